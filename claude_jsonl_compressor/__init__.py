@@ -1,0 +1,1 @@
+"""Shrink, repair and analyze Claude Code sessions without losing work."""
