@@ -1,0 +1,30 @@
+import tempfile
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support.isolation import isolate
+from tests.support.scratch import Home
+
+isolate()
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=50,
+    suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path_factory):
+    """A fresh home for each test, outside its `tmp_path`. Hypothesis examples share one."""
+    scratch = Home.create(Path(tempfile.mkdtemp(prefix="h", dir=tmp_path_factory.getbasetemp())))
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in scratch.env.items():
+            patch.setenv(name, value)
+        yield scratch

@@ -1,0 +1,160 @@
+"""Runs the real Claude Code client, from the pinned SDK wheel, against the mock API.
+
+with MockApi(Script(tool_call("Bash", command="ls"), "done")) as api:
+    run_client(home, api, "-p", "list the files", "--allowedTools", "Bash")
+
+assert "a phrase" in resume(session).text
+"""
+
+import importlib.util
+import json
+import os
+import subprocess
+import tempfile
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from tests.support.mock_api import (
+    Answer,
+    HttpError,
+    Json,
+    MockApi,
+    Reply,
+    Response,
+    Script,
+    Stall,
+    text,
+    thinking,
+    tool_call,
+)
+from tests.support.scratch import Home
+
+__all__ = [
+    "PROMPT",
+    "HttpError",
+    "MockApi",
+    "Response",
+    "Script",
+    "Sent",
+    "Stall",
+    "client_env",
+    "client_path",
+    "continue_session",
+    "resume",
+    "run_client",
+    "text",
+    "thinking",
+    "tool_call",
+]
+
+PROMPT = "RESUME-PROBE"
+TIMEOUT = 300
+
+
+@dataclass(frozen=True, repr=False)
+class Sent:
+    """The first request of a resumed turn: what the client made of the file."""
+
+    requests: Sequence[Json]
+    compacted_first: bool = False
+
+    @property
+    def request(self) -> Json:
+        return self.requests[0]
+
+    @property
+    def messages(self) -> list[Json]:
+        return self.request["messages"]
+
+    @property
+    def blocks(self) -> list[Json]:
+        contents = (message["content"] for message in self.messages)
+        return [b for each in contents for b in ([text(each)] if isinstance(each, str) else each)]
+
+    @cached_property
+    def text(self) -> str:
+        """Every string in the messages, unescaped, tool inputs and results included."""
+        return "\n".join(_strings(self.messages))
+
+    @property
+    def characters(self) -> int:
+        return len(json.dumps(self.messages, ensure_ascii=False))
+
+    @property
+    def tool_calls(self) -> list[str]:
+        return [block["id"] for block in self.blocks if block["type"] == "tool_use"]
+
+    @property
+    def tool_results(self) -> list[str]:
+        return [block["tool_use_id"] for block in self.blocks if block["type"] == "tool_result"]
+
+    @property
+    def thinking_blocks(self) -> int:
+        return sum("thinking" in block["type"] for block in self.blocks)
+
+
+def _strings(value: object) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for member in value.values() if isinstance(value, dict) else value:
+            yield from _strings(member)
+
+
+def client_path() -> Path:
+    spec = importlib.util.find_spec("claude_agent_sdk")
+    assert spec and spec.origin, "claude-agent-sdk is not installed; tests/run installs it"
+    return Path(spec.origin).parent / "_bundled" / "claude"
+
+
+def client_env(home: Home, api: MockApi) -> dict[str, str]:
+    """The client's whole environment. PATH, with the decoy first, is all that it inherits."""
+    return {"PATH": os.environ["PATH"], "TMPDIR": str(home.path / "tmp"), **home.env, **api.env}
+
+
+def run_client(
+    home: Home,
+    api: MockApi,
+    *args: str | Path,
+    stdin: str | None = None,
+    env: dict[str, str] | None = None,
+) -> subprocess.CompletedProcess[str]:
+    """Run the client in `home.project` to its end. The caller judges the exit status."""
+    return subprocess.run(
+        [client_path(), *args],
+        cwd=home.project,
+        env=client_env(home, api) | (env or {}),
+        capture_output=True,
+        encoding="utf-8",
+        timeout=TIMEOUT,
+        **({"stdin": subprocess.DEVNULL} if stdin is None else {"input": stdin}),
+    )
+
+
+def continue_session(
+    home: Home,
+    session_id: str,
+    prompt: str,
+    reply: Reply | Answer = "ok",
+    args: Sequence[str] = (),
+) -> Sent:
+    """Add one turn to an installed session, in place."""
+    with MockApi(reply) as api:
+        output = ("--output-format", "stream-json", "--verbose")
+        done = run_client(home, api, "-p", prompt, "--resume", session_id, *output, *args)
+    assert done.returncode == 0, f"the client failed: {done.stdout[-2000:]}{done.stderr}"
+    events = (json.loads(line) for line in done.stdout.split("\n") if line.startswith("{"))
+    compacted = any(
+        event.get("subtype") == "compact_boundary" or event.get("status") == "compacting"
+        for event in events
+    )
+    return Sent(api.conversation_requests, compacted)
+
+
+def resume(session: Path | bytes, args: Sequence[str] = ()) -> Sent:
+    """Resume a copy of `session` in a home of its own."""
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        home = Home.create(Path(scratch))
+        return continue_session(home, home.install(session).stem, PROMPT, args=args)
