@@ -1,0 +1,72 @@
+"""Sessions as a person picks among them."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+from ..errors import FileAccessError
+from .ends import Ends, context_tokens, read_ends, title_of
+from .environment import Environment
+from .projects import session_paths
+from .registry import Registry
+
+
+@dataclass(frozen=True, slots=True)
+class SessionEntry:
+    session_id: str
+    path: str
+    title: str | None
+    project: str
+    """The working directory that the session records, or else its folder's name."""
+    modified: str
+    """ISO 8601, in UTC."""
+    size: int
+    context_tokens: int | None
+    open: bool
+
+
+def list_sessions(
+    env: Environment, project: str | None = None, limit: int | None = None
+) -> list[SessionEntry]:
+    """Newest first. Only the sessions that are returned are opened."""
+    registry, entries = Registry(env), []
+    for path in session_paths(env, project)[:limit]:
+        with suppress(OSError):  # Deleted since the folder was listed.
+            entries.append(_entry(path, registry))
+    return entries
+
+
+def describe_session(path: Path, env: Environment) -> SessionEntry:
+    try:
+        return _entry(env.absolute(path), Registry(env))
+    except OSError as error:
+        raise FileAccessError(
+            f"Could not read {path}: {error.strerror}.", remedy="Check the path."
+        ) from error
+
+
+def session_title(path: Path) -> str | None:
+    """The title that the client's resume picker shows, on one line."""
+    return title_of(path, _ends(path))
+
+
+def _ends(path: Path) -> Ends:
+    with suppress(OSError):
+        if path.is_file():
+            return read_ends(path)
+    return Ends([], [])
+
+
+def _entry(path: Path, registry: Registry) -> SessionEntry:
+    status, ends = path.stat(), _ends(path)
+    return SessionEntry(
+        session_id=path.stem,
+        path=str(path),
+        title=title_of(path, ends),
+        project=ends.directory() or path.parent.name,
+        modified=datetime.fromtimestamp(status.st_mtime, UTC).isoformat(timespec="seconds"),
+        size=status.st_size,
+        context_tokens=context_tokens(ends),
+        open=registry.holder(path) is not None,
+    )
