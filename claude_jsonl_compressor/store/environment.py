@@ -58,3 +58,14 @@ def spellings(path: Path) -> list[Path]:
     return list(
         dict.fromkeys([Path(os.path.normpath(path)), real(path.parent) / path.name, real(path)])
     )
+
+
+def config_folders(session: Path, env: Environment) -> list[Path]:
+    """The config folder that a session lies in, if any, and then the configured one."""
+    around = [
+        folder.parent
+        for path in spellings(env.absolute(session))
+        for folder in path.parents
+        if folder.name == "projects"
+    ]
+    return list(dict.fromkeys([*around, env.config_dir]))

@@ -1,15 +1,26 @@
 """Which sessions are open, from the `<config>/sessions/<pid>.json` files of running clients."""
 
+import re
 import sys
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from ..errors import FileAccessError
 from .ends import Json, read_object
-from .environment import Environment, spellings
+from .environment import Environment, config_folders, spellings
 from .errors import SessionOpen
 
 # Process start times are computed from the boot time, which moves when the clock is set.
 _CLOCK_SLACK_SECONDS = 60
+
+
+@dataclass(frozen=True, slots=True)
+class Holder:
+    pid: int
+    entry: Path
+    is_elsewhere: bool
+    """In a container or on a machine that shares the folder, so it cannot be seen from here."""
 
 
 class Registry:
@@ -17,19 +28,20 @@ class Registry:
 
     def __init__(self, env: Environment) -> None:
         self._env = env
-        self._entries: dict[Path, list[Json]] = {}
+        self._entries: dict[Path, dict[Path, Json]] = {}
 
-    def holder(self, session: Path) -> int | None:
-        """The id of a process that has the session open."""
-        paths = spellings(self._env.absolute(session))
-        ids = [path.stem.lower() for path in paths]
-        for config in dict.fromkeys([self._env.config_dir, *map(_config_around, paths)]):
-            for entry in self._entries_in(config) if config else []:
-                if str(entry.get("sessionId")).lower() in ids and _is_running(entry):
-                    return int(entry["pid"])
+    def holder(self, session: Path) -> Holder | None:
+        ids = [path.stem.lower() for path in spellings(self._env.absolute(session))]
+        for config in config_folders(session, self._env):
+            for path, entry in self._entries_in(config).items():
+                pid = entry.get("pid")
+                if str(entry.get("sessionId")).lower() not in ids or type(pid) is not int:
+                    continue
+                if (is_elsewhere := _is_elsewhere(entry)) or _is_running(pid, entry):
+                    return Holder(pid, path, is_elsewhere)
         return None
 
-    def _entries_in(self, config: Path) -> list[Json]:
+    def _entries_in(self, config: Path) -> dict[Path, Json]:
         if config not in self._entries:
             try:
                 files = list((config / "sessions").iterdir())
@@ -40,7 +52,7 @@ class Registry:
                     f"Could not tell which sessions are open: {error}.",
                     remedy="Make that folder readable, or use --fork.",
                 ) from error
-            self._entries[config] = [read_object(f) for f in files if f.suffix == ".json"]
+            self._entries[config] = {f: read_object(f) for f in files if f.suffix == ".json"}
         return self._entries[config]
 
 
@@ -49,26 +61,42 @@ def is_open(session: Path, env: Environment) -> bool:
 
 
 def require_closed(session: Path, env: Environment) -> None:
-    if pid := Registry(env).holder(session):
-        raise SessionOpen(
-            f"Session {session.stem} is open in Claude Code (process {pid}).",
-            remedy="Exit it or type /clear there, run this again, and come back with "
-            f"/resume {session.stem}. Or use --fork, which leaves the open session alone "
-            "and writes the result under a new id.",
-            pid=pid,
+    holder = Registry(env).holder(session)
+    if holder is None:
+        return
+    cause = f"Session {session.stem} is open in Claude Code (process {holder.pid})."
+    if holder.is_elsewhere:
+        cause += (
+            " That process is in another container or on another machine;"
+            f" if you know that it has ended, delete {holder.entry}."
         )
+    raise SessionOpen(
+        cause,
+        remedy="Exit Claude Code or type /clear there, run this again, and come back with "
+        f"/resume {session.stem}. Or use --fork, which leaves the open session alone "
+        "and writes the result under a new id.",
+        pid=holder.pid,
+    )
 
 
-def _config_around(session: Path) -> Path | None:
-    return next((p.parent for p in session.parents[1:] if p.name == "projects"), None)
+def _is_elsewhere(entry: Json) -> bool:
+    """On Linux the client records `linux:<machine id>:<pid namespace>`."""
+    domain = re.fullmatch(r"linux:([0-9a-f]*):(pid:\[\d+\])", str(entry.get("pidDomain")))
+    if not domain or sys.platform != "linux":
+        return domain is not None
+    with suppress(OSError):
+        if domain[2] != str(Path("/proc/self/ns/pid").readlink()):
+            return True
+        machine = Path("/etc/machine-id").read_text("ascii", "replace").strip()
+        return bool(machine and domain[1]) and machine != domain[1]
+    return False
 
 
-def _is_running(entry: Json) -> bool:
+def _is_running(pid: int, entry: Json) -> bool:
     """A killed client leaves its entry behind, and its pid may since have been given out again."""
     import psutil  # Slow to import, and needed only where an entry matches.
 
-    pid = entry.get("pid")
-    if type(pid) is not int or not 0 < pid < 2**31:
+    if not 0 < pid < 2**31:
         return False
     try:
         process = psutil.Process(pid)
