@@ -1,0 +1,1 @@
+"""Runs the commands in bin/ straight from a checkout, with nothing installed but Python."""
