@@ -1,0 +1,4 @@
+#!/usr/bin/env node
+"use strict";
+
+require("./launch.js").launch("claude-jsonl-repair-read-pages");
