@@ -16,6 +16,7 @@ _WINDOW = 64 * 1024
 _WIDE_WINDOW = 2 * 1024 * 1024
 _TITLE_LENGTH = 200
 _USAGE_KEYS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
+_COMMAND = re.compile(r"<command-name>([^<]*)</command-name>")
 _MACHINE_TEXT = re.compile(r"\s*(<[a-z][a-z_-]*>|\[Request interrupted|Caveat: )")
 
 
@@ -96,18 +97,19 @@ def _title_candidates(path: Path, ends: Ends) -> Iterator[object]:
     yield ends.last_text("ai-title", "aiTitle")
     yield ends.last_text("last-prompt", "lastPrompt")
     yield ends.last_text("summary", "summary")
-    for record in ends.head:
-        yield from _typed_texts(record)
+    prompts = [text for record in ends.head for text in _prompt_texts(record)]
+    yield from (text for text in prompts if not _MACHINE_TEXT.match(text))
+    yield from (command[1] for command in map(_COMMAND.search, prompts) if command)
 
 
-def _typed_texts(record: Json) -> Iterator[str]:
+def _prompt_texts(record: Json) -> Iterator[str]:
     machine_flags = ("isMeta", "isCompactSummary", "isSidechain")
     if record.get("type") != "user" or any(map(record.get, machine_flags)):
         return
     content = _member(record, "message").get("content")
     for block in content if isinstance(content, list) else [{"text": content}]:
         text = block.get("text") if isinstance(block, dict) else None
-        if isinstance(text, str) and not _MACHINE_TEXT.match(text):
+        if isinstance(text, str):
             yield text
 
 
