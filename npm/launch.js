@@ -8,7 +8,10 @@ const path = require("node:path");
 const tty = require("node:tty");
 
 const WINDOWS = process.platform === "win32";
-const PYTHONS = WINDOWS ? ["py", "python"] : ["python3", "python"];
+// Outside Windows, a `python` with no `python3` beside it is Python 2.
+const PYTHONS = WINDOWS
+  ? ["py", "python"]
+  : ["python3", "python3.14", "python3.13", "python3.12", "python3.11"];
 const SIGNALS = WINDOWS ? ["SIGINT"] : ["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT"];
 const NO_PYTHON = 127;
 const CLEAN_UP_MS = 2000;

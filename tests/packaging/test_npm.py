@@ -69,11 +69,11 @@ def test_a_signal_reaches_python_and_its_end_comes_back(node, sent, status):
         assert not python.is_running()
 
 
-def test_without_python3_plain_python_serves(node, tmp_path):
+def test_without_python3_a_versioned_name_serves(node, tmp_path):
     folder = tmp_path / "python" / "bin"
-    (folder / "python").unlink()
-    (folder / "python").symlink_to(sys.executable)
-    (folder / "python3").unlink()
+    for link in list(folder.glob("python*")):
+        link.unlink()
+    (folder / "python3.12").symlink_to(sys.executable)
     assert report(run(*node, env={"PYTHON": "", "PATH": folder}))["base"] == "1.10"
 
 
