@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 class CompressorError(Exception):
     """A failure with a stable code. A subclass's docstring is its entry in the manual."""
 
-    code: ClassVar[str]
+    code: str
     exit_status: ClassVar[int] = 1
 
     def __init__(
@@ -14,7 +14,7 @@ class CompressorError(Exception):
     ) -> None:
         self.cause, self.remedy, self.line, self.details = cause, remedy, line, details
         place = f"Line {line}: " if line else ""
-        super().__init__(f"{place}{cause} {remedy}".rstrip())
+        super().__init__(f"{place}{cause} {remedy}".replace("\n ", "\n").rstrip())
 
     def to_json(self) -> dict[str, Any]:
         head = {"ok": False, "code": self.code, "message": str(self)}

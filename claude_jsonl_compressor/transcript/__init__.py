@@ -1,0 +1,7 @@
+"""From a session's bytes to records."""
+
+from .reader import Transcript, open_transcript, read_transcript
+from .record import Flag, Record
+from .record_types import Role
+
+__all__ = ["Flag", "Record", "Role", "Transcript", "open_transcript", "read_transcript"]

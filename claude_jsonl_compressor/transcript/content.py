@@ -1,0 +1,103 @@
+"""The text inside a record's body."""
+
+from collections.abc import Iterator
+
+from .parsing import Json, as_list, as_object, as_text
+from .record_types import SENT_HOOK_EVENTS, UNSENT_ATTACHMENTS
+
+THINKING_BLOCKS = ("thinking", "redacted_thinking")
+
+
+def as_blocks(content: object) -> list[Json]:
+    """Blocks at their own indexes; a plain string is one text block."""
+    if isinstance(content, str):
+        return [{"type": "text", "text": content}]
+    return [as_object(block) for block in as_list(content)]
+
+
+def blocks(body: Json) -> list[Json]:
+    return as_blocks(as_object(body.get("message")).get("content"))
+
+
+def blocks_of_type(body: Json, kind: str) -> list[Json]:
+    return [block for block in blocks(body) if block.get("type") == kind]
+
+
+def strings(value: object) -> Iterator[str]:
+    """Every string in a JSON value, in order, without recursion."""
+    stack = [value]
+    while stack:
+        item = stack.pop()
+        if isinstance(item, str):
+            yield item
+        elif isinstance(item, dict):
+            stack.extend(reversed(item.values()))
+        elif isinstance(item, list):
+            stack.extend(reversed(item))
+
+
+def block_text(block: Json) -> str:
+    match block.get("type"):
+        case "text":
+            return as_text(block.get("text"))
+        case "thinking":
+            return as_text(block.get("thinking"))
+        case "redacted_thinking":
+            return ""
+        case "tool_use" | "server_tool_use":
+            members = as_object(block.get("input")).items()
+            shown = (f"{key}: {_value_text(value)}" for key, value in members)
+            return "\n".join([as_text(block.get("name")), *shown])
+        case "tool_result":
+            return content_text(block.get("content"))
+        case "tool_reference":
+            return as_text(block.get("tool_name"))
+        case "image" | "document":
+            return f"[{block['type']}]"
+    return "\n".join(strings(block))
+
+
+def _value_text(value: object) -> str:
+    return "\n".join(strings(value)) if isinstance(value, str | list | dict) else str(value).lower()
+
+
+def content_text(content: object) -> str:
+    return "\n".join(text for block in as_blocks(content) if (text := block_text(block)))
+
+
+def message_text(body: Json) -> str:
+    """The text blocks alone: no thinking, calls or results."""
+    return "\n".join(as_text(block.get("text")) for block in blocks_of_type(body, "text"))
+
+
+def attachment_blocks(body: Json) -> list[Json]:
+    """What an attachment sends: its stored rendering, or else near enough its payload."""
+    attachment = as_object(body.get("attachment"))
+    kind = as_text(attachment.get("type"))
+    if kind == "queued_command":
+        return as_blocks(attachment.get("prompt"))
+    if rendered := as_list(body.get("rendered")):
+        return [block for part in rendered for block in as_blocks(as_object(part).get("content"))]
+    if kind in UNSENT_ATTACHMENTS:
+        return []
+    if kind == "hook_success" and attachment.get("hookEvent") not in SENT_HOOK_EVENTS:
+        return []
+    payload = attachment.get("content")
+    if isinstance(payload, dict):
+        if payload.get("type") == "image":
+            data = as_object(payload.get("file")).get("base64")
+            return [{"type": "image", "source": {"data": data}}]
+        payload = payload.get("content", payload)
+    elif payload is None:
+        payload = {key: value for key, value in attachment.items() if key != "type"}
+    return as_blocks("\n".join(strings(payload)))
+
+
+def record_text(body: Json) -> str:
+    """All that a reader would want of a record, as plain text."""
+    match body.get("type"):
+        case "attachment":
+            return content_text(attachment_blocks(body))
+        case "system":
+            return as_text(body.get("content"))
+    return content_text(blocks(body))

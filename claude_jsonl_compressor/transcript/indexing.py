@@ -1,0 +1,151 @@
+"""From one parsed line to its `Record`. This is the hot loop of every command."""
+
+from sys import intern
+
+from .content import as_blocks, attachment_blocks, content_text
+from .parsing import Json, as_object, as_text
+from .record import Flag, Record
+from .record_types import Role, role_of
+from .speech import person_words
+from .tokens import Estimator, context_in_use
+
+LINEAGE_KEY = "jsonlCompressor"
+_BULKY_RESULT = 200
+_NODE, _PROGRESS, _CHECKPOINT = Role.NODE, Role.PROGRESS, Role.CHECKPOINT
+
+
+class Indexer:
+    def __init__(self, estimator: Estimator) -> None:
+        self._estimator = estimator
+        self._types: dict[str, tuple[str, Role]] = {}
+        # Most records repeat these strings of the one before; sharing them saves a third.
+        self._uuid = self._response = self._call = self._session = ""
+
+    def index(self, body: Json, line: int, offset: int, length: int, flags: int) -> Record:
+        get = body.get
+        kind = as_text(get("type"))
+        kind, role = self._types.get(kind) or self._types.setdefault(kind, (kind, role_of(kind)))
+        session = get("sessionId")
+        if session == self._session:
+            session = self._session
+        elif type(session) is str:
+            session = self._session = intern(session)
+        else:
+            session = ""
+        if role is not _NODE and role is not _PROGRESS:
+            prompt = None
+            if role is _CHECKPOINT:
+                snapshot = as_object(get("snapshot"))
+                prompt = as_text(get("snapshotMessageId") or snapshot.get("messageId"))
+            return Record(line, offset, length, role, kind, flags, prompt, session)
+
+        uuid, parent = get("uuid"), get("parentUuid")
+        if not uuid or type(uuid) is not str:
+            return Record(line, offset, length, Role.UNKNOWN, kind, flags, None, session)
+        if parent is None:
+            flags |= 0 if "parentUuid" in body else Flag.NO_PARENT_MEMBER
+        elif not parent or type(parent) is not str:
+            parent, flags = None, flags | Flag.BAD_PARENT
+        elif parent == self._uuid:
+            parent = self._uuid
+        self._uuid = uuid
+        if get("isSidechain"):
+            flags |= Flag.SIDECHAIN
+        if get("isMeta"):
+            flags |= Flag.META
+        if LINEAGE_KEY in body:
+            flags |= Flag.LINEAGE
+        head = (line, offset, length, role, kind)
+        if kind == "user" or kind == "assistant":
+            return self._message(body, head, flags, (parent, session, uuid))
+        if role is _PROGRESS:
+            return Record(*head, flags, parent, session, uuid)
+        subtype, more, tokens = self._notice(body, kind)
+        return Record(*head, flags | more, parent, session, uuid, subtype, tokens=tokens)
+
+    def _notice(self, body: Json, kind: str) -> tuple[str, int, int]:
+        """Subtype, flags and tokens of a system record or an attachment."""
+        flags = 0
+        if kind == "attachment":
+            subtype = as_text(as_object(body.get("attachment")).get("type"))
+            sent = attachment_blocks(body)
+        else:
+            subtype = as_text(body.get("subtype"))
+            sent = as_blocks(body.get("content")) if subtype == "local_command" else []
+            if subtype == "compact_boundary":
+                ours = LINEAGE_KEY in as_object(body.get("compactMetadata"))
+                flags = Flag.BOUNDARY | (Flag.LINEAGE if ours else 0)
+        if subtype in ("queued_command", "local_command") and person_words(body):
+            flags |= Flag.PERSON
+        return intern(subtype), flags, sum(map(self._estimator.block, sent))
+
+    def _message(  # noqa: C901 - one pass over the blocks, kept inline for speed
+        self,
+        body: Json,
+        head: tuple[int, int, int, Role, str],
+        flags: int,
+        links: tuple[str | None, str, str],
+    ) -> Record:
+        message = body.get("message")
+        if type(message) is not dict:
+            message = {}
+        content = message.get("content")
+        if type(content) is not list:
+            flags |= 0 if type(content) is str else Flag.BAD_MESSAGE
+            content = as_blocks(content)
+        calls: tuple[str, ...] = ()
+        tools: tuple[str, ...] = ()
+        results: tuple[str, ...] = ()
+        tokens = thinking = context = result_hash = 0
+        for block in content:
+            if type(block) is not dict:
+                flags |= Flag.BAD_MESSAGE
+                continue
+            size = self._estimator.block(block)
+            tokens = tokens + size if tokens else size
+            match block.get("type"):
+                case "tool_use":
+                    self._call = as_text(block.get("id"))
+                    calls += (self._call,)
+                    tools += (intern(as_text(block.get("name"))),)
+                case "tool_result":
+                    call = block.get("tool_use_id")
+                    results += (self._call if call == self._call else as_text(call),)
+                    output = block.get("content")
+                    if type(output) is not str:
+                        flags |= _nested_flags(output)
+                        output = "" if flags & Flag.IMAGE else content_text(output)
+                    if len(output) >= _BULKY_RESULT:
+                        result_hash = hash(output)
+                    if block.get("is_error"):
+                        flags |= Flag.ERROR
+                case "text":
+                    text = as_text(block.get("text"))
+                    flags |= Flag.TEXT if text and not text.isspace() else Flag.BLANK_TEXT
+                case "thinking" | "redacted_thinking":
+                    thinking = thinking + size if thinking else size
+                    signed = block.get("signature") or block.get("data")
+                    flags |= Flag.THINKING if signed else Flag.THINKING | Flag.UNSIGNED_THINKING
+                case "image" | "document":
+                    flags |= Flag.IMAGE
+        response = ""
+        if head[4] == "assistant":
+            response = as_text(message.get("id")) or links[2]
+            if response != self._response:
+                self._response = response
+            response = self._response
+            context = context_in_use(message.get("usage") or body.get("usage"))
+            if message.get("model") == "<synthetic>" or body.get("isApiErrorMessage"):
+                flags |= Flag.SYNTHETIC
+        elif body.get("isCompactSummary"):
+            flags |= Flag.SUMMARY
+        elif person_words(body):
+            flags |= Flag.PERSON
+        weights = (tokens, thinking, context, result_hash)
+        return Record._make((*head, flags, *links, "", response, calls, tools, results, *weights))
+
+
+def _nested_flags(content: object) -> int:
+    kinds = [block.get("type") for block in as_blocks(content)]
+    image = Flag.IMAGE if "image" in kinds or "document" in kinds else 0
+    return image | (Flag.TOOL_REFERENCE if "tool_reference" in kinds else 0)

@@ -1,0 +1,98 @@
+"""Our stored metadata: for each round so far, where its source is and how to recognize it."""
+
+import re
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+from ..fingerprint import Fingerprint
+from .errors import NewerFormat
+from .indexing import LINEAGE_KEY
+from .parsing import Json, as_list, as_object, as_text
+from .reader import Transcript
+from .record import Flag
+
+FORMAT_VERSION = 1
+
+
+class Anchor(NamedTuple):
+    """Line `number` of a round's source (L) or of its handoff file (H)."""
+
+    round: int | None
+    kind: str
+    number: int
+
+    @classmethod
+    def parse(cls, text: str) -> Self | None:
+        found = re.fullmatch(r"\[?(?:R(\d{1,9}):)?([LH])(\d{1,12})\]?", text.strip().upper())
+        return cls(int(found[1]) if found[1] else None, found[2], int(found[3])) if found else None
+
+    def __str__(self) -> str:
+        return f"{f'R{self.round}:' if self.round else ''}{self.kind}{self.number}"
+
+
+@dataclass(frozen=True, slots=True)
+class Round:
+    number: int
+    operation: str
+    source_path: str  # A hint: the fingerprint decides.
+    source: Fingerprint
+    leaf: str  # With `mode`, what was live in the source.
+    mode: str
+    handoff: tuple[str, ...] = ()  # Kept whole, since no other file that we know of holds it.
+
+    def to_json(self) -> Json:
+        source = {"path": self.source_path, "bytes": self.source.size, "sha256": self.source.sha256}
+        head = {"round": self.number, "operation": self.operation, "source": source}
+        return {**head, "leafUuid": self.leaf, "mode": self.mode, "handoff": list(self.handoff)}
+
+    @classmethod
+    def from_json(cls, stored: Json) -> Self | None:
+        source = as_object(stored.get("source"))
+        number, size = stored.get("round"), source.get("bytes")
+        if type(number) is not int or type(size) is not int:
+            return None
+        return cls(
+            number,
+            as_text(stored.get("operation")),
+            as_text(source.get("path")),
+            Fingerprint(size, as_text(source.get("sha256"))),
+            as_text(stored.get("leafUuid")),
+            as_text(stored.get("mode")),
+            tuple(map(as_text, as_list(stored.get("handoff")))),
+        )
+
+
+def stored_metadata(body: Json, line: int | None = None) -> list[Json]:
+    """Our members of a record: inside a boundary's metadata, or at the top level."""
+    holders = (as_object(body.get("compactMetadata")), body)
+    found = [stored for holder in holders if (stored := as_object(holder.get(LINEAGE_KEY)))]
+    for stored in found:
+        if type(version := stored.get("formatVersion")) is int and version > FORMAT_VERSION:
+            raise NewerFormat(
+                f"The session was shrunk in format {version}; this release reads {FORMAT_VERSION}.",
+                remedy="Upgrade claude-jsonl-compressor.",
+                line=line,
+            )
+    return found
+
+
+def read_rounds(transcript: Transcript) -> list[Round]:
+    """Oldest first."""
+    rounds: dict[int, Round] = {}
+    for record in transcript.records:
+        if record.flags & Flag.LINEAGE:
+            for stored in stored_metadata(transcript.body(record), record.line):
+                for entry in [*as_list(stored.get("earlierRounds")), stored]:
+                    if found := Round.from_json(as_object(entry)):
+                        rounds[found.number] = found
+    return [rounds[number] for number in sorted(rounds)]
+
+
+def next_round_number(earlier: list[Round]) -> int:
+    return earlier[-1].number + 1 if earlier else 1
+
+
+def lineage_json(current: Round, earlier: list[Round]) -> Json:
+    """The value to store under LINEAGE_KEY."""
+    before = [entry.to_json() for entry in earlier]
+    return {"formatVersion": FORMAT_VERSION, **current.to_json(), "earlierRounds": before}

@@ -1,0 +1,94 @@
+"""One line to one object, accepting what the client's JSON parser accepts."""
+
+import json
+import re
+from typing import Any, NoReturn
+
+import orjson
+
+from .errors import LimitExceeded
+from .record import Flag
+
+Json = dict[str, Any]
+
+BOM = b"\xef\xbb\xbf"
+# orjson reserves about twelve times its input, which a memory cap does not allow for huge lines.
+_ORJSON_LIMIT = 16 << 20
+_SURROGATE = re.compile(
+    rb"\\\\|\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|(\\u[dD][89a-fA-F][0-9a-fA-F]{2})"
+)
+_ANY_SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")
+
+
+def replace_lone_surrogates(raw: bytes) -> bytes:
+    """The same bytes, with each unpaired surrogate escape respelled as U+FFFD."""
+    if not _ANY_SURROGATE.search(raw):
+        return raw
+    return _SURROGATE.sub(lambda found: b"\\ufffd" if found[1] else found[0], raw)
+
+
+def parse_line(raw: bytes, line: int | None = None) -> tuple[Json | None, int]:
+    """The line's object, or None where it has none, and flags for what had to be tolerated."""
+    if len(raw) < _ORJSON_LIMIT:
+        try:
+            value = orjson.loads(raw)
+        except orjson.JSONDecodeError:
+            pass
+        else:
+            return (value if type(value) is dict else None), 0
+    return _parse_slowly(raw, line)
+
+
+def _reject(constant: str) -> NoReturn:
+    raise ValueError(constant)
+
+
+def _integer(digits: str) -> int | float:
+    return int(digits) if len(digits) < 19 else float(digits)
+
+
+def _parse_slowly(raw: bytes, line: int | None) -> tuple[Json | None, int]:
+    raw = raw.removeprefix(BOM)
+    if not re.match(rb"\s*\{", raw):
+        return None, 0
+    mended = replace_lone_surrogates(raw)
+    flags = 0 if mended == raw else Flag.LONE_SURROGATE
+    try:
+        text = _narrow_text(mended)
+    except UnicodeDecodeError:
+        text, flags = mended.decode(errors="replace"), flags | Flag.BAD_UTF8
+    try:
+        return json.loads(text, parse_constant=_reject, parse_int=_integer), flags
+    except ValueError:
+        return None, 0
+    except RecursionError:
+        raise LimitExceeded("The record is nested deeper than 500 levels.", line=line) from None
+
+
+def _narrow_text(raw: bytes) -> str:
+    """One emoji would make Python hold a huge line at four bytes a character; escapes don't."""
+    if len(raw) < _ORJSON_LIMIT or raw.isascii():
+        return raw.decode()
+    return re.sub(
+        rb"[\x80-\xff]+", lambda run: json.dumps(run[0].decode())[1:-1].encode(), raw
+    ).decode()
+
+
+def encode(value: object) -> bytes:
+    """Compact JSON, as the client writes it."""
+    try:
+        return orjson.dumps(value)
+    except orjson.JSONEncodeError:  # Deeper than orjson writes, or a path that is not UTF-8.
+        return json.dumps(value, separators=(",", ":")).encode()
+
+
+def as_object(value: object) -> Json:
+    return value if isinstance(value, dict) else {}
+
+
+def as_list(value: object) -> list[Any]:
+    return value if isinstance(value, list) else []
+
+
+def as_text(value: object) -> str:
+    return value if isinstance(value, str) else ""

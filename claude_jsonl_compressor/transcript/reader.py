@@ -1,0 +1,165 @@
+"""One streaming pass that indexes and hashes a session."""
+
+import gc
+import hashlib
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+from ..fingerprint import Fingerprint
+from ..progress import listener
+from .errors import LimitExceeded, NotASession, SourceRewritten, WrongEncoding
+from .indexing import Indexer
+from .parsing import BOM, Json, as_object, as_text, parse_line
+from .record import Flag, Record
+from .record_types import Role
+from .tokens import Estimator
+
+MAX_FILE = 8 << 30
+MAX_LINE = 256 << 20
+_LINES_TO_RECOGNIZE = 1000
+_MODEL_REACH = 1 << 20
+_PROGRESS_STEP = 8 << 20
+_UNRECOGNIZED = (Role.UNKNOWN, Role.BLANK, Role.UNREADABLE)
+_WHERE = "Sessions are the .jsonl files under ~/.claude/projects; `list` shows them."
+
+
+@dataclass(frozen=True, slots=True)
+class Transcript:
+    """The index of a session, with the open file behind it. `records[n - 1]` is line n."""
+
+    file: IO[bytes]
+    records: list[Record]
+    fingerprint: Fingerprint
+    estimator: Estimator
+
+    def whole_line(self, record: Record) -> bytes:
+        self.file.seek(record.offset)
+        data = self.file.read(record.length)
+        if len(data) != record.length:
+            raise SourceRewritten("The session shrank while it was read.", remedy="Run again.")
+        return data
+
+    def raw(self, record: Record) -> bytes:
+        """The record's own bytes, with no BOM and no line end."""
+        return self.whole_line(record).removeprefix(BOM).rstrip(b"\r\n")
+
+    def body(self, record: Record) -> Json:
+        return parse_line(self.whole_line(record), record.line)[0] or {}
+
+
+@contextmanager
+def open_transcript(path: Path, size: int | None = None) -> Iterator[Transcript]:
+    """Index the file as it is now, or its first `size` bytes."""
+    mode = path.stat().st_mode
+    if not stat.S_ISREG(mode):
+        what = "a folder" if stat.S_ISDIR(mode) else "not a regular file"
+        raise NotASession(f"{path} is {what}.", remedy=_WHERE)
+    with path.open("rb", buffering=1 << 16) as file:
+        yield read_transcript(file, size)
+
+
+def read_transcript(
+    file: IO[bytes], size: int | None = None, estimator: Estimator | None = None
+) -> Transcript:
+    present = file.seek(0, os.SEEK_END)
+    size = present if size is None else min(size, present)
+    if size > MAX_FILE:
+        raise LimitExceeded(f"The file has {size:,} bytes; the limit is 8 GB.")
+    file.seek(0)
+    head = file.read(64)
+    _require_utf8(head)
+    estimator = estimator or Estimator.for_model(_newest_model(file, size))
+    with _collector_paused():
+        records, fingerprint = _index(file, size, Indexer(estimator), head)
+    if not any(record.role is Role.NODE for record in records):
+        raise _not_a_session(head, records)
+    return Transcript(file, records, fingerprint, estimator)
+
+
+def _index(
+    file: IO[bytes], size: int, indexer: Indexer, head: bytes
+) -> tuple[list[Record], Fingerprint]:
+    records: list[Record] = []
+    digest = hashlib.sha256()
+    offset = line = 0
+    next_report = _PROGRESS_STEP
+    file.seek(0)
+    while raw := file.readline(min(MAX_LINE + 1, size - offset)):
+        line += 1
+        length = len(raw)
+        if length > MAX_LINE:
+            raise LimitExceeded("The line is longer than the limit of 256 MB.", line=line)
+        digest.update(raw)
+        body, flags = parse_line(raw, line)
+        if raw[-1] != 10:
+            flags |= Flag.UNTERMINATED
+        if body is None:
+            role = Role.UNREADABLE if raw.removeprefix(BOM).strip() else Role.BLANK
+            records.append(Record(line, offset, length, role, "", flags))
+        else:
+            records.append(indexer.index(body, line, offset, length, flags))
+        offset += length
+        if line == _LINES_TO_RECOGNIZE and _is_foreign(records):
+            raise _not_a_session(head, records)
+        if offset >= next_report:
+            listener().advance("Reading", offset, size)
+            next_report = offset + _PROGRESS_STEP
+    return records, Fingerprint(offset, digest.hexdigest())
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """The index has no cycles, and collecting over it would grow faster than the file."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+
+
+def _newest_model(file: IO[bytes], size: int) -> str:
+    """The model that will tokenize all of the history is the one in use at its end."""
+    file.seek(max(0, size - _MODEL_REACH))
+    for raw in reversed(file.read(min(size, _MODEL_REACH)).split(b"\n")):
+        if b'"model"' in raw and (body := parse_line(raw)[0]) and not body.get("isSidechain"):
+            model = as_text(as_object(body.get("message")).get("model"))
+            if model and model != "<synthetic>":
+                return model
+    return ""
+
+
+def _require_utf8(head: bytes) -> None:
+    if head.startswith((b"\xff\xfe", b"\xfe\xff", b"\0\0\xfe\xff", b'{\0"\0', b'\0{\0"')):
+        raise WrongEncoding(
+            "The file is UTF-16 or UTF-32, as a PowerShell redirect writes it; sessions are UTF-8.",
+            remedy="Copy the original with Copy-Item, or convert with `iconv -f UTF-16 -t UTF-8`.",
+        )
+
+
+def _is_foreign(records: list[Record]) -> bool:
+    roles = {record.role for record in records}
+    return roles <= set(_UNRECOGNIZED) and roles != {Role.BLANK}
+
+
+def _not_a_session(head: bytes, records: list[Record]) -> NotASession:
+    roles = {record.role for record in records}
+    if roles <= {Role.BLANK}:
+        cause = "The file is empty."
+    elif head.removeprefix(BOM).lstrip().startswith(b"[") and Role.UNREADABLE in roles:
+        cause = "The file starts like a JSON array; a session has one JSON object a line."
+    elif head.startswith((b"\x1f\x8b", b"PK\x03\x04", b"\x28\xb5\x2f\xfd")):
+        cause = "The file is a compressed archive; unpack it first."
+    elif roles <= {Role.BLANK, Role.UNREADABLE}:
+        cause = "No line of the file is a JSON object; a session has one on each line."
+    elif _is_foreign(records):
+        cause = "The file has JSON lines, but none is a Claude Code record."
+    else:
+        cause = "The file holds no messages."
+    return NotASession(cause, remedy=_WHERE)

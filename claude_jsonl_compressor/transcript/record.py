@@ -1,0 +1,60 @@
+"""What the index keeps of one physical line. Bodies are read on demand."""
+
+from typing import NamedTuple
+
+from .record_types import Role
+
+
+class Flag:
+    """Bits of `Record.flags`; plain integers, since enum arithmetic would dominate indexing."""
+
+    SIDECHAIN = 1 << 0
+    META = 1 << 1
+    BOUNDARY = 1 << 2
+    SUMMARY = 1 << 3
+    PERSON = 1 << 4  # Holds words of a person, wherever they are stored.
+    TEXT = 1 << 5  # Has text that is not blank.
+    BLANK_TEXT = 1 << 6
+    THINKING = 1 << 7
+    UNSIGNED_THINKING = 1 << 8
+    IMAGE = 1 << 9
+    ERROR = 1 << 10  # Has a tool result that is an error.
+    TOOL_REFERENCE = 1 << 11
+    BAD_PARENT = 1 << 12
+    NO_PARENT_MEMBER = 1 << 13
+    BAD_MESSAGE = 1 << 14  # A message whose content has no usable shape.
+    LONE_SURROGATE = 1 << 15
+    BAD_UTF8 = 1 << 16
+    SYNTHETIC = 1 << 17  # A reply that the client made up, such as an API error.
+    LINEAGE = 1 << 18  # Carries our own metadata.
+    UNTERMINATED = 1 << 19
+
+
+class Record(NamedTuple):
+    line: int
+    offset: int
+    length: int  # With the line end, and on line 1 any BOM.
+    role: Role
+    type: str = ""
+    flags: int = 0
+    parent: str | None = None  # For a checkpoint: its prompt.
+    session: str = ""
+    uuid: str = ""
+    subtype: str = ""  # Of a system record, or the type of an attachment.
+    response: str = ""  # `message.id`, which the fragments of one reply share.
+    calls: tuple[str, ...] = ()
+    tools: tuple[str, ...] = ()  # The tool's name for each of `calls`.
+    results: tuple[str, ...] = ()
+    tokens: int = 0  # Estimate of what is sent, thinking included.
+    thinking_tokens: int = 0
+    context: int = 0  # Tokens in use at this reply, as the API reported them.
+    result_hash: int = 0  # Equal for equal bulky results, within this process.
+
+    @property
+    def is_message(self) -> bool:
+        return self.role is Role.NODE and self.type in ("user", "assistant")
+
+    @property
+    def is_prompt(self) -> bool:
+        """Whether a person starts a turn here."""
+        return self.type == "user" and bool(self.flags & Flag.PERSON) and not self.results

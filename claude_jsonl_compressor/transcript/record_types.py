@@ -1,0 +1,69 @@
+"""All that we know of the client's record types. A new client version changes this table."""
+
+from enum import Enum, auto
+
+
+class Role(Enum):
+    NODE = auto()  # Has a uuid and a parent; the client may load it.
+    PROGRESS = auto()  # Has a uuid, but parent links pass through it.
+    POINTER = auto()
+    STATE = auto()  # The last of each type wins.
+    CHECKPOINT = auto()
+    TEXT_COPY = auto()  # Repeats conversation text, dead branches included.
+    REBUILT = auto()
+    CHANGES_LOADING = auto()  # Alters what the client loads, in ways that we have not measured.
+    UNKNOWN = auto()
+    BLANK = auto()
+    UNREADABLE = auto()
+
+
+_TYPES = {
+    Role.NODE: "user assistant system attachment",
+    Role.PROGRESS: "progress",
+    Role.POINTER: "last-prompt",
+    Role.STATE: "custom-title ai-title tag agent-name agent-color agent-setting mode "
+    "permission-mode pr-link cost-state",
+    Role.CHECKPOINT: "file-history-snapshot file-history-delta",
+    Role.TEXT_COPY: "queue-operation call-started declined-call summary",
+    Role.REBUILT: "tools-used atis-latch",
+    Role.CHANGES_LOADING: "content-replacement",
+}
+_ROLES = {name: role for role, names in _TYPES.items() for name in names.split()}
+_FAMILIES = {"api-request": Role.TEXT_COPY, "marble-origami-": Role.CHANGES_LOADING}
+
+# Attachments that are stored, but put nothing into the request.
+UNSENT_ATTACHMENTS = frozenset(
+    {"prompt_snapshot", "command_permissions", "hook_system_message", "hook_cancelled"}
+)
+# The only hooks whose plain output the model sees.
+SENT_HOOK_EVENTS = ("SessionStart", "UserPromptSubmit")
+# Attachments that the client writes afresh when it finds none.
+REANNOUNCED_ATTACHMENTS = frozenset(
+    {
+        "environment",
+        "model",
+        "date",
+        "session_context",
+        "remote_session_change",
+        "skill_listing",
+        "agent_listing_delta",
+        "deferred_tools_delta",
+        "mcp_instructions_delta",
+        "task_reminder",
+        "todo_reminder",
+    }
+)
+
+EDITING_TOOLS = frozenset({"Edit", "MultiEdit", "Write", "NotebookEdit"})
+SHELL_TOOLS = frozenset({"Bash", "PowerShell"})
+# Their results are a subagent's work, which cannot be had again by running a command.
+REPORTING_TOOLS = frozenset({"Agent", "Task", "TaskOutput"})
+
+
+def role_of(record_type: str) -> Role:
+    if role := _ROLES.get(record_type):
+        return role
+    for prefix, family in _FAMILIES.items():
+        if record_type.startswith(prefix):
+            return family
+    return Role.UNKNOWN

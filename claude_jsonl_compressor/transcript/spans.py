@@ -1,0 +1,143 @@
+"""Find members in a JSON text, and change some while every other byte stays."""
+
+import json
+import re
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import orjson
+
+from .parsing import encode
+
+Key = str | int
+DELETE: Any = object()
+
+_SPACE = re.compile(rb"[ \t\r\n]*")
+_STRING = re.compile(rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"', re.DOTALL)
+_SCALAR = re.compile(rb"[^,\]} \t\r\n]+")
+_TO_BRACKET = re.compile(rb'(?:[^"\[\]{}]++|' + _STRING.pattern + rb")*+[\[\]{}]", re.DOTALL)
+_CANONICAL_LIMIT = 4 << 20
+
+
+class Edit(NamedTuple):
+    """Set the value at `path`, adding the last member if it is absent; or DELETE it."""
+
+    path: tuple[Key, ...]
+    value: Any
+
+
+class Member(NamedTuple):
+    key: Key
+    start: int  # Of the key, or of an array's item.
+    value_start: int
+    end: int
+
+
+def _after(pattern: re.Pattern[bytes], raw: bytes, at: int) -> int:
+    if found := pattern.match(raw, at):
+        return found.end()
+    raise ValueError(f"malformed JSON at byte {at}")
+
+
+def _value_end(raw: bytes, at: int) -> int:
+    first = raw[at : at + 1]
+    if first == b'"':
+        return _after(_STRING, raw, at)
+    if first not in (b"{", b"["):
+        return _after(_SCALAR, raw, at)
+    depth = 0
+    while True:
+        at = _after(_TO_BRACKET, raw, at)
+        depth += 1 if raw[at - 1] in b"{[" else -1
+        if depth == 0:
+            return at
+
+
+def members(raw: bytes, start: int = 0) -> list[Member]:
+    """The members of the object, or the items of the array, at `start` in valid JSON."""
+    at = _after(_SPACE, raw, start)
+    if raw[at : at + 1] not in (b"{", b"["):
+        raise ValueError(f"no object or array at byte {at}")
+    in_object, found = raw[at] == ord("{"), list[Member]()
+    at = _after(_SPACE, raw, at + 1)
+    while raw[at : at + 1] not in (b"}", b"]"):
+        begin = at
+        key: Key = len(found)
+        if in_object:
+            at = _after(_STRING, raw, at)
+            name = raw[begin:at].decode(errors="replace")
+            key = json.loads(name) if "\\" in name else name[1:-1]
+            at = _after(_SPACE, raw, _after(_SPACE, raw, at) + 1)
+        found.append(Member(key, begin, at, _value_end(raw, at)))
+        at = _after(_SPACE, raw, found[-1].end)
+        if raw[at : at + 1] == b",":
+            at = _after(_SPACE, raw, at + 1)
+    return found
+
+
+def splice(raw: bytes, edits: Sequence[Edit]) -> bytes:
+    """Apply edits whose paths all refer to `raw` as it is."""
+    if not edits:
+        return raw
+    return _splice_canonical(raw, edits) or _splice_spans(raw, edits)
+
+
+def _splice_canonical(raw: bytes, edits: Sequence[Edit]) -> bytes | None:
+    """Where encoding gives back the very same bytes, editing the value is a splice, and faster."""
+    if len(raw) > _CANONICAL_LIMIT:
+        return None
+    try:
+        root = orjson.loads(raw)
+        if orjson.dumps(root) != raw:
+            return None
+    except (orjson.JSONDecodeError, orjson.JSONEncodeError):
+        return None
+    targets = []
+    for path, value in edits:
+        holder = root
+        for key in path[:-1]:
+            holder = holder[key]
+        targets.append((holder, path[-1], value))
+    doomed: dict[tuple[int, int], list[Any]] = {}
+    for holder, key, value in targets:
+        if value is not DELETE:
+            holder[key] = value
+        elif isinstance(key, int):
+            doomed[key, id(holder)] = holder
+        else:
+            holder.pop(key, None)
+    for index, identity in sorted(doomed, reverse=True):
+        del doomed[index, identity][index]
+    return encode(root)
+
+
+def _splice_spans(raw: bytes, edits: Sequence[Edit]) -> bytes:
+    by_key: dict[Key, list[Edit]] = {}
+    for path, value in edits:
+        by_key.setdefault(path[0], []).append(Edit(path[1:], value))
+    found = members(raw)
+    opened = found[0].start if found else _after(_SPACE, raw, 0) + 1
+    winners = {member.key: member for member in found}
+    pieces: list[bytes] = []
+    for index, member in enumerate(found):
+        own = by_key.get(member.key, [])
+        whole = [edit.value for edit in own if not edit.path]
+        if whole and whole[-1] is DELETE:
+            continue
+        if pieces:
+            pieces.append(raw[found[index - 1].end : member.start])
+        pieces.append(raw[member.start : member.value_start])
+        if whole:
+            pieces.append(encode(whole[-1]))
+        elif own and winners[member.key] is member:
+            pieces.append(_splice_spans(raw[member.value_start : member.end], own))
+        else:
+            pieces.append(raw[member.value_start : member.end])
+    for key, own in by_key.items():
+        if key in winners:
+            continue
+        if own[-1].path or isinstance(key, int):
+            raise KeyError(key)
+        if own[-1].value is not DELETE:
+            pieces += [b"," if pieces else b"", encode(key), b":", encode(own[-1].value)]
+    return b"".join([raw[:opened], *pieces, raw[found[-1].end if found else opened :]])

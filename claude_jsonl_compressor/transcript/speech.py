@@ -1,0 +1,131 @@
+"""Who spoke. About half of the `user` text records are machine text, and people speak elsewhere."""
+
+import re
+
+from .content import as_blocks, content_text, strings
+from .parsing import Json, as_object, as_text
+
+_MACHINE_TAGS = (
+    "system-reminder|local-command-(?:stdout|stderr|caveat)|bash-(?:stdout|stderr)|"
+    "task-notification|bash-notification|agent-notification|ide_[a-z_]+|ci-monitor-event|"
+    "user-prompt-submit-hook|teammate-message|tick"
+)
+# The client starts these on a line of their own. A tag inside a sentence is the person's.
+_OPENING = re.compile(rf"^[ \t]*<({_MACHINE_TAGS})(?: [^>\n]*)?>", re.MULTILINE)
+_COMMAND = re.compile(r"\s*<command-(?:name|message)>")
+_SHELL = re.compile(r"\s*<bash-input>(.*)</bash-input>\s*", re.DOTALL)
+_INTERRUPTION = re.compile(r"\s*\[Request interrupted by user[^\]\n]*\]")
+_REFUSAL = re.compile(
+    r"(?:The user doesn't want to|Permission for this (?:tool use|action) was denied)"
+    r".{0,400}?(?:the user said|reason for the rejection):\s*(.+)",
+    re.DOTALL,
+)
+_ANSWERS = ("User has answered your question", "The user answered", "Your questions have been")
+
+
+def person_words(body: Json) -> str:
+    """What a person typed or chose in this record; empty where it is all machine text."""
+    if body.get("isSidechain"):
+        return ""
+    match body.get("type"):
+        case "user":
+            return _in_user_record(body)
+        case "attachment":
+            return _queued(as_object(body.get("attachment")))
+        case "system" if body.get("subtype") == "local_command":
+            return _command(as_text(body.get("content")))
+    return ""
+
+
+def _from_machine(holder: Json) -> bool:
+    origin = as_object(holder.get("origin")).get("kind")
+    return bool(holder.get("isMeta")) or origin not in (None, "human")
+
+
+def _queued(attachment: Json) -> str:
+    if attachment.get("type") != "queued_command" or _from_machine(attachment):
+        return ""
+    if attachment.get("commandMode") == "task-notification":
+        return ""
+    return _typed(as_blocks(attachment.get("prompt")))
+
+
+def _in_user_record(body: Json) -> str:
+    if _from_machine(body) or body.get("isCompactSummary"):
+        return ""
+    content = as_blocks(as_object(body.get("message")).get("content"))
+    results = [block for block in content if block.get("type") == "tool_result"]
+    typed = "" if body.get("rowSource") == "harness" else _typed(content)
+    if not results:
+        return typed
+    return "\n".join(filter(None, [_in_results(body, results), typed]))
+
+
+def _in_results(body: Json, results: list[Json]) -> str:
+    outcome = as_object(body.get("toolUseResult"))
+    if answers := as_object(outcome.get("answers")):
+        notes = as_object(outcome.get("annotations"))
+        return "\n".join(
+            " ".join(["Asked:", question, "Answered:", *strings(answer), *_note(notes, question)])
+            for question, answer in answers.items()
+        )
+    if feedback := as_text(body.get("userFeedback")):
+        return feedback
+    said = []
+    for result in results:
+        content = result.get("content")
+        if result.get("is_error"):
+            if found := _REFUSAL.match(content_text(content)):
+                said.append(_without_machine_text(found[1]))
+        elif isinstance(content, str) and content.startswith(_ANSWERS):
+            said.append(content)
+    return "\n".join(said)
+
+
+def _note(annotations: Json, question: str) -> list[str]:
+    note = as_text(as_object(annotations.get(question)).get("notes"))
+    return [f"Note: {note}"] if note else []
+
+
+def _typed(content: list[Json]) -> str:
+    parts = []
+    for block in content:
+        if block.get("type") == "text":
+            parts.append(_typed_text(as_text(block.get("text"))))
+        elif block.get("type") in ("image", "document"):
+            parts.append(f"[{block['type']}]")
+    return "\n".join(part for part in parts if part.strip())
+
+
+def _typed_text(text: str) -> str:
+    if found := _INTERRUPTION.match(text):
+        text = text[found.end() :].lstrip()
+    if "<" not in text:
+        return text
+    if _COMMAND.match(text):
+        return _command(text)
+    if found := _SHELL.fullmatch(text):
+        return f"!{found[1]}"
+    return _without_machine_text(text)
+
+
+def _without_machine_text(text: str) -> str:
+    kept = []
+    while opening := _OPENING.search(text):
+        _, closed, rest = text[opening.end() :].partition(f"</{opening[1]}>")
+        if not closed:
+            break
+        kept.append(text[: opening.start()])
+        text = rest
+    return "".join([*kept, text]).strip() if kept else text
+
+
+def tagged(text: str, tag: str) -> str:
+    """The text between the first `<tag>` and the last `</tag>`."""
+    return text.partition(f"<{tag}>")[2].rpartition(f"</{tag}>")[0].strip()
+
+
+def _command(text: str) -> str:
+    if not _COMMAND.match(text):
+        return ""
+    return f"{tagged(text, 'command-name')} {tagged(text, 'command-args')}".strip()

@@ -1,0 +1,92 @@
+"""A local estimate of tokens from UTF-8 bytes. docs/benchmarks.md has its measured error."""
+
+import re
+from dataclasses import dataclass
+from typing import Self
+
+from .content import as_blocks, strings
+from .images import image_size
+from .parsing import Json, as_object, as_text, encode
+
+# Tokens a byte, for the tokenizer of models up to 4.6.
+_PROSE, _TOOL_INPUT, _TOOL_OUTPUT, _SIGNATURE = 0.27, 0.30, 0.33, 0.21
+_EXCHANGE_FRAMING = 35  # Each for a call and for its result.
+_NEWER_TOKENIZER = 1.26
+_OLDER_MODELS = re.compile(r"claude-[123]\b|claude-[a-z]+-4(?:-[0-6])?(?:-\d{8}|\[|@|-v|$)")
+_PIXELS_PER_TOKEN, _LARGEST_IMAGE = 750, 1600
+_SLICE = 1 << 22
+
+
+def utf8_size(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    if len(text) <= _SLICE:
+        return len(text.encode(errors="replace"))
+    return sum(utf8_size(text[at : at + _SLICE]) for at in range(0, len(text), _SLICE))
+
+
+@dataclass(frozen=True, slots=True)
+class Estimator:
+    scale: float = _NEWER_TOKENIZER
+
+    @classmethod
+    def for_model(cls, model: str) -> Self:
+        return cls(1.0) if _OLDER_MODELS.search(model) else cls()
+
+    def prose(self, text: str) -> int:
+        return int(utf8_size(text) * _PROSE * self.scale) + 1
+
+    def prose_characters(self, tokens: int) -> int:
+        """How much ASCII prose these tokens buy."""
+        return int(tokens / (_PROSE * self.scale))
+
+    @property
+    def dense_rate(self) -> float:
+        return _TOOL_OUTPUT * self.scale
+
+    def dense(self, text: str) -> float:
+        """For mixed text that must not pass a ceiling: the highest rate."""
+        return utf8_size(text) * self.dense_rate
+
+    def tool_output(self, text: str) -> int:
+        return int((utf8_size(text) * _TOOL_OUTPUT + _EXCHANGE_FRAMING) * self.scale)
+
+    def block(self, block: Json) -> int:
+        match block.get("type"):
+            case "text":
+                return self.prose(as_text(block.get("text")))
+            case "tool_use":
+                size = len(encode(block.get("input")))
+                return int((size * _TOOL_INPUT + _EXCHANGE_FRAMING) * self.scale)
+            case "tool_result":
+                return self._result(block.get("content"))
+            case "thinking" | "redacted_thinking":
+                # The visible text may be a digest; the signature's length follows the whole.
+                sealed = len(as_text(block.get("signature") or block.get("data")))
+                shown = self.prose(as_text(block.get("thinking")))
+                return max(shown, int(sealed * _SIGNATURE * self.scale))
+            case "image":
+                size_in_pixels = image_size(as_text(as_object(block.get("source")).get("data")))
+                width, height = size_in_pixels or (_LARGEST_IMAGE, _PIXELS_PER_TOKEN)
+                return min(width * height // _PIXELS_PER_TOKEN + 1, _LARGEST_IMAGE)
+            case "document" if as_object(block.get("source")).get("type") == "base64":
+                # About 2,000 tokens a page, at some 60 KB of base64 a page.
+                return max(2000, len(as_text(block["source"].get("data"))) // 30)
+        return sum(map(self.prose, strings(block)))
+
+    def _result(self, content: object) -> int:
+        if isinstance(content, str):
+            return self.tool_output(content)
+        parts = as_blocks(content)
+        text = "".join(as_text(part.get("text")) for part in parts)
+        return self.tool_output(text) + sum(self.block(p) for p in parts if "text" not in p)
+
+
+def context_in_use(usage: object) -> int:
+    if not isinstance(usage, dict):
+        return 0
+    total = 0
+    for key in ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"):
+        if type(count := usage.get(key)) is int:
+            total += count
+    return total
