@@ -1,0 +1,62 @@
+"""The result of loading a session."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from ..findings import Finding
+from ..transcript import Record, Transcript
+from ..transcript.parsing import as_text
+from .graph import Graph
+from .pointer import Pointer
+
+_LEAVES_SHOWN = 5
+
+
+class Mode(StrEnum):
+    ACTIVE_CHAIN = "active-chain"
+    MANUAL_OVERRIDE = "active-chain-manual-override"
+    PHYSICAL_TAIL = "physical-tail-compatibility"
+
+
+@dataclass(frozen=True, slots=True)
+class Leaf:
+    uuid: str
+    line: int
+    timestamp: str
+
+
+@dataclass(frozen=True, slots=True)
+class Conversation:
+    graph: Graph
+    records: list[Record]  # What the client loads, in its order.
+    leaf: Record | None
+    pointer: Pointer | None
+    mode: Mode
+    findings: list[Finding]
+
+    @property
+    def transcript(self) -> Transcript:
+        return self.graph.transcript
+
+    @property
+    def errors(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.severity == "error"]
+
+    @property
+    def tokens(self) -> int:
+        return sum(record.tokens for record in self.records)
+
+    @property
+    def session_id(self) -> str:
+        return max(
+            (r for r in self.records if r.session), default=self.transcript.records[0]
+        ).session
+
+    def candidate_leaves(self) -> list[Leaf]:
+        """The newest branch ends, and the one that the pointer names."""
+        leaves = self.graph.leaves()[:_LEAVES_SHOWN]
+        named = self.graph.nodes.get(self.pointer.leaf or "") if self.pointer else None
+        if named and named not in leaves:
+            leaves.append(named)
+        body = self.transcript.body
+        return [Leaf(r.uuid, r.line, as_text(body(r).get("timestamp"))) for r in leaves]

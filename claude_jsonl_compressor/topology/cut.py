@@ -1,0 +1,176 @@
+"""Where the live conversation is divided into a summarized part and a raw tail."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from ..errors import CompressorError
+from ..findings import Finding, FindingKind
+from ..options import DEFAULT_MIN_RECENT_RECORDS, DEFAULT_TARGET_RATIO, Cut
+from ..transcript import Flag, Record
+from .conversation import Conversation, Mode
+
+_SMALL_WINDOW, _LARGE_WINDOW = 200_000, 1_000_000
+_WINDOW_SHARE = 0.6
+_OVERSHOOT = 1.15  # How far past the aim a whole turn, or the default floor, may reach.
+_NEWEST_TURN_TOKENS = 50_000
+
+FLOOR_YIELDED = FindingKind(
+    "recent-floor-yielded", "note", "The tail is below the floor, on a short or heavy session."
+)
+CUT_MID_TURN = FindingKind("cut-mid-turn", "note", "The cut falls inside a long turn.")
+AIM_CAPPED = FindingKind(
+    "aim-capped", "note", "The default ratio would crowd the window, so the aim is 60% of that."
+)
+
+
+class NothingToGain(CompressorError):
+    """The rewrite would save under 5% of both tokens and bytes, so nothing was written."""
+
+    code = "nothing-to-gain"
+
+
+class TargetNotReached(CompressorError):
+    """What must be kept does not fit under --target-estimated-tokens."""
+
+    code = "target-not-reached"
+
+
+@dataclass(frozen=True, slots=True)
+class Partition:
+    conversation: Conversation
+    summarized: list[Record]
+    tail: list[Record]
+    tail_tokens: int
+    summary_aim: int  # Tokens planned for the model's sections.
+    notes: list[Finding]
+
+
+class _Point(NamedTuple):
+    """A place where the tail may start."""
+
+    index_: int
+    tokens: int
+    records: int
+    starts_turn: bool
+
+
+def partition(conversation: Conversation, cut: Cut, weigh: Callable[[Record], int]) -> Partition:
+    """`weigh` gives the tokens that a record will cost in the tail."""
+    live, total = conversation.records, conversation.tokens
+    notes: list[Finding] = []
+    aim = int(total * cut.target_ratio)
+    window = _LARGE_WINDOW if any(r.context > _SMALL_WINDOW for r in live) else _SMALL_WINDOW
+    if cut.target_ratio == DEFAULT_TARGET_RATIO and aim > window * _WINDOW_SHARE:
+        aim = int(window * _WINDOW_SHARE)
+        notes.append(AIM_CAPPED.at(None))
+
+    budget = conversation.transcript.estimator.prose(" " * cut.summary_char_budget)
+    summary_aim = min(max(total // 12, 700), 5000, budget // 2)
+    spoken = sum(r.tokens for r in live if r.flags & (Flag.PERSON | Flag.SUMMARY) and not r.results)
+    reserve = summary_aim + min(spoken + 1000, budget // 2)
+    ceiling = total
+    if target := cut.target_estimated_tokens:
+        ceiling = target - min(budget, reserve, max(int(target * 0.4), 800))
+    room = min(aim - reserve, ceiling)
+
+    floor = DEFAULT_MIN_RECENT_RECORDS if cut.min_recent_records is None else cut.min_recent_records
+    newest_turn = min(total // 2, _NEWEST_TURN_TOKENS, ceiling)
+    points = []
+    for point in _points(conversation, weigh):
+        points.append(point)
+        if point.tokens > max(room * _OVERSHOOT, newest_turn) and point.records >= floor:
+            break
+    if not points:
+        raise NothingToGain("The conversation is too short to divide.")
+    reach = min(int(room * _OVERSHOOT), ceiling)
+    chosen = _with_floor(_by_aim(points, room, reach, newest_turn), points, cut, reach)
+    if chosen.tokens > ceiling:
+        raise _over_target(chosen, cut)
+    tail = live[chosen.index_ :]
+    if chosen.records < floor:
+        notes.append(FLOOR_YIELDED.at(None, f"Records: {chosen.records} of {floor}."))
+    if tail and not chosen.starts_turn:
+        notes.append(CUT_MID_TURN.at(tail[0].line))
+    return Partition(conversation, live[: chosen.index_], tail, chosen.tokens, summary_aim, notes)
+
+
+def _by_aim(points: list[_Point], room: int, reach: int, newest_turn: int) -> _Point:
+    fitting = next((p for p in reversed(points) if p.tokens <= room), points[0])
+    turns = [point for point in points if point.starts_turn]
+    if turns and fitting.records <= turns[0].records and turns[0].tokens <= newest_turn:
+        return turns[0]
+    near = [point for point in turns if room // 2 <= point.tokens <= reach]
+    return min(near, key=lambda p: (p.tokens > room, abs(p.tokens - room)), default=fitting)
+
+
+def _with_floor(chosen: _Point, points: list[_Point], cut: Cut, reach: int) -> _Point:
+    asked = cut.min_recent_records
+    floor = DEFAULT_MIN_RECENT_RECORDS if asked is None else asked
+    if chosen.records >= floor:
+        return chosen
+    enough = [point for point in points if point.records >= floor]
+    affordable = [point for point in enough if point.tokens <= reach]
+    if affordable:
+        return next((point for point in affordable if point.starts_turn), affordable[0])
+    if asked is None:
+        return chosen
+    if not enough:
+        raise NothingToGain(
+            f"Keeping {asked} recent records leaves nothing to summarize.",
+            remedy=f"Lower --min-recent-records to {points[-1].records} or less.",
+        )
+    return enough[0]
+
+
+def _over_target(point: _Point, cut: Cut) -> TargetNotReached:
+    helps = ["raise the target"]
+    helps += [] if cut.trim_tail else ["pass --trim-tail, which stubs bulky tool content"]
+    helps += ["lower --min-recent-records"] if cut.min_recent_records else []
+    return TargetNotReached(
+        f"The shortest allowed tail is about {point.tokens:,} tokens, which leaves no room "
+        f"for a summary within {cut.target_estimated_tokens:,}.",
+        remedy=", or ".join(helps).capitalize() + ".",
+    )
+
+
+def _points(conversation: Conversation, weigh: Callable[[Record], int]) -> Iterator[_Point]:
+    """Newest first. None splits a reply or an exchange."""
+    live = conversation.records
+    earliest = _earliest_cut(conversation)
+    awaited: set[str] = set()
+    tokens, next_reply, found = 0, "", False
+    for index in range(len(live) - 1, earliest - 1, -1):
+        record = live[index]
+        tokens += weigh(record)
+        awaited.update(record.results)
+        awaited.difference_update(record.calls)
+        next_reply = record.response or next_reply
+        if awaited or not record.is_message or record.flags & Flag.META:
+            continue
+        if not next_reply or next_reply != _reply_before(live, index):
+            found = True
+            yield _Point(index, tokens, len(live) - index, record.is_prompt)
+    if not found and any(record.flags & Flag.SUMMARY for record in live):
+        yield _Point(len(live), 0, 0, False)
+
+
+def _reply_before(live: list[Record], index: int) -> str:
+    for at in range(index - 1, -1, -1):
+        if live[at].response and not live[at].flags & Flag.SYNTHETIC:
+            return live[at].response
+    return ""
+
+
+def _earliest_cut(conversation: Conversation) -> int:
+    """Past the first message, every older pair, and every record of an earlier session id."""
+    live = conversation.records
+    spliced = conversation.mode is Mode.PHYSICAL_TAIL
+    current = ("", conversation.session_id)
+    for index in range(len(live) - 1, -1, -1):
+        record = live[index]
+        if record.flags & (Flag.BOUNDARY | Flag.SUMMARY):
+            return index + 1
+        if record.session not in current and not spliced:
+            return index + 1
+    return next((index + 1 for index, r in enumerate(live) if r.is_message), len(live))

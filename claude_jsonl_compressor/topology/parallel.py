@@ -1,0 +1,94 @@
+"""Parallel calls: each result hangs off its own call, so part of a reply lies off the chain."""
+
+from collections import defaultdict
+from heapq import merge
+
+from ..transcript import Flag, Record, Role
+from .graph import Graph
+
+
+def with_parallel_siblings(graph: Graph, chain: list[Record]) -> list[Record]:
+    """The chain with the records that the client recovers, each beside its reply."""
+    off_chain = _OffChain(graph, chain)
+    if not off_chain.children:
+        return chain
+    loaded: list[Record] = []
+    start = 0
+    while start < len(chain):
+        end = _reply_end(chain, start)
+        own = chain[start:end]
+        if own[0].response and (extra := off_chain.recover(own)):
+            own = [own[0], *merge(own[1:], extra, key=graph.first_line)]
+        loaded += own
+        start = end
+    return loaded
+
+
+def _is_passive(record: Record) -> bool:
+    return not record.is_message or (record.type == "user" and bool(record.flags & Flag.META))
+
+
+def _reply_end(chain: list[Record], start: int) -> int:
+    """Just past the reply that begins at `start`, its results, and the notices under them."""
+    response, end = chain[start].response, start + 1
+    if response:
+        for index in range(end, len(chain)):
+            record = chain[index]
+            if record.response and record.response != response:
+                break
+            if record.response or record.results or (index == end and _is_passive(record)):
+                end = index + 1
+    return end
+
+
+class _OffChain:
+    def __init__(self, graph: Graph, chain: list[Record]) -> None:
+        self.fragments: defaultdict[str, list[Record]] = defaultdict(list)
+        self.results: dict[str, Record] = {}
+        self.children: defaultdict[str | None, list[Record]] = defaultdict(list)
+        self.loaded = bytearray(len(graph.transcript.records) + 1)
+        for record in chain:
+            self.loaded[record.line] = True
+        # Nothing from before a compaction comes back.
+        first = graph.first_line(chain[0]) if chain[0].flags & Flag.BOUNDARY else 0
+        for record in graph.nodes.values():
+            if record.line < first or self.loaded[record.line] or record.role is not Role.NODE:
+                continue
+            if not record.flags & Flag.SIDECHAIN:
+                self.children[graph.parent_of(record)].append(record)
+                if record.response:
+                    self.fragments[record.response].append(record)
+                for call in record.results:
+                    self.results.setdefault(call, record)
+        if self.results:
+            for record in chain:
+                for call in record.results:
+                    self.results.pop(call, None)
+
+    def recover(self, own: list[Record]) -> list[Record]:
+        found = self.fragments.pop(own[0].response, [])
+        calls = [call for record in own + found for call in record.calls]
+        found += {self.results.pop(call) for call in calls if call in self.results}
+        if not any(record.results for record in own + found):
+            # A call cut short by a kill: on resume the client drops it and goes on from above.
+            found = [record for record in found if not record.calls]
+        for record in found:
+            self.loaded[record.line] = True
+        if calls:
+            for record in own + found:
+                for child in self._unloaded_children(record):
+                    found += self._passive_run(child)
+        return sorted(found)
+
+    def _unloaded_children(self, record: Record) -> list[Record]:
+        return [c for c in self.children.get(record.uuid, ()) if not self.loaded[c.line]]
+
+    def _passive_run(self, first: Record) -> list[Record]:
+        """Notices that end without a fork. Where a message follows, the branch was rewound."""
+        run, below = [], [first]
+        while below:
+            if len(below) > 1 or not _is_passive(below[0]):
+                return []
+            run.append(below[0])
+            below = self._unloaded_children(below[0])
+        return run

@@ -1,0 +1,122 @@
+"""Choosing the leaf from the last `last-prompt` pointer."""
+
+from dataclasses import dataclass
+
+from ..findings import Finding
+from ..options import Selection
+from ..transcript import Flag, Record, Role
+from . import finding_kinds as kinds
+from .graph import Chain, Graph
+from .parallel import with_parallel_siblings
+
+ZERO_UUID = "00000000-0000-0000-0000-000000000000"
+
+
+@dataclass(frozen=True, slots=True)
+class Pointer:
+    record: Record
+    leaf: str | None  # None where it is malformed or null.
+    explicit: bool = False
+    null: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Choice:
+    chain: Chain
+    finding: Finding | None = None
+    pointer_decided: bool = False  # The pointer is on the chain.
+
+
+def last_pointer(graph: Graph) -> Pointer | None:
+    """The last pointer that speaks of a leaf. Old clients write ones that don't."""
+    transcript = graph.transcript
+    for record in reversed(graph.records):
+        if record.role is Role.POINTER:
+            body = transcript.body(record)
+            leaf, explicit = body.get("leafUuid"), body.get("explicit") is True
+            if leaf is not None or (explicit and "leafUuid" in body):
+                usable = leaf if leaf and isinstance(leaf, str) else None
+                return Pointer(record, usable, explicit, null=leaf is None)
+        elif record.role is Role.UNREADABLE and record.line < len(transcript.records):
+            if b'"last-prompt"' in transcript.whole_line(record)[:40]:
+                return Pointer(record, None)
+    return None
+
+
+def choose(graph: Graph, newest: Record, pointer: Pointer | None) -> Choice:
+    """The client's choice. Where that is ambiguous, with an error finding."""
+    if graph.preserved and newest.uuid == graph.anchor:
+        newest = graph.nodes[graph.preserved[-1]]
+    chain = graph.chain_to(newest)
+    if pointer is None:
+        return Choice(chain, kinds.NO_POINTER.at(None))
+    line = pointer.record.line
+    written_after = graph.newest is not None and graph.newest.line > line
+    if pointer.leaf == ZERO_UUID or (pointer.null and written_after):
+        return Choice(chain, kinds.POINTER_ZERO.at(line))
+    if graph.boundary and graph.boundary.line > line:
+        return Choice(chain, kinds.BOUNDARY_AFTER_POINTER.at(line))
+    if pointer.leaf is None:
+        return Choice(chain, kinds.POINTER_MALFORMED.at(line))
+    named = graph.nodes.get(graph.resolve(pointer.leaf) or "")
+    if named is None or named.role is not Role.NODE:
+        return Choice(chain, kinds.POINTER_DANGLING.at(line))
+    if pointer.explicit and not written_after:
+        return Choice(graph.chain_to(named), kinds.POINTER_PINNED.at(line), True)
+    if named is newest:
+        return Choice(chain, None, True)
+    if any(record is named for record in reversed(chain.records)):
+        return Choice(chain, kinds.POINTER_STALE.at(line), True)
+    if named in with_parallel_siblings(graph, chain.records):
+        return Choice(chain, kinds.POINTER_STALE.at(line), True)
+    return _choose_between(graph, graph.chain_to(named), chain, line)
+
+
+def _choose_between(graph: Graph, pointed: Chain, newest: Chain, line: int) -> Choice:
+    # A broken link is the cause, and the pointer only a symptom.
+    root = newest.records[0]
+    if newest.loops or newest.missing_parent or root.flags & Flag.BAD_PARENT:
+        if root is not pointed.records[0]:
+            return Choice(newest)
+    loaded = {record.uuid for record in with_parallel_siblings(graph, pointed.records)}
+    spoken = (r for r in newest.records if r.is_message or r.flags & Flag.PERSON)
+    if all(record.uuid in loaded for record in spoken):
+        return Choice(pointed, None, True)
+    return Choice(pointed, kinds.POINTER_DIVERGED.at(line), True)
+
+
+def strands_newest_message(graph: Graph, live: list[Record]) -> Record | None:
+    """A stray notice as the last record makes the client load its branch, and lose newer turns."""
+    for record in reversed(graph.records):
+        spoken = record.flags & Flag.PERSON or (record.is_message and not record.results)
+        if spoken and not record.flags & (Flag.SIDECHAIN | Flag.META):
+            if record.line < live[0].line and any(r.flags & Flag.SUMMARY for r in live):
+                return None
+            return None if any(r is record for r in reversed(live)) else record
+    return None
+
+
+def strictness_finding(
+    graph: Graph, pointer: Pointer | None, live: list[Record], selection: Selection
+) -> Finding | None:
+    uuids = [record.uuid for record in live]
+    leaf = graph.resolve(pointer.leaf) if pointer else None
+    if pointer is None or leaf not in uuids:
+        line = pointer.record.line if pointer else None
+        return kinds.POINTER_NOT_STRICT.at(line, "No pointer names a live record.")
+    split = uuids.index(leaf) + 1
+    later = live[split:]
+    if not later:
+        return None
+    answered = {call for record in live[:split] for call in record.results}
+    last_reply = next((r.response for r in reversed(live[:split]) if r.response), None)
+    waiting = {c for r in live[:split] if r.response == last_reply for c in r.calls} - answered
+    closes_calls = waiting == {call for record in later for call in record.results} and all(
+        record.results
+        and not record.flags & (Flag.TEXT | Flag.PERSON)
+        and record.session == live[split - 1].session
+        for record in later
+    )
+    if closes_calls and len(later) <= (selection.max_post_last_prompt_extension or 0):
+        return None
+    return kinds.POINTER_NOT_STRICT.at(later[0].line, f"Live records after it: {len(later)}.")

@@ -1,0 +1,132 @@
+"""Findings about the shape of the live conversation. Damage on dead branches is no concern."""
+
+from collections.abc import Iterator
+from itertools import groupby
+
+from ..findings import Finding
+from ..transcript import Flag, Record, Role
+from ..transcript.parsing import as_object, as_text
+from . import finding_kinds as kinds
+from .graph import Chain, Graph
+
+
+def chain_findings(graph: Graph, chain: Chain) -> Iterator[Finding]:
+    root = chain.records[0]
+    if chain.loops:
+        yield kinds.LOOP.at(root.line)
+        return
+    if chain.missing_parent or root.flags & (Flag.BAD_PARENT | Flag.NO_PARENT_MEMBER):
+        yield from _broken_root(graph, chain)
+    yield from _order(graph, chain.records)
+
+
+def _broken_root(graph: Graph, chain: Chain) -> Iterator[Finding]:
+    root = chain.records[0]
+    before = graph.records[: root.line - 1]
+    stranded = sum(r.role is Role.NODE and not r.flags & Flag.SIDECHAIN for r in before)
+    detail = f"Records before it: {stranded}."
+    if root.flags & Flag.BAD_PARENT:
+        yield kinds.PARENT_MALFORMED.at(root.line, detail)
+    elif not chain.missing_parent:
+        if stranded and not root.flags & Flag.BOUNDARY:
+            yield kinds.PARENT_MALFORMED.at(root.line, detail)
+    elif culprit := _unreadable_parent(graph, root, before):
+        yield kinds.CHAIN_UNREADABLE.at(culprit.line, f"Line {root.line} lacks its parent.")
+    elif stranded or root.uuid in graph.preserved:
+        yield kinds.PARENT_MISSING.at(root.line, detail)
+    else:
+        yield kinds.STARTS_MIDWAY.at(root.line)
+
+
+def _unreadable_parent(graph: Graph, root: Record, before: list[Record]) -> Record | None:
+    wanted = (graph.parent_of(root) or "").encode()
+    adjacent = True
+    for record in reversed(before):
+        if record.role is Role.UNREADABLE:
+            if adjacent or wanted in graph.transcript.whole_line(record):
+                return record
+        elif record.role is Role.NODE:
+            adjacent = False
+    return None
+
+
+def _order(graph: Graph, chain: list[Record]) -> Iterator[Finding]:
+    relinked = {*graph.preserved, graph.anchor}
+    last_message = last_any = 0
+    swapped = None
+    for record in chain:
+        line = graph.first_line(record) if graph.earlier_copies else record.line
+        if record.uuid in relinked:
+            last_message = last_any = 0
+            continue
+        if record.type == "user" or record.type == "assistant":
+            if line < last_message:
+                yield kinds.OUT_OF_ORDER.at(line, f"The ancestor is on line {last_message}.")
+            last_message = line
+        if line < last_any:
+            swapped = swapped or line
+        last_any = line
+    if swapped:
+        yield kinds.ATTACHMENT_ORDER.at(swapped)
+
+
+def repeat_findings(graph: Graph, live: list[Record]) -> Iterator[Finding]:
+    if not graph.earlier_copies:
+        return
+    agreeing = []
+    for record in live:
+        copies = graph.earlier_copies.get(record.uuid, [])
+        if other := next((c for c in copies if _gist(graph, c) != _gist(graph, record)), None):
+            yield kinds.UUID_CONFLICT.at(record.line, f"The other is on line {other.line}.")
+        elif copies:
+            agreeing.append(record)
+    if agreeing:
+        yield kinds.UUID_REPEATED.at(agreeing[0].line, f"Records: {len(agreeing)}.")
+
+
+def _gist(graph: Graph, record: Record) -> object:
+    """Copies may differ in bookkeeping, such as usage or the session id."""
+    body = graph.transcript.body(record)
+    said = (
+        as_object(body.get("message")).get("content"),
+        body.get("attachment"),
+        body.get("content"),
+    )
+    parent = None if record.uuid in graph.preserved else graph.resolve(record.parent)
+    return record.type, parent, said
+
+
+def session_findings(live: list[Record]) -> Iterator[Finding]:
+    if len({record.session for record in live} - {""}) < 2:
+        return
+    # In the order of writing: preserved records are older than the boundary that they follow.
+    written = (record for record in sorted(live) if record.session)
+    seen = set()
+    for session, run in groupby(written, key=lambda record: record.session):
+        line = next(run).line
+        if session in seen:
+            yield kinds.SESSION_RETURNS.at(line)
+            return
+        seen.add(session)
+    yield kinds.SESSION_IDS.at(line, f"Ids: {len(seen)}.")
+
+
+def ordinary_notes(graph: Graph, live: list[Record]) -> Iterator[Finding]:
+    root = live[0]
+    if root is graph.boundary:
+        if graph.preserved_incomplete:
+            yield kinds.PRESERVED_INCOMPLETE.at(root.line)
+        elif graph.preserved:
+            yield kinds.PRESERVED.at(root.line, f"Records: {len(graph.preserved)}.")
+            if left := set(graph.preserved).difference(record.uuid for record in live):
+                yield kinds.PRESERVED_REWOUND.at(root.line, f"Records: {len(left)}.")
+        logical = as_text(graph.transcript.body(root).get("logicalParentUuid"))
+        if logical and logical not in graph.nodes:
+            yield kinds.LOGICAL_PARENT_DANGLING.at(root.line)
+    if blank := [record for record in live if record.flags & Flag.BLANK_TEXT]:
+        yield kinds.BLANK_TEXT.at(blank[0].line, f"Records: {len(blank)}.")
+    unreadable = [record for record in graph.records if record.role is Role.UNREADABLE]
+    if unreadable and unreadable[-1].line == len(graph.records):
+        yield kinds.TORN_LAST_LINE.at(unreadable.pop().line)
+    if unreadable:
+        yield kinds.UNREADABLE_LINES.at(unreadable[0].line, f"Lines: {len(unreadable)}.")
