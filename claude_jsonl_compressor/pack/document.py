@@ -1,0 +1,83 @@
+"""A pack, and its text."""
+
+from dataclasses import dataclass
+
+from ..text import fenced, quoted
+from . import instructions
+from .evidence import Item
+from .protocol import Header
+from .request import Request, stamp
+
+
+@dataclass(frozen=True, slots=True)
+class Allowance:
+    """What is left for the model's sections."""
+
+    limit: int
+    aim: int
+    in_bytes: bool = False  # Under a token ceiling, where a character may cost several bytes.
+
+    def measure(self, text: str) -> int:
+        return len(text.encode(errors="replace")) if self.in_bytes else len(text)
+
+
+@dataclass(frozen=True, slots=True)
+class Group:
+    """At least one of its anchors must be cited."""
+
+    name: str
+    anchors: tuple[str, ...]
+
+    def __str__(self) -> str:
+        if self.name == "tool evidence":
+            return f"{self.name}: any tool call, result or report, such as {self.anchors[-1]}"
+        return f"{self.name}: any record from {self.anchors[0]} to {self.anchors[-1]}"
+
+
+@dataclass(frozen=True, slots=True)
+class Pack:
+    request: Request
+    header: Header
+    items: list[Item]  # Shown, in order.
+    citable: dict[str, Item]  # In a merge, the records behind the parts' anchors.
+    groups: list[Group]
+    allowance: Allowance
+    round: int
+    scope: str  # One paragraph on what this pack covers.
+    omitted: int = 0
+
+    @property
+    def required(self) -> list[Item]:
+        return [item for item in self.items if item.required]
+
+    @property
+    def evidence_truncated(self) -> bool:
+        return self.omitted > 0 or any(item.shortened for item in self.items)
+
+    def text(self, *, wants_header: bool = True) -> str:
+        focus = self.request.options.evidence.focus
+        opening = instructions.COPY_HEADER if wants_header else instructions.OMIT_HEADER
+        unit = "UTF-8 bytes" if self.allowance.in_bytes else "characters"
+        parts = [
+            instructions.TASK.format(scope=self.scope),
+            *([instructions.FOCUS, quoted(focus)] if focus else []),
+            instructions.FORM.format(opening=opening, header=fenced(str(self.header))),
+            instructions.RULES.format(
+                aim=self.allowance.aim, limit=self.allowance.limit, unit=unit
+            ),
+            instructions.EVIDENCE.format(omitted=self.omitted),
+            *map(item_text, self.items),
+            instructions.CHECKLIST.format(
+                count=len(self.required),
+                required=", ".join(item.anchor for item in self.required) or "none",
+                groups="\n".join(f"- {group}" for group in self.groups),
+            ),
+            stamp(self.request),
+        ]
+        return "\n\n".join(parts) + "\n"
+
+
+def item_text(item: Item) -> str:
+    answers = f"for L{item.call_line}" if item.call_line else ""
+    marks = (item.anchor, item.kind, item.detail, answers, item.time, "REQUIRED" * item.required)
+    return f"### {' · '.join(filter(None, marks))}\n{quoted(item.text)}"

@@ -1,0 +1,141 @@
+"""The summarized records as evidence: who spoke, whether it is mandatory, and how it ranks."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import StrEnum
+
+from ..options import Evidence
+from ..text import one_line, printable, shorten
+from ..transcript import Flag, Record, Transcript
+from ..transcript.content import blocks, record_text
+from ..transcript.lineage import stored_metadata
+from ..transcript.parsing import Json, as_list, as_object, as_text
+from ..transcript.record_types import EDITING_TOOLS, REANNOUNCED_ATTACHMENTS, REPORTING_TOOLS
+from ..transcript.speech import person_words
+from .request import handoff_lines
+
+
+class Kind(StrEnum):
+    USER = "user"
+    ASSISTANT = "assistant"
+    THINKING = "assistant thinking"
+    EARLIER_SUMMARY = "earlier summary (second-hand)"
+    HANDOFF = "handoff"
+    PART = "summary of one part (second-hand)"
+    CALL = "tool call"
+    RESULT = "tool result"
+    ERROR = "tool error"
+    REPORT = "report or plan"
+    NOTE = "system note"
+
+
+# Rank, and characters shown.
+_OPTIONAL = {
+    Kind.REPORT: (60, 8000),
+    Kind.ERROR: (50, 1000),
+    Kind.CALL: (25, 500),
+    Kind.RESULT: (15, 600),
+    Kind.NOTE: (10, 400),
+}
+_CHANGE_RANK, _NEEDLE_RANK, _RECENCY_RANK = 20, 50, 12
+_NEEDLE_CONTEXT = 150
+
+
+@dataclass(frozen=True, slots=True)
+class Item:
+    anchor: str
+    kind: Kind
+    text: str  # As the pack shows it.
+    line: int = 0
+    detail: str = ""
+    time: str = ""
+    rank: float = 0
+    shortened: bool = False
+    said: str = ""  # A person's own words in it.
+    call_line: int = 0  # For a result.
+
+    @property
+    def required(self) -> bool:
+        return self.kind not in _OPTIONAL
+
+    @property
+    def is_tool_evidence(self) -> bool:
+        return not self.required and self.kind is not Kind.NOTE
+
+
+def handoff_items(options: Evidence) -> list[Item]:
+    return [Item(f"H{n}", Kind.HANDOFF, text) for n, text in handoff_lines(options.handoff_summary)]
+
+
+def record_items(
+    transcript: Transcript, records: list[Record], options: Evidence
+) -> Iterator[Item]:
+    needles = [(word, "") for word in options.importance_words]
+    needles += [(needle, t.name) for t in options.topic_patterns for needle in t.needles]
+    patterns = [(re.compile(re.escape(n), re.IGNORECASE), topic) for n, topic in needles if n]
+    callers: dict[str, tuple[str, int]] = {}
+    for position, record in enumerate(records):
+        for call, name in zip(record.calls, record.tools, strict=True):
+            callers[call] = (name, record.line)
+        if not record.tokens or record.subtype in REANNOUNCED_ATTACHMENTS:
+            continue
+        body = transcript.body(record)
+        tool, call_line = callers.get(record.results[0], ("", 0)) if record.results else ("", 0)
+        kind, text = _classify(record, body, tool)
+        if not text.strip():
+            continue
+        detail = one_line(tool or ", ".join(record.tools) or record.subtype, 60)
+        time = re.sub(r"[^\d:\- ]", " ", as_text(body.get("timestamp"))[:16])
+        rank, shown = 0.0, text
+        if kind in _OPTIONAL:
+            rank, limit = _OPTIONAL[kind]
+            rank += _RECENCY_RANK * position / len(records)
+            rank += _CHANGE_RANK * (_changes_something(record, text))
+            shown = shorten(text, limit)
+            for pattern, topic in patterns:
+                if hit := pattern.search(text):
+                    rank += _NEEDLE_RANK
+                    shown += "" if pattern.search(shown) else _around(text, hit)
+                    detail += f" · topic: {one_line(topic, 40)}" * (topic not in detail)
+        said = text if kind is Kind.USER else _carried_words(body)
+        head = (f"L{record.line}", kind, printable(shown), record.line)
+        yield Item(*head, detail, time, rank, shown != text, said, call_line)
+
+
+def _classify(record: Record, body: Json, tool: str) -> tuple[Kind, str]:
+    if record.flags & Flag.PERSON:
+        return Kind.USER, person_words(body)
+    text = record_text(body)
+    if record.flags & Flag.SUMMARY:
+        return Kind.EARLIER_SUMMARY, text
+    if record.type == "assistant" and not record.flags & Flag.SYNTHETIC:
+        if record.flags & Flag.TEXT:
+            return Kind.ASSISTANT, text
+        if record.flags & Flag.THINKING and (not record.calls or _has_thoughts(body)):
+            return Kind.THINKING, text
+        return (Kind.REPORT if "ExitPlanMode" in record.tools else Kind.CALL), text
+    if record.flags & Flag.ERROR:
+        return Kind.ERROR, text
+    if tool in REPORTING_TOOLS or text.lstrip().startswith("<task-notification>"):
+        return Kind.REPORT, text
+    return (Kind.RESULT if record.results else Kind.NOTE), text
+
+
+def _has_thoughts(body: Json) -> bool:
+    return any(as_text(block.get("thinking")).strip() for block in blocks(body))
+
+
+def _changes_something(record: Record, text: str) -> bool:
+    return bool(record.calls) and (record.tools[0] in EDITING_TOOLS or "git commit" in text)
+
+
+def _around(text: str, hit: re.Match[str]) -> str:
+    start = max(0, hit.start() - _NEEDLE_CONTEXT)
+    return f"\n[from the cut part] {text[start : hit.end() + _NEEDLE_CONTEXT]}"
+
+
+def _carried_words(body: Json) -> str:
+    """An earlier summary of ours holds the user's words first-hand: code put them there."""
+    words = (as_object(w) for stored in stored_metadata(body) for w in as_list(stored.get("words")))
+    return "\n".join(f"{as_text(w.get('head'))}\n{as_text(w.get('tail'))}" for w in words)

@@ -1,0 +1,56 @@
+"""The full text behind a pack's anchors, read when a claim needs it."""
+
+import re
+from collections.abc import Callable, Iterable
+from functools import cached_property
+
+from ..pack import Pack
+from ..pack.evidence import Kind
+from ..transcript import Transcript
+from ..transcript.content import record_text
+from .matching import fold, stems
+
+
+class Sources:
+    def __init__(self, pack: Pack, transcript: Transcript) -> None:
+        self.pack, self._transcript = pack, transcript
+        self._texts: dict[str, str] = {}
+        self._stems: dict[str, set[str]] = {}
+        self._results = {i.call_line: i.line for i in pack.citable.values() if i.call_line}
+
+    @cached_property
+    def inherited(self) -> dict[str, str]:
+        """An earlier round's anchors, each with the earlier summary that holds it."""
+        earlier = (i for i in self.pack.citable.values() if i.kind is Kind.EARLIER_SUMMARY)
+        return {
+            anchor: item.anchor
+            for item in earlier
+            for anchor in re.findall(r"R\d+:[LH]\d+", self._line(item.line))
+        }
+
+    def text(self, anchor: str) -> str:
+        """Folded. A call and its result are one piece of evidence."""
+        if anchor not in self._texts:
+            item = self.pack.citable[anchor]
+            lines = filter(None, (item.call_line, item.line, self._results.get(item.line)))
+            self._texts[anchor] = fold("\n".join([item.text, item.said, *map(self._line, lines)]))
+        return self._texts[anchor]
+
+    def said(self, anchor: str) -> str:
+        return fold(self.pack.citable[anchor].said)
+
+    def stems(self, anchors: Iterable[str]) -> set[str]:
+        found: set[str] = set()
+        for anchor in anchors:
+            if anchor not in self._stems:
+                self._stems[anchor] = stems(self.text(anchor))
+            found |= self._stems[anchor]
+        return found
+
+    def where(self, holds: Callable[[str], bool], near: str) -> list[str]:
+        """Up to three anchors for which `holds`, nearest first."""
+        found = [anchor for anchor in self.pack.citable if holds(anchor)]
+        return sorted(found, key=lambda anchor: abs(int(anchor[1:]) - int(near[1:])))[:3]
+
+    def _line(self, line: int) -> str:
+        return record_text(self._transcript.body(self._transcript.records[line - 1]))
