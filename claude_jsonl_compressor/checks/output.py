@@ -1,0 +1,58 @@
+"""The last gate: read the rendered bytes as the client would, and hold them against the plan."""
+
+from collections.abc import Iterator
+
+from ..errors import CompressorError
+from ..plan import Fate, Plan
+from ..topology import Conversation
+from .session import findings_of
+
+# Any edit to earlier history makes kept thinking stale; the report says so.
+_EXPECTED_OF_A_REWRITE = frozenset({"thinking-stale"})
+
+
+class OutputRejected(CompressorError):
+    """The planned output failed our own check, so nothing was written."""
+
+    code = "output-rejected"
+
+
+def check_output(plan: Plan, source: Conversation, output: Conversation) -> None:
+    faults = [*_against_plan(plan, output), *_new_findings(source, output)]
+    if faults:
+        raise OutputRejected(
+            f"The output failed its check: {'; '.join(faults[:5])}.",
+            remedy="Run `validate` on the session. If it finds no error, this is a bug of ours.",
+            faults=faults[:100],
+        )
+
+
+def _against_plan(plan: Plan, output: Conversation) -> Iterator[str]:
+    written = output.transcript
+    copied = {step.source.line for step in plan.steps if step.source}
+    staying = {n for n, fate in enumerate(plan.fates, 1) if fate in (Fate.KEPT, Fate.EDITED)}
+    if len(plan.fates) != len(plan.source.records) or copied != staying:
+        yield "the fates do not match the lines written"
+    if len(written.records) != len(plan.steps):
+        yield f"it has {len(written.records)} lines, not {len(plan.steps)}"
+        return
+    for step, record in zip(plan.steps, written.records, strict=True):
+        if step.source and step.data is None:
+            if (record.role, record.uuid) != (step.source.role, step.source.uuid):
+                yield f"source line {step.source.line} became another record"
+            elif not plan.edits_of(step) and written.raw(record) != plan.source.raw(step.source):
+                yield f"source line {step.source.line} was not copied exactly"
+    if plan.loads is not None and plan.loads != [record.uuid for record in output.records]:
+        yield "the client would not load the planned records in their order"
+
+
+def _new_findings(source: Conversation, output: Conversation) -> Iterator[str]:
+    faults = [
+        finding
+        for finding in findings_of(output)
+        if finding.severity != "note" and finding.code not in _EXPECTED_OF_A_REWRITE
+    ]
+    known = {finding.code for finding in findings_of(source)} if faults else set()
+    for finding in faults:
+        if finding.code not in known:
+            yield f"{finding.code} at output line {finding.line}"

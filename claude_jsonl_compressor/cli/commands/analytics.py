@@ -1,0 +1,3 @@
+from ..wiring import Commands
+
+COMMANDS: Commands = {}

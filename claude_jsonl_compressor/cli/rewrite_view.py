@@ -1,0 +1,57 @@
+"""The text that compress, trim and repair print."""
+
+from ..operations.reports import RewriteReport
+from .terminal import command_line, finding_line, shell_words, size, wrapped
+from .wiring import Reply
+
+_HEADLINES = {
+    "dry-run": "Dry run: nothing was written.",
+    "unchanged": "Nothing to change.",
+    "written": "Wrote {path}",
+    "forked": "Forked to {path}",
+    "committed": "Replaced {path}",
+}
+
+
+def rewrite_reply(report: RewriteReport, *details: str) -> Reply:
+    before, after, written = report.before, report.after, report.written
+    lines = [
+        _HEADLINES[report.operation_state].format(path=written.path),
+        f"  tokens  {before.estimated_tokens:,} -> {after.estimated_tokens:,} "
+        f"({_change(before.estimated_tokens, after.estimated_tokens)}; "
+        "estimate, messages only)",
+        f"  size    {size(before.bytes)} -> {size(after.bytes)} "
+        f"({_change(before.bytes, after.bytes)})",
+        wrapped(
+            "  lines   " + ", ".join(f"{n:,} {fate}" for fate, n in report.fates.items()), " " * 10
+        ),
+        *(wrapped(f"  {detail}", " " * 10) for detail in details),
+        *(finding_line(finding) for finding in report.findings if finding.severity != "note"),
+    ]
+    if notes := [finding.code for finding in report.findings if finding.severity == "note"]:
+        lines.append(wrapped(f"notes: {', '.join(dict.fromkeys(notes))}"))
+    lines += [f"Backup: {written.backup}"] if written.backup else []
+    lines += [f"Report: {written.report}"] if written.report else []
+    if written.folder_synced is False:
+        lines.append(
+            "This system cannot sync the folder, so a power cut may bring the old file back."
+        )
+    return Reply(report, "\n".join([*lines, *_next_steps(report)]), written.path is not None)
+
+
+def _change(before: int, after: int) -> str:
+    saved = round(100 * (before - after) / before) if before else 0
+    return f"{saved}% less" if saved >= 0 else f"{-saved}% more"
+
+
+def _next_steps(report: RewriteReport) -> list[str]:
+    written = report.written
+    if report.operation_state in ("dry-run", "written"):
+        return ["Next: run it with --fork, or --replace-original --confirm-session-closed"]
+    if written.path is None:
+        return []
+    steps = [f"Next: {shell_words('claude', '--resume', written.path.stem)}"]
+    if report.operation_state == "committed" and written.backup:
+        undo = ("restore", written.path, "--backup", written.backup, "--confirm-session-closed")
+        steps.append(f"Undo: {command_line(*undo)}")
+    return steps

@@ -1,0 +1,103 @@
+"""Reading the files that users hand us beside a session, and guarding the ones we write."""
+
+import codecs
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from ..errors import CompressorError, FileAccessError
+from ..options import Topic
+from ..store import Environment, require_outside_config
+
+_LARGEST = 64 << 20
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+
+
+class InputUnreadable(CompressorError):
+    """A summary, pack, handoff, template or word list is not text, or not of its form."""
+
+    code = "input-unreadable"
+
+
+class OutputIsInput(CompressorError):
+    """The output path is one of the inputs, under some name."""
+
+    code = "output-is-input"
+
+
+@contextmanager
+def explained_io() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        where = f"{error.filename}: " if error.filename else ""
+        raise FileAccessError(f"{where}{error.strerror or error}.") from error
+
+
+def read_text(path: Path) -> str:
+    """UTF-8, or whatever a byte order mark says, with LF line ends."""
+    with explained_io(), path.open("rb") as file:
+        data = file.read(_LARGEST + 1)
+    if len(data) > _LARGEST:
+        raise InputUnreadable(f"{path} is over 64 MB, too large to be the file meant.")
+    encoding = next((name for mark, name in _MARKS if data.startswith(mark)), "utf-8-sig")
+    try:
+        text = data.decode(encoding)
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise InputUnreadable(
+            f"{path} is not UTF-8.", remedy="Save it as UTF-8.", line=line
+        ) from None
+    if "\0" in text:
+        raise InputUnreadable(f"{path} is not UTF-8 text.", remedy="Save it as UTF-8.")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def data_path(name: str) -> Path:
+    """A file that ships with us: inside the wheel, or at the root of a checkout."""
+    package = Path(str(files("claude_jsonl_compressor")))
+    return package / "data" / name if (package / "data").is_dir() else package.parent / name
+
+
+def read_importance_words(path: Path) -> tuple[str, ...]:
+    return tuple(_read_json(path, "importance-words", '["word", ...]'))
+
+
+def read_topic_patterns(path: Path) -> tuple[Topic, ...]:
+    topics = _read_json(path, "topic-patterns", '[{"name": "...", "needles": ["word", ...]}, ...]')
+    return tuple(Topic(topic["name"], tuple(topic["needles"])) for topic in topics)
+
+
+def _read_json(path: Path, schema: str, form: str) -> Any:
+    import jsonschema
+
+    try:
+        value = json.loads(read_text(path))
+        jsonschema.validate(
+            value, json.loads(read_text(data_path(f"schemas/{schema}.schema.json")))
+        )
+    except json.JSONDecodeError as error:
+        cause = f"{path} is not JSON: {error.msg}."
+        raise InputUnreadable(cause, remedy=f"Write {form}.", line=error.lineno) from None
+    except jsonschema.ValidationError as error:
+        cause = f"{path} has the wrong form at {error.json_path}."
+        raise InputUnreadable(cause, remedy=f"Write {form}.") from None
+    return value
+
+
+def require_safe_output(path: Path, env: Environment, *inputs: Path) -> None:
+    """Never an input, under any name, and never inside a config folder."""
+    for source in inputs:
+        if path.exists() and source.exists() and path.samefile(source):
+            raise OutputIsInput(
+                f"{path} is the input {source}.",
+                remedy="Choose another path. To change a session in place, use --replace-original.",
+            )
+    require_outside_config(path, env)

@@ -1,0 +1,1 @@
+"""Planners: each turns a conversation into a `Plan`."""

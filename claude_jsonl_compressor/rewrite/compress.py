@@ -1,0 +1,170 @@
+"""Compression: a boundary and a summary in place of the older records, then the raw tail."""
+
+import uuid
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+from ..findings import FindingKind
+from ..options import Options
+from ..pack import Assignment
+from ..plan import Fate, Plan, Step
+from ..summary.frame import Frame, InstalledSummary, build_frame
+from ..topology import Conversation, Mode
+from ..topology.cut import NothingToGain, Partition, partition
+from ..transcript import Flag
+from ..transcript.indexing import LINEAGE_KEY
+from ..transcript.lineage import Round, lineage_json, next_round_number, read_rounds
+from ..transcript.parsing import Json, as_text
+from .carried_state import CarriedState, carried_state
+from .gain import is_worthwhile
+from .side_records import require_decided, surroundings
+from .tail import plan_tail, tail_weight
+
+STALE_THINKING = FindingKind(
+    "thinking-kept",
+    "warning",
+    "Kept thinking is stale on current models, which older clients may fail on.",
+    "--drop-thinking removes it.",
+)
+PHYSICAL_TAIL = FindingKind(
+    "physical-tail",
+    "warning",
+    "The file was taken as it lies, so rewound text may be in the output.",
+)
+TAIL_UNLOADED = FindingKind(
+    "tail-not-loaded",
+    "warning",
+    "Some kept records are off the last branch, and the client will not load them.",
+    "--single-resume-chain joins the tail's roots.",
+)
+# The client's own compaction allows invoked skills about as much.
+_MOST_CARRIED_TOKENS = 25_000
+_LEAST_CARRIED_TOKENS = 3000
+_CONTEXT_MEMBERS = ("userType", "entrypoint", "cwd", "sessionId", "version", "gitBranch", "slug")
+
+
+@dataclass(frozen=True, slots=True)
+class Compression:
+    """All that both passes work out alike, before any summary exists."""
+
+    assignment: Assignment
+    frame: Frame
+    carried: CarriedState
+    earlier_rounds: list[Round]
+
+
+def prepare(conversation: Conversation, options: Options) -> Compression:
+    require_decided(conversation, options.side_records)
+    cut, transcript = options.cut, conversation.transcript
+    parts = partition(conversation, cut, lambda record: tail_weight(record, cut))
+    least = parts.tail_tokens, sum(record.length for record in parts.tail)
+    if not cut.trim_tail and not is_worthwhile(conversation, *least):
+        raise NothingToGain(
+            "Nearly all of the session is in records that must stay.",
+            remedy="--trim-tail stubs bulky tool content among them.",
+        )
+    rounds = read_rounds(transcript)
+    number = next_round_number(rounds)
+    room = min(max(conversation.tokens // 16, _LEAST_CARRIED_TOKENS), _MOST_CARRIED_TOKENS)
+    left = cut.target_estimated_tokens and cut.target_estimated_tokens - parts.tail_tokens
+    carried = carried_state(parts, number, min(room, left // 4) if left else room)
+    frame = build_frame(parts, cut, number, left - carried.tokens if left else None)
+    return Compression(Assignment(parts, options, frame.allowance, number), frame, carried, rounds)
+
+
+def plan_compression(compression: Compression, summary: InstalledSummary, source_path: str) -> Plan:
+    """`source_path` is where the source will be kept."""
+    parts, options = compression.assignment.partition, compression.assignment.options
+    conversation = parts.conversation
+    opening = _opening_records(compression, summary)
+    tail = plan_tail(parts, options.cut, options.selection, opening[-1]["uuid"])
+    listed = [record["uuid"] for record in opening[1:]] + tail.loaded
+    opening[0]["compactMetadata"] = _metadata(
+        compression, summary, source_path, opening[0]["uuid"], listed
+    )
+
+    kept = [step.source for step in tail.steps if step.source]
+    around = surroundings(conversation, options.side_records, kept, listed[-1])
+    for record in parts.summarized:
+        around.fates[record.line - 1] = Fate.SUMMARIZED
+    for record in kept:
+        around.fates[record.line - 1] = Fate.EDITED if record.line in tail.edited else Fate.KEPT
+    notes = [*parts.notes, *compression.carried.notes, *around.notes]
+    if any(r.flags & Flag.THINKING and r.line not in tail.edited for r in kept):
+        notes.append(STALE_THINKING.at(None))
+    as_it_lies = conversation.mode is Mode.PHYSICAL_TAIL
+    if as_it_lies:
+        notes.append(PHYSICAL_TAIL.at(None))
+    if unloaded := len(kept) - len(tail.loaded):
+        notes.append(TAIL_UNLOADED.at(None, f"Records: {unloaded}."))
+    steps = [*around.before, *map(Step.insert, opening), *tail.steps, *around.after]
+    loads = None if as_it_lies else [opening[0]["uuid"], *listed]
+    return Plan(conversation.transcript, steps, around.fates, loads, notes)
+
+
+def _opening_records(compression: Compression, summary: InstalledSummary) -> list[Json]:
+    """The boundary, the summary and carried attachments, each the parent of the next."""
+    parts = compression.assignment.partition
+    contents: list[Json] = [
+        {"type": "system", "subtype": "compact_boundary", "content": "Conversation compacted"},
+        {"type": "user", "message": {"role": "user", "content": summary.text}},
+        *({"type": "attachment", "attachment": a} for a in compression.carried.attachments),
+    ]
+    contents[0] |= {
+        "level": "info",
+        "isMeta": False,
+        "logicalParentUuid": parts.summarized[-1].uuid,
+    }
+    contents[1] |= {"isCompactSummary": True, "isVisibleInTranscriptOnly": True}
+    contents[1][LINEAGE_KEY] = summary.metadata
+    source, context = parts.conversation.transcript.fingerprint, _context(parts)
+    records: list[Json] = []
+    for index, content in enumerate(contents):
+        # Derived, so that a dry run and the real run give the same bytes.
+        seed = uuid.uuid5(uuid.NAMESPACE_OID, f"{source.sha256}/{len(parts.tail)}/{index}")
+        links = {"parentUuid": records[-1]["uuid"] if records else None, "isSidechain": False}
+        records.append(
+            {**links, "uuid": str(uuid.UUID(int=seed.int, version=4)), **context, **content}
+        )
+    return records
+
+
+def _context(parts: Partition) -> Json:
+    """Just before the first kept record: older clients take the newest timestamp as the leaf."""
+    body = parts.conversation.transcript.body((parts.tail or parts.summarized[-1:])[0])
+    step = timedelta(milliseconds=-1 if parts.tail else 1)
+    try:
+        moment = datetime.fromisoformat(as_text(body.get("timestamp")))
+        moment = moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC) + step
+    except (ValueError, OverflowError):
+        moment = datetime.fromtimestamp(0, UTC)
+    stamp = moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+    return {"timestamp": stamp, **{name: body[name] for name in _CONTEXT_MEMBERS if name in body}}
+
+
+def _metadata(
+    compression: Compression, summary: InstalledSummary, path: str, anchor: str, listed: list[str]
+) -> Json:
+    assignment = compression.assignment
+    conversation = assignment.partition.conversation
+    handoff = assignment.options.evidence.handoff_summary
+    current = Round(
+        assignment.round,
+        "compress",
+        path,
+        conversation.transcript.fingerprint,
+        conversation.leaf.uuid if conversation.leaf else "",
+        conversation.mode.value,
+        tuple(handoff.split("\n")) if handoff else (),
+    )
+    added = conversation.transcript.estimator.prose(summary.text) + compression.carried.tokens
+    return {
+        "trigger": "manual",
+        "preTokens": conversation.tokens,
+        "postTokens": added + assignment.partition.tail_tokens,
+        LINEAGE_KEY: lineage_json(current, compression.earlier_rounds),
+        "preCompactDiscoveredTools": compression.carried.discovered_tools,
+        # Anchored on the summary, a rewind to the first kept prompt would not stay rewound.
+        "preservedSegment": {"anchorUuid": anchor, "headUuid": listed[0], "tailUuid": listed[-1]},
+        "preservedMessages": {"anchorUuid": anchor, "uuids": listed, "allUuids": listed},
+    }

@@ -1,0 +1,26 @@
+"""Whether a rewrite saves enough to be worth its risk, and meets its target."""
+
+from ..topology import Conversation
+from ..topology.cut import NothingToGain, TargetNotReached
+
+_LEAST_SAVING = 0.05
+
+
+def is_worthwhile(source: Conversation, tokens: int, size: int) -> bool:
+    """A saving in either tokens or bytes is enough."""
+    most = 1 - _LEAST_SAVING
+    return tokens < source.tokens * most or size < source.transcript.fingerprint.size * most
+
+
+def require_gain(source: Conversation, output: Conversation, target: int | None = None) -> None:
+    if target and output.tokens > target:
+        raise TargetNotReached(
+            f"The output would be about {output.tokens:,} tokens, over the target of {target:,}.",
+            remedy="Raise the target.",
+        )
+    needed = target is not None and source.tokens > target
+    if not needed and not is_worthwhile(source, output.tokens, output.transcript.fingerprint.size):
+        raise NothingToGain(
+            f"The session would go from about {source.tokens:,} tokens to {output.tokens:,}, "
+            "and save under 5% of its bytes too."
+        )

@@ -1,0 +1,29 @@
+"""Giving a planned output another session id or title."""
+
+from dataclasses import replace
+
+from ..plan import Fate, Plan, Step
+from ..transcript import Role
+from ..transcript.spans import Edit
+
+
+def with_identity(plan: Plan, session_id: str | None, title: str | None = None) -> Plan:
+    plan = replace(plan, session_id=session_id)
+    if title is None:
+        return plan
+    steps, fates = list(plan.steps), list(plan.fates)
+    for index in reversed(range(len(steps))):
+        source = steps[index].source
+        if source and source.type == "custom-title" and not plan.keeps_line_ends:
+            steps[index] = Step(source, [Edit(("customTitle",), title)])
+            fates[source.line - 1] = Fate.EDITED
+            break
+    else:
+        record = Step.insert(
+            {"type": "custom-title", "customTitle": title, "sessionId": session_id}
+        )
+        # Before the last line: a pointer stays last, and a torn line stays the torn last line.
+        last = steps[-1].source
+        stays_last = last is None or last.role in (Role.POINTER, Role.UNREADABLE)
+        steps.insert(len(steps) - stays_last, record)
+    return replace(plan, steps=steps, fates=fates)
