@@ -114,7 +114,7 @@ def prepared(
         if request and not may_have_grown and path.stat().st_size > request.source.size:
             raise PackMismatch(
                 "The session has grown since the pack was written.",
-                remedy="Run `pack` again, or use --fork, which leaves the newer turns in the original.",
+                remedy="Run `pack` again; or use --fork, which leaves the newer turns behind.",
                 differs=["source_sha256"],
             )
         yield prepare(analyze(transcript, options.selection), options)
