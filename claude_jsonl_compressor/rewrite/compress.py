@@ -64,7 +64,7 @@ def prepare(conversation: Conversation, options: Options) -> Compression:
             remedy="--trim-tail stubs bulky tool content among them.",
         )
     rounds = read_rounds(transcript)
-    number = next_round_number(rounds)
+    number = next_round_number(rounds, transcript, conversation.records)
     room = min(max(conversation.tokens // 16, _LEAST_CARRIED_TOKENS), _MOST_CARRIED_TOKENS)
     left = cut.target_estimated_tokens and cut.target_estimated_tokens - parts.tail_tokens
     carried = carried_state(parts, number, min(room, left // 4) if left else room)
@@ -156,6 +156,7 @@ def _metadata(
         conversation.leaf.uuid if conversation.leaf else "",
         conversation.mode.value,
         tuple(handoff.split("\n")) if handoff else (),
+        assignment.partition.summarized[-1].uuid,
     )
     added = conversation.transcript.estimator.prose(summary.text) + compression.carried.tokens
     return {

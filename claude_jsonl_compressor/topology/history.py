@@ -1,6 +1,8 @@
 """What was live before each compaction that the file records."""
 
+from bisect import bisect_right
 from collections.abc import Iterator
+from itertools import takewhile
 
 from ..transcript import Flag, Record, Role
 from ..transcript.parsing import as_text
@@ -14,22 +16,38 @@ def earlier_history(conversation: Conversation) -> Iterator[list[Record]]:
     """One list for each compaction, newest first. A preserved record may be in several."""
     if not conversation.records:
         return
-    root, transcript = conversation.records[0], conversation.transcript
+    transcript, graph, later = conversation.transcript, conversation.graph, conversation.records
     starts = [r.line for r in transcript.records if r.flags & Flag.BOUNDARY]
-    while root.flags & Flag.BOUNDARY:
-        end = conversation.graph.first_line(root) - 1
-        logical = as_text(transcript.body(root).get("logicalParentUuid"))
-        starts = [line for line in starts if line <= end]
-        live = _live_before(conversation, starts, end, logical)
-        if not live:
+    while later[0].flags & Flag.BOUNDARY and not _summary_rewound(graph, later):
+        end = conversation.graph.first_line(later[0]) - 1
+        logical = as_text(transcript.body(later[0]).get("logicalParentUuid"))
+        del starts[bisect_right(starts, end) :]
+        rewound = _rewound_preserved(graph, later)
+        graph, live = _live_before(conversation, starts, end, logical)
+        later = list(takewhile(lambda record: record.uuid not in rewound, live))  # noqa: B023
+        if not later:
             return
-        yield live
-        root = live[0]
+        yield later
+
+
+def _summary_rewound(graph: Graph, live: list[Record]) -> bool:
+    """What a summary stands for goes with it."""
+    if graph.boundary is not live[0] or any(record.flags & Flag.SUMMARY for record in live):
+        return False
+    return any(r.flags & Flag.SUMMARY and r.line > live[0].line for r in graph.records)
+
+
+def _rewound_preserved(graph: Graph, live: list[Record]) -> set[str]:
+    """Messages that outlived the compaction, and that a later rewind left behind."""
+    if graph.boundary is not live[0] or not graph.preserved:
+        return set()
+    messages = {uuid for uuid in graph.preserved if graph.nodes[uuid].is_message}
+    return messages.difference(record.uuid for record in live)
 
 
 def _live_before(
     conversation: Conversation, boundaries: list[int], end: int, logical: str
-) -> list[Record]:
+) -> tuple[Graph, list[Record]]:
     # Two stretches nearly always suffice, which keeps a walk over many boundaries linear.
     near = boundaries[-2] - 1 if len(boundaries) > 1 else 0
     live: list[Record] = []
@@ -47,7 +65,7 @@ def _live_before(
         live = with_parallel_siblings(graph, chain.records)
         if not chain.missing_parent and not graph.preserved_incomplete:
             break
-    return live
+    return graph, live
 
 
 def _summarizes_onward(conversation: Conversation, end: int) -> bool:

@@ -1,6 +1,7 @@
 """Our stored metadata: for each round so far, where its source is and how to recognize it."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -9,9 +10,10 @@ from .errors import NewerFormat
 from .indexing import LINEAGE_KEY
 from .parsing import Json, as_list, as_object, as_text
 from .reader import Transcript
-from .record import Flag
+from .record import Flag, Record
 
 FORMAT_VERSION = 1
+STUB = re.compile(r"\[trimmed: [^\n]{1,300}?; cjc recall --anchor R(\d{1,6}):L(\d{1,12})\]")
 
 
 class Anchor(NamedTuple):
@@ -39,11 +41,19 @@ class Round:
     leaf: str  # With `mode`, what was live in the source.
     mode: str
     handoff: tuple[str, ...] = ()  # Kept whole, since no other file that we know of holds it.
+    last_summarized: str = (
+        ""  # Records up to this uuid left the session, so no rewind reaches them.
+    )
 
     def to_json(self) -> Json:
         source = {"path": self.source_path, "bytes": self.source.size, "sha256": self.source.sha256}
         head = {"round": self.number, "operation": self.operation, "source": source}
-        return {**head, "leafUuid": self.leaf, "mode": self.mode, "handoff": list(self.handoff)}
+        live = {
+            "leafUuid": self.leaf,
+            "mode": self.mode,
+            "lastSummarizedUuid": self.last_summarized,
+        }
+        return {**head, **live, "handoff": list(self.handoff)}
 
     @classmethod
     def from_json(cls, stored: Json) -> Self | None:
@@ -59,6 +69,7 @@ class Round:
             as_text(stored.get("leafUuid")),
             as_text(stored.get("mode")),
             tuple(map(as_text, as_list(stored.get("handoff")))),
+            as_text(stored.get("lastSummarizedUuid")),
         )
 
 
@@ -88,8 +99,24 @@ def read_rounds(transcript: Transcript) -> list[Round]:
     return [rounds[number] for number in sorted(rounds)]
 
 
-def next_round_number(earlier: list[Round]) -> int:
-    return earlier[-1].number + 1 if earlier else 1
+def next_round_number(earlier: list[Round], transcript: Transcript, live: list[Record]) -> int:
+    """One that no anchor in the session uses yet."""
+    if earlier:
+        return earlier[-1].number + 1
+    if not live or not live[0].flags & Flag.BOUNDARY:
+        return 1
+    # A branch made after the client's own compaction can keep stubs and lose their rounds.
+    stubs = (STUB.findall(raw.decode(errors="replace")) for raw in _with_stubs(transcript, live))
+    return max((int(number) for found in stubs for number, _ in found), default=0) + 1
+
+
+def _with_stubs(transcript: Transcript, records: list[Record]) -> Iterator[bytes]:
+    return (raw for raw in map(transcript.whole_line, records) if b"[trimmed: " in raw)
+
+
+def stub(what: str, anchor: Anchor) -> str:
+    """The text that stands where a trim took something out. `STUB` finds it again."""
+    return f"[trimmed: {what}; cjc recall --anchor {anchor}]"
 
 
 def lineage_json(current: Round, earlier: list[Round]) -> Json:

@@ -53,11 +53,35 @@ REANNOUNCED_ATTACHMENTS = frozenset(
         "todo_reminder",
     }
 )
+# Attachments that the next one of their type replaces.
+REPLACED_ATTACHMENTS = frozenset(
+    {"task_reminder", "todo_reminder", "todo", "prompt_snapshot", "diagnostics", "token_usage"}
+)
+# Attachments that say nothing new where a later one has the same text.
+REPEATED_ATTACHMENTS = frozenset(
+    {"hook_success", "hook_additional_context", "nested_memory", "skill_listing"}
+)
 
 EDITING_TOOLS = frozenset({"Edit", "MultiEdit", "Write", "NotebookEdit"})
 SHELL_TOOLS = frozenset({"Bash", "PowerShell"})
 # Their results are a subagent's work, which cannot be had again by running a command.
 REPORTING_TOOLS = frozenset({"Agent", "Task", "TaskOutput"})
+PLANNING_TOOLS = frozenset({"ExitPlanMode", "exit_plan_mode"})
+# The client rebuilds state from their calls, or they carry the assistant's words to a person.
+VERBATIM_TOOLS = frozenset(
+    {
+        "TodoWrite",
+        "TaskCreate",
+        "TaskUpdate",
+        "Skill",
+        "ToolSearch",
+        "CronCreate",
+        "ScheduleWakeup",
+        "EnterWorktree",
+        "AskUserQuestion",
+        "SendUserMessage",
+    }
+)
 
 
 def role_of(record_type: str) -> Role:

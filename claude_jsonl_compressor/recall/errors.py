@@ -1,0 +1,25 @@
+from ..errors import CompressorError
+
+
+class SourceGone(CompressorError):
+    """No file has the length and SHA-256 of a round's source: it was moved, changed or deleted."""
+
+    code = "source-gone"
+
+
+class AnchorUnknown(CompressorError):
+    """The anchor names a round or a line that the session does not have."""
+
+    code = "anchor-unknown"
+
+
+class AnchorNotLive(CompressorError):
+    """The anchor names a line that was rewound, or that is no part of the conversation."""
+
+    code = "anchor-not-live"
+
+
+class RegexTooSlow(CompressorError):
+    """The regular expression used up its time, so the search was stopped."""
+
+    code = "regex-too-slow"

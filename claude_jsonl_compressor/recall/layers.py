@@ -1,0 +1,98 @@
+"""The session and each round's source, newest first, with the records that were never rewound."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..options import Selection
+from ..topology import Conversation, Mode, load
+from ..topology.history import earlier_history
+from ..transcript import Flag, Record, Transcript, open_transcript
+from ..transcript.lineage import Round, next_round_number, read_rounds
+from .sources import Places
+
+
+@dataclass(frozen=True, slots=True)
+class Layer:
+    """One file. It is open only until the next layer is asked for."""
+
+    round: int
+    path: Path
+    transcript: Transcript
+    records: list[Record]  # Oldest first.
+
+
+class Past:
+    """The session itself counts as the next round, whose source it would be."""
+
+    def __init__(self, session: Conversation, places: Places) -> None:
+        self.session = session
+        self.rounds = read_rounds(session.transcript)
+        self.present = next_round_number(self.rounds, session.transcript, session.records)
+        self.missing: list[Round] = []  # Those that `layers` has passed over.
+        self._places = places
+
+    def layers(self) -> Iterator[Layer]:
+        records = _with_history(self.session, self.session.records)
+        yield Layer(self.present, self._places.session, self.session.transcript, records)
+        standing = {record.uuid for record in records}
+        linked = _leads_back(records)
+        for round_ in reversed(self.rounds):
+            if linked:
+                standing.add(round_.last_summarized)
+            path = self._places.find(round_)
+            if path is None:
+                self.missing.append(round_)
+                continue
+            with open_transcript(path, round_.source.size) as transcript:
+                if transcript.fingerprint != round_.source:
+                    self.missing.append(round_)
+                    continue
+                source = _as_it_was(transcript, round_)
+                kept = _not_rewound_since(source.records, standing) if linked else []
+                records = _with_history(source, kept) if kept else []
+                yield Layer(round_.number, path, transcript, records)
+                standing.update(record.uuid for record in records)
+                linked = linked and (not records or _leads_back(records))
+
+
+def _as_it_was(transcript: Transcript, round_: Round) -> Conversation:
+    if round_.mode == Mode.PHYSICAL_TAIL:
+        return load(transcript, Selection(preserve_physical_tail=True))
+    return load(transcript, Selection(resume_leaf=round_.leaf))
+
+
+def _leads_back(records: list[Record]) -> bool:
+    """False after a rewind to before the record that carries the earlier rounds."""
+    return any(record.flags & Flag.LINEAGE for record in records)
+
+
+def _with_history(conversation: Conversation, live: list[Record]) -> list[Record]:
+    """`live` is the conversation, or what a later rewind left of it."""
+    rewound = {record.uuid for record in conversation.records[len(live) :]}
+    summarized = not rewound or any(record.flags & Flag.SUMMARY for record in live)
+    stretches = [live, *earlier_history(conversation)] if summarized else [live]
+    unique = {record.uuid: record for stretch in reversed(stretches) for record in stretch}
+    return [record for record in unique.values() if record.uuid not in rewound]
+
+
+def _not_rewound_since(live: list[Record], standing: set[str]) -> list[Record]:
+    """A rewind takes the end off, so all stands up to the last record known to.
+
+    Absence proves nothing by itself: a round drops records, and /branch drops the rewound ones.
+    """
+    end = next((at + 1 for at in range(len(live) - 1, -1, -1) if live[at].uuid in standing), 0)
+    lost = next((record for record in live[end:] if not _may_be_dropped(record)), None)
+    if lost is None:
+        return live
+    while end and _may_be_dropped(live[end]):
+        if live[end].response and live[end].response == lost.response:
+            break
+        end += 1
+    return live[:end]
+
+
+def _may_be_dropped(record: Record) -> bool:
+    if record.type == "attachment":
+        return not record.flags & Flag.PERSON
+    return bool(record.flags & Flag.THINKING) and not (record.calls or record.flags & Flag.TEXT)

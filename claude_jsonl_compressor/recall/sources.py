@@ -1,0 +1,101 @@
+"""Finding a round's source. Its recorded path is a hint; length and SHA-256 decide."""
+
+import os
+import stat
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path, PureWindowsPath
+
+from ..fingerprint import Fingerprint
+from ..text import one_line
+from ..transcript.lineage import Round
+from .errors import SourceGone
+
+_SUFFIX = ".jsonl"
+
+
+@dataclass(frozen=True, slots=True)
+class Places:
+    """Where to look, besides the folder that the round itself names."""
+
+    session: Path
+    projects_dir: Path
+    backup_dir: Path | None = None
+
+    def find(self, round_: Round) -> Path | None:
+        tried: set[Path] = set()
+        for path in self._candidates(round_):
+            if path not in tried:
+                tried.add(path)
+                with suppress(OSError):
+                    if round_.source.is_prefix_of(path):
+                        return path
+        return None
+
+    def _candidates(self, round_: Round) -> Iterator[Path]:
+        hint, source = Path(round_.source_path), round_.source
+        # A Windows path splits at both kinds of slash, so a session from there finds its name.
+        stem = PureWindowsPath(round_.source_path).name.partition(_SUFFIX)[0]
+        related = {stem, self.session.name.partition(_SUFFIX)[0]}
+        yield from _large_enough([hint], source)
+
+        folders = [
+            self.backup_dir,
+            self.session.parent,
+            Path(os.path.realpath(self.session)).parent,
+        ]
+        near = [path for f in [*folders, hint.parent] if f for path in _session_files(f)]
+        yield from _likely(near, source, related)
+        projects = _entries(self.projects_dir)
+        yield from _likely((p for f in projects for p in _session_files(f)), source, related)
+        # Renamed, and grown since: only where a line ends at the recorded length.
+        yield from (p for p in _large_enough(near, source) if _ends_a_line(p, source.size))
+
+
+def source_gone(round_: Round) -> SourceGone:
+    return SourceGone(
+        f"The source of round {round_.number} ({round_.source.size:,} bytes, SHA-256 "
+        f"{one_line(round_.source.sha256[:12], 12)}) was moved, changed or deleted. "
+        f"It was at {one_line(round_.source_path, 400)}.",
+        remedy="If you have a copy, name its folder with --backup-dir.",
+        round=round_.number,
+    )
+
+
+def _entries(folder: Path) -> list[Path]:
+    try:
+        return sorted(folder.iterdir())
+    except (OSError, ValueError):
+        return []
+
+
+def _session_files(folder: Path) -> list[Path]:
+    return [path for path in _entries(folder) if _SUFFIX in path.name]
+
+
+def _size(path: Path) -> int:
+    """-1 for all but a regular file: reading a pipe or a device might never end."""
+    try:
+        status = path.stat()
+    except (OSError, ValueError):
+        return -1
+    return status.st_size if stat.S_ISREG(status.st_mode) else -1
+
+
+def _large_enough(paths: Iterable[Path], source: Fingerprint) -> Iterator[Path]:
+    return (path for path in paths if _size(path) >= source.size > 0)
+
+
+def _likely(paths: Iterable[Path], source: Fingerprint, related: set[str]) -> Iterator[Path]:
+    """Those of the very length, then longer ones that bear a related session's name."""
+    usable = list(_large_enough(paths, source))
+    yield from (path for path in usable if _size(path) == source.size)
+    yield from (path for path in usable if path.name.partition(_SUFFIX)[0] in related)
+
+
+def _ends_a_line(path: Path, size: int) -> bool:
+    with suppress(OSError), path.open("rb") as file:
+        file.seek(size - 1)
+        return file.read(1) in (b"\n", b"}")
+    return False
