@@ -1,15 +1,24 @@
 """`inspect`: the topology, where the tokens go, and what to do about it."""
 
+import shlex
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from ..analytics.analysis import Analysis, analyze_context
+from ..analytics.composition import Item, KindShare, ToolShare
+from ..analytics.gauge import Gauge
+from ..analytics.outlook import Advice, Savings
+from ..analytics.repeats import Repeat
+from ..errors import CompressorError
 from ..findings import Finding
-from ..options import Selection
+from ..options import Selection, require_at_least
 from ..results import Result
-from ..store import Environment
+from ..store import Environment, require_live_session
 from ..topology import Mode, analyze
+from ..transaction import write_file
 from ..transcript import open_transcript
-from .files import explained_io
+from .files import explained_io, require_safe_output
 from .reports import Measure
 from .sessions import SessionName, locate
 
@@ -26,23 +35,83 @@ class Inspection(Result):
     leaf_uuid: str
     pointer_line: int | None
     size: Measure
+    compaction_risk: float = field(metadata={"alias": "compactionRisk"})
+    """The context in use over the point of auto-compaction, from 0 to 1."""
+    gauge: Gauge
+    compaction_count: int
+    by_kind: list[KindShare]
+    """These tokens, and all below, are estimates. They add up to `size.estimated_tokens`."""
+    by_tool: list[ToolShare]
+    largest: list[Item]
+    repeated: list[Repeat]
+    savings: Savings
+    advice: Advice
+    html: Path | None
     findings: list[Finding]
 
 
 @explained_io()
 def inspect(
-    session: SessionName, selection: Selection = _DEFAULTS, *, env: Environment | None = None
+    session: SessionName,
+    selection: Selection = _DEFAULTS,
+    *,
+    context_window: int | None = None,
+    html: Path | None = None,
+    env: Environment | None = None,
 ) -> Inspection:
+    """Without `context_window`, the window is inferred. With `html`, also write the page there."""
+    require_at_least("--context-window", context_window, 1000)
     path, env = locate(session, env)
+    if html := html and env.absolute(html):
+        require_safe_output(html, env, path)
     with open_transcript(path) as transcript:
         conversation = analyze(transcript, selection)
-        return Inspection(
-            session=path,
-            session_id=conversation.session_id,
-            mode=conversation.mode,
-            manual_override=conversation.mode is Mode.MANUAL_OVERRIDE,
-            leaf_uuid=conversation.leaf.uuid if conversation.leaf else "",
-            pointer_line=conversation.pointer.record.line if conversation.pointer else None,
-            size=Measure.of(conversation),
-            findings=conversation.findings,
-        )
+        analysis = analyze_context(conversation, context_window)
+        if html:
+            _write_page(html, analysis, path, env)
+    return Inspection(
+        session=path,
+        session_id=conversation.session_id,
+        mode=conversation.mode,
+        manual_override=conversation.mode is Mode.MANUAL_OVERRIDE,
+        leaf_uuid=conversation.leaf.uuid if conversation.leaf else "",
+        pointer_line=conversation.pointer.record.line if conversation.pointer else None,
+        size=Measure.of(conversation),
+        compaction_risk=analysis.gauge.risk,
+        gauge=analysis.gauge,
+        compaction_count=len(analysis.history.compactions),
+        by_kind=analysis.by_kind,
+        by_tool=analysis.by_tool,
+        largest=analysis.largest,
+        repeated=analysis.repeated,
+        savings=analysis.savings,
+        advice=analysis.advice,
+        html=html,
+        findings=[*conversation.findings, *analysis.gauge.warnings],
+    )
+
+
+def advised_flags(advice: Advice, mode: Mode, leaf: str, can_fork: bool) -> list[str]:
+    """What follows the command and the session. They leave the session itself as it is."""
+    flags = ["--summarize-with", "claude"] if advice.command == "compress" else []
+    flags += ["--resume-leaf", leaf] if mode is Mode.MANUAL_OVERRIDE else []
+    flags += ["--preserve-physical-tail"] if mode is Mode.PHYSICAL_TAIL else []
+    return [*flags, "--fork"] if can_fork else [*flags, "--output", "smaller.jsonl"]
+
+
+def is_forkable(path: Path, env: Environment) -> bool:
+    with suppress(CompressorError):
+        require_live_session(path, env)
+        return True
+    return False
+
+
+def _write_page(target: Path, analysis: Analysis, session: Path, env: Environment) -> None:
+    from ..analytics.page import render_page
+
+    conversation, command = analysis.conversation, None
+    if name := analysis.advice.command:
+        leaf = conversation.leaf.uuid if conversation.leaf else ""
+        flags = advised_flags(analysis.advice, conversation.mode, leaf, is_forkable(session, env))
+        command = shlex.join(["claude-jsonl-compressor", name, str(session), *flags])
+    write_file(target, [render_page(analysis, command).encode(errors="replace")])

@@ -1,18 +1,29 @@
 """`inspect`."""
 
+from pathlib import Path
+from typing import Annotated
+
 from ...operations import inspecting
-from ..flags import SelectionFlags, TargetFlags
-from ..terminal import finding_line
+from ..flags import SelectionFlags, TargetFlags, flag
+from ..inspect_view import inspection_text
 from ..wiring import Commands, Reply
 
 
-def inspect(target: TargetFlags, selection: SelectionFlags) -> Reply:
+def inspect(
+    target: TargetFlags,
+    selection: SelectionFlags,
+    window: Annotated[
+        int | None, flag("--context-window", "In tokens; else 200k or 1M is inferred.", metavar="N")
+    ] = None,
+    html: Annotated[
+        Path | None, flag("--html", "Also write a page with charts.", None, "FILE")
+    ] = None,
+) -> Reply:
     """Show the live conversation, where its tokens go, and what to do about it."""
-    found = inspecting.inspect(target.path, selection, env=target.env)
-    lines = [
-        f"{found.size.live_records:,} live records, about {found.size.estimated_tokens:,} tokens"
-    ]
-    return Reply(found, "\n".join([*lines, *map(finding_line, found.findings)]))
+    found = inspecting.inspect(
+        target.path, selection, context_window=window, html=html, env=target.env
+    )
+    return Reply(found, inspection_text(found, target.env))
 
 
 COMMANDS: Commands = {"inspect": inspect}

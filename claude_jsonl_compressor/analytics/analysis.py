@@ -1,0 +1,41 @@
+"""Everything that `inspect` and its page say about one live conversation."""
+
+from dataclasses import dataclass
+
+from ..topology import Conversation
+from .composition import Contents, Item, KindShare, ToolShare
+from .events import History, find_history
+from .gauge import Gauge, read_gauge
+from .outlook import Advice, Savings, advise, estimate_savings
+from .repeats import Repeat, find_repeats
+
+
+@dataclass(frozen=True, slots=True)
+class Analysis:
+    conversation: Conversation
+    history: History
+    gauge: Gauge
+    by_kind: list[KindShare]
+    by_tool: list[ToolShare]
+    largest: list[Item]
+    repeated: list[Repeat]
+    savings: Savings
+    advice: Advice
+
+
+def analyze_context(conversation: Conversation, window: int | None) -> Analysis:
+    savings = estimate_savings(conversation)
+    history = find_history(conversation.transcript)
+    gauge = read_gauge(conversation, history, window)
+    contents = Contents(conversation.transcript, conversation.records)
+    return Analysis(
+        conversation=conversation,
+        history=history,
+        gauge=gauge,
+        by_kind=contents.by_kind(),
+        by_tool=contents.by_tool(),
+        largest=contents.largest(),
+        repeated=find_repeats(contents),
+        savings=savings,
+        advice=advise(conversation.tokens, gauge, savings),
+    )

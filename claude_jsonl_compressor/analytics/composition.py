@@ -1,0 +1,173 @@
+"""What fills the live conversation: by kind, by tool, and its largest items."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from heapq import nlargest
+from operator import attrgetter
+from typing import Literal
+
+from ..text import one_line
+from ..transcript import Flag, Record, Transcript
+from ..transcript.content import as_blocks, blocks, blocks_of_type, record_text, strings
+from ..transcript.parsing import Json, as_object, as_text
+from ..transcript.speech import person_words
+
+ITEMS_SHOWN = 10
+_LABEL = 120
+_UNKNOWN_TOOL = "(unknown)"
+# The member of a tool's input that best says what a call was about.
+_SUBJECTS = ("file_path", "notebook_path", "command", "pattern", "url", "query", "description")
+
+Kind = Literal[
+    "tool-results",
+    "tool-inputs",
+    "thinking",
+    "user-text",
+    "assistant-text",
+    "system-text",
+    "summary",
+    "images",
+]
+
+
+@dataclass(frozen=True, slots=True)
+class KindShare:
+    kind: Kind
+    tokens: int
+    share: float
+
+
+@dataclass(frozen=True, slots=True)
+class ToolShare:
+    tool: str
+    calls: int
+    input_tokens: int
+    result_tokens: int
+    share: float
+
+    @property
+    def tokens(self) -> int:
+        return self.input_tokens + self.result_tokens
+
+
+@dataclass(frozen=True, slots=True)
+class Item:
+    line: int
+    kind: Kind
+    tool: str | None
+    tokens: int
+    label: str
+
+
+class Contents:
+    """Weighs live records from the index; a body is read only where a record is of mixed kinds."""
+
+    def __init__(self, transcript: Transcript, records: list[Record]) -> None:
+        self.transcript, self.records = transcript, records
+        self.callers = {call: record for record in records for call in record.calls}
+        self._kinds: defaultdict[Kind, int] = defaultdict(int)
+        self._inputs: defaultdict[str, int] = defaultdict(int)
+        self._results: defaultdict[str, int] = defaultdict(int)
+        for record in records:
+            for kind, tool, tokens in self._parts(record):
+                self._kinds[kind] += tokens
+                if tool:
+                    (self._inputs if kind == "tool-inputs" else self._results)[tool] += tokens
+        self._total = sum(self._kinds.values()) or 1
+
+    def by_kind(self) -> list[KindShare]:
+        ranked = Counter(self._kinds).most_common()
+        return [KindShare(kind, n, round(n / self._total, 4)) for kind, n in ranked if n]
+
+    def by_tool(self) -> list[ToolShare]:
+        calls = Counter(tool or _UNKNOWN_TOOL for record in self.records for tool in record.tools)
+        inputs, results = self._inputs, self._results
+        return [
+            ToolShare(
+                one_line(tool, _LABEL),
+                calls[tool],
+                inputs[tool],
+                results[tool],
+                round(tokens / self._total, 4),
+            )
+            for tool, tokens in (Counter(inputs) + Counter(results)).most_common()
+        ]
+
+    def largest(self) -> list[Item]:
+        heaviest = nlargest(ITEMS_SHOWN, self.records, key=attrgetter("tokens"))
+        return [self.item(record) for record in heaviest if record.tokens]
+
+    def item(self, record: Record) -> Item:
+        kind, tool, _ = max(self._parts(record), key=lambda part: part[2])
+        if tool:
+            calls = record.results or record.calls
+            label = _subject(self.input_of(next(c for c in calls if self.tool_of(c) == tool)))
+        elif kind == "system-text" and record.subtype:
+            label = f"{record.subtype}: {record_text(self.transcript.body(record))[:1000]}"
+        else:
+            body = self.transcript.body(record)
+            label = person_words(body) or record_text(body)
+        name = one_line(tool, _LABEL) or None
+        return Item(record.line, kind, name, record.tokens, one_line(label, _LABEL))
+
+    def tool_of(self, call: str) -> str:
+        caller = self.callers.get(call)
+        return (caller and caller.tools[caller.calls.index(call)]) or _UNKNOWN_TOOL
+
+    def input_of(self, call: str) -> Json:
+        caller = self.callers.get(call)
+        uses = blocks_of_type(self.transcript.body(caller), "tool_use") if caller else []
+        return next((as_object(use.get("input")) for use in uses if use.get("id") == call), {})
+
+    def _parts(self, record: Record) -> list[tuple[Kind, str, int]]:
+        """Kind, tool and tokens. They add up to the record's tokens."""
+        exchanges = record.calls or record.results
+        if exchanges and (len(exchanges) > 1 or record.flags & (Flag.TEXT | Flag.IMAGE)):
+            return list(self._block_parts(record))
+        if record.results:
+            return [("tool-results", self.tool_of(record.results[0]), record.tokens)]
+        if record.flags & Flag.IMAGE:
+            return list(self._block_parts(record))
+        rest = record.tokens - record.thinking_tokens
+        part: tuple[Kind, str, int] = (
+            ("tool-inputs", record.tools[0] or _UNKNOWN_TOOL, rest)
+            if record.calls
+            else (_text_kind(record), "", rest)
+        )
+        return [part, ("thinking", "", record.thinking_tokens)]
+
+    def _block_parts(self, record: Record) -> Iterator[tuple[Kind, str, int]]:
+        weigh = self.transcript.estimator.block
+        for block in blocks(self.transcript.body(record)):
+            tokens = weigh(block)
+            match block.get("type"):
+                case "tool_use":
+                    yield "tool-inputs", as_text(block.get("name")) or _UNKNOWN_TOOL, tokens
+                case "tool_result":
+                    tool = self.tool_of(as_text(block.get("tool_use_id")))
+                    nested = as_blocks(block.get("content"))
+                    images = sum(weigh(b) for b in nested if b.get("type") in ("image", "document"))
+                    yield "tool-results", tool, tokens - images
+                    yield "images", tool, images
+                case "thinking" | "redacted_thinking":
+                    yield "thinking", "", tokens
+                case "image" | "document":
+                    yield "images", "", tokens
+                case _:
+                    yield _text_kind(record), "", tokens
+
+
+def _text_kind(record: Record) -> Kind:
+    if record.type == "assistant":
+        return "assistant-text"
+    if record.flags & Flag.SUMMARY:
+        return "summary"
+    return "user-text" if record.flags & Flag.PERSON else "system-text"
+
+
+def _subject(arguments: Json) -> str:
+    named = (as_text(arguments.get(key)) for key in _SUBJECTS)
+    subject = next(filter(None, named), "") or next(strings(arguments), "")
+    is_long_path = len(subject) > _LABEL and subject == arguments.get("file_path")
+    return f"…{subject[1 - _LABEL :]}" if is_long_path else subject

@@ -1,0 +1,56 @@
+"""All that `stats` needs of one file. It holds no transcript text."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple, Self
+
+import orjson
+
+from ..errors import CompressorError
+from .clock import seconds
+from .events import find_history, identity
+from .skim import Span, skim
+
+
+class Mark(NamedTuple):
+    """A counted compaction."""
+
+    identity: str
+    kind: str
+    time: float | None
+    messages_since_previous: int
+
+
+@dataclass(frozen=True, slots=True)
+class Digest:
+    marks: list[Mark]
+    spans: list[Span]
+    forked: bool = False  # It says that it holds another session's history.
+    unreadable_lines: int = 0
+    refusal: str = ""  # The error's code, where nothing could be read.
+
+    @classmethod
+    def of_file(cls, path: Path) -> Self:
+        with path.open("rb", buffering=1 << 18) as file:
+            if not file.read(1):  # The client leaves empty files behind.
+                return cls([], [])
+            try:
+                found = skim(file)
+            except CompressorError as error:
+                return cls([], [], refusal=error.code)
+            marks = [
+                Mark(identity(found, e), e.kind, seconds(e.timestamp), e.messages_since_previous)
+                for e in find_history(found).compactions
+            ]
+        first = next((record.session for record in found.records if record.uuid), "")
+        forked = found.forked or first not in ("", path.stem)
+        return cls(marks, found.spans, forked, found.unreadable)
+
+    def encode(self) -> bytes:
+        members = [self.marks, self.spans, self.forked, self.unreadable_lines, self.refusal]
+        return orjson.dumps(members, default=list)
+
+    @classmethod
+    def decode(cls, data: bytes) -> Self:
+        marks, spans, *rest = orjson.loads(data)
+        return cls([*map(Mark._make, marks)], [*map(Span._make, spans)], *rest)

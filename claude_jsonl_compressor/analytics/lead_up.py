@@ -1,0 +1,36 @@
+"""Gives the lines before each event their text, where that text was never rewound."""
+
+from dataclasses import replace
+from itertools import chain
+
+from ..text import one_line
+from ..topology import load
+from ..topology.history import earlier_history
+from ..transcript import Transcript
+from ..transcript.content import record_text
+from .events import Event, LeadUp
+
+_EXCERPT = 160
+
+
+def with_lead_up_text(events: list[Event], transcript: Transcript) -> list[Event]:
+    conversation = load(transcript)
+    if conversation.errors:  # What is live is ambiguous, so any line may be a rewound one.
+        return events
+    wanted = {entry.line for event in events for entry in event.preceding_lines}
+    known = chain(conversation.records, chain.from_iterable(earlier_history(conversation)))
+    texts = {
+        line: one_line(record_text(transcript.body(record)), _EXCERPT)
+        for record in known
+        if (line := conversation.graph.first_line(record)) in wanted
+    }
+    return [
+        replace(
+            event,
+            preceding_lines=[
+                LeadUp(entry.line, entry.type, texts.get(entry.line))
+                for entry in event.preceding_lines
+            ],
+        )
+        for event in events
+    ]

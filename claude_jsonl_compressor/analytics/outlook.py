@@ -1,0 +1,72 @@
+"""What `trim` and `compress` would leave, and which of them is worth running."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from ..options import Cut
+from ..rewrite.tail import tail_weight
+from ..rewrite.trim import estimate_trim
+from ..topology import Conversation
+from ..topology.cut import NothingToGain, partition
+from ..transcript import Flag
+from .gauge import Gauge
+
+_LEAST_SAVING = 0.05
+_LEDGER_TOKENS = 1000
+_ROOMY_RISK = 0.5
+_HEAVY_TOKENS = 100_000  # Whatever the window, every turn pays for this much again.
+_FEW_TURNS = 5
+_GOOD_TRIM = 0.25
+
+
+@dataclass(frozen=True, slots=True)
+class Savings:
+    """Estimated message tokens left by each command at its defaults; null for no gain."""
+
+    after_trim: int | None
+    after_compress: int | None
+    compress_keeps_from_line: int | None
+    compress_keeps_tokens: int | None
+    """The part of `after_compress` that stays word for word."""
+
+
+@dataclass(frozen=True, slots=True)
+class Advice:
+    command: Literal["trim", "compress"] | None
+    reason: str
+
+
+def estimate_savings(conversation: Conversation) -> Savings:
+    most = conversation.tokens * (1 - _LEAST_SAVING)
+    trimmed = estimate_trim(conversation)
+    after_trim = trimmed if trimmed < most else None
+    cut = Cut()
+    try:
+        parts = partition(conversation, cut, lambda record: tail_weight(record, cut))
+    except NothingToGain:
+        return Savings(after_trim, None, None, None)
+    # Beside the model's sections, the summary holds the user's words and the ledger.
+    spoken = sum(r.tokens for r in parts.summarized if r.flags & Flag.PERSON and not r.results)
+    room = conversation.transcript.estimator.prose(" " * cut.summary_char_budget) // 2
+    compressed = parts.tail_tokens + parts.summary_aim + min(spoken + _LEDGER_TOKENS, room)
+    if compressed >= most:
+        return Savings(after_trim, None, None, None)
+    first_kept = parts.tail[0].line if parts.tail else None
+    return Savings(after_trim, compressed, first_kept, parts.tail_tokens)
+
+
+def advise(tokens: int, gauge: Gauge, savings: Savings) -> Advice:
+    """The gentlest command that leaves real room."""
+    soon = gauge.turns_left is not None and gauge.turns_left < _FEW_TURNS
+    if gauge.risk < _ROOMY_RISK and tokens < _HEAVY_TOKENS and not soon:
+        return Advice(None, "The session has plenty of room.")
+    trimmed, compressed = savings.after_trim, savings.after_compress
+    if trimmed is not None:
+        roomy = gauge.tokens * trimmed / tokens < gauge.auto_compact_at * _ROOMY_RISK
+        if roomy and trimmed <= tokens * (1 - _GOOD_TRIM):
+            return Advice("trim", "Trimming frees enough, keeps every turn and needs no model.")
+    if compressed is not None and (trimmed is None or compressed < trimmed):
+        return Advice("compress", "Trimming would not free enough; a summary will.")
+    if trimmed is not None:
+        return Advice("trim", "Trimming frees at least as much as a summary would.")
+    return Advice(None, "Neither command would free much: what is here has to stay.")

@@ -1,0 +1,45 @@
+"""Figures and names as the terminal and the page both show them."""
+
+from ..text import counted
+from .events import Event
+from .gauge import Gauge
+
+REPEAT_REASONS = {"same-result": "same result", "same-read": "read again", "same-text": "same text"}
+
+
+def short(tokens: int | None) -> str:
+    """Three digits at most: 940, 9.4k, 94k, 1.2M."""
+    if tokens is None:
+        return "-"
+    for unit, suffix in ((10**9, "G"), (10**6, "M"), (10**3, "k")):
+        if abs(tokens) >= unit * 0.9995:
+            value = tokens / unit
+            return f"{value:.{int(abs(value) < 9.95)}f}".removesuffix(".0") + suffix
+    return str(tokens)
+
+
+def percent(share: float) -> str:
+    return "<1%" if 0 < share < 0.005 else f"{share:.0%}"
+
+
+def kind_name(kind: str) -> str:
+    return "earlier summary" if kind == "summary" else kind.replace("-", " ")
+
+
+def tool_name(tool: str) -> str:
+    """An MCP tool's own name tells more than the server's name before it."""
+    return tool.rpartition("__")[2] or tool if tool.startswith("mcp__") else tool
+
+
+def event_name(event: Event) -> str:
+    if not event.counted:
+        return "title"
+    return f"{event.kind} {event.trigger}" if event.trigger else event.kind
+
+
+def turns_left(gauge: Gauge) -> str:
+    if gauge.turns_left is None:
+        return "unknown"
+    if gauge.turns_left > 999:
+        return "over 999 turns"
+    return f"about {counted(gauge.turns_left, 'turn')}" if gauge.turns_left else "under one turn"

@@ -1,0 +1,147 @@
+"""The text that `compactions` and `stats` print."""
+
+from ..analytics.clock import minute, seconds
+from ..analytics.events import Event
+from ..analytics.wording import event_name, short
+from ..operations.compactions import Compactions
+from ..operations.stats import SessionRate, Stats
+from ..text import counted, one_line
+from .inspect_view import session_argument
+from .tables import columns
+from .terminal import command_line, wrapped
+
+_TSV_COLUMNS = {
+    "BOUNDARY_LINE": "last_reply_line",
+    "COMPACTION_LINE": "line_number",
+    "TOKENS_BEFORE": "tokens_before",
+    "TOKENS_AFTER": "tokens_after",
+    "RETENTION_PCT": "retention_pct",
+    "KIND": "kind",
+    "TRIGGER": "trigger",
+    "COUNTED": "counted",
+    "TIMESTAMP": "timestamp",
+    "TURN_INDEX": "turn_index",
+    "MESSAGES_SINCE_PREVIOUS": "messages_since_previous",
+    "SESSION_ID": "session_id",
+    "COMPACTION_SUMMARY": "compaction_summary",
+}
+_TSV_CELL = 500
+_SESSIONS_SHOWN, _DAMAGED_SHOWN, _TITLES_SHOWN = 15, 5, 8
+
+
+def compactions_tsv(found: Compactions) -> str:
+    rows = [[_cell(getattr(e, name)) for name in _TSV_COLUMNS.values()] for e in found.events]
+    return "\n".join("\t".join(row) for row in [list(_TSV_COLUMNS), *rows])
+
+
+def _cell(value: object) -> str:
+    if not isinstance(value, str):
+        return "" if value is None else str(value).lower()
+    # A spreadsheet would run a leading sign as a formula, and a quote would swallow later cells.
+    text = one_line(value, _TSV_CELL)
+    return f"'{text}" if text.startswith(("=", "+", "-", "@", '"')) else text
+
+
+def compactions_text(found: Compactions) -> str:
+    events = [event for event in found.events if event.counted]
+    count = counted(len(events), "compaction") if events else "No compaction"
+    dropped = sum(max(event.delta or 0, 0) for event in events)
+    cost = f", which dropped {short(dropped)} tokens" if dropped else ""
+    lines = [f"{count} in {counted(found.total_lines, 'line')}{cost}."]
+    if events:
+        lines += ["", *_event_table(events), ""]
+    if any(event.timestamp_inferred for event in events):
+        lines.append("~ The time of a neighbouring record.")
+    if any(event.tokens_after_basis in ("boundary", "estimate") for event in events):
+        lines.append("* Not from a reply's usage: may leave out the system prompt and tools.")
+    if titles := [str(event.line_number) for event in found.events if not event.counted]:
+        listed = ", ".join(titles[:_TITLES_SHOWN]) + ", …" * (len(titles) > _TITLES_SHOWN)
+        place = f"line{'s' * (len(titles) > 1)} {listed}"
+        lines.append(wrapped(f"Not counted: {counted(len(titles), 'legacy title')}, at {place}"))
+    step = "inspect"
+    if found.unreadable_lines:
+        lines.append(f"Skipped {counted(found.unreadable_lines, 'unreadable line')}.")
+        step = "validate"
+    return "\n".join([*lines, f"Next: {command_line(step, session_argument(found.session_log))}"])
+
+
+def _event_table(events: list[Event]) -> list[str]:
+    head = ("LINE", "KIND", "WHEN (UTC)", "TURN", "MESSAGES", "BEFORE", "AFTER ", "KEPT")
+    rows = [
+        (
+            str(event.line_number),
+            one_line(event_name(event), 14),
+            minute(seconds(event.timestamp)) + "~" * event.timestamp_inferred,
+            str(event.turn_index),
+            str(event.messages_since_previous),
+            short(event.tokens_before),
+            short(event.tokens_after)
+            + (" " if event.tokens_after_basis in ("usage", None) else "*"),
+            "-" if event.retention_pct is None else f"{event.retention_pct:.0f}%",
+        )
+        for event in events
+    ]
+    heading, *body = columns("><<>>>>>", [head, *rows])
+    several = len({event.session_id for event in events}) > 1
+    lines, session = [heading], None
+    for event, row in zip(events, body, strict=True):
+        if several and event.session_id != session:
+            session = event.session_id
+            lines.append(f"Session {one_line(session, 60)}")
+        lines.append(row)
+    return lines
+
+
+def stats_text(found: Stats) -> str:
+    period = f"the last {counted(found.days, 'day')}" if found.days else "all time"
+    if not found.sessions:
+        lines = [f"No session was active in {period}." if found.days else "No sessions."]
+    elif not found.total_compactions:
+        lines = [f"No compaction in {counted(found.sessions, 'session')} over {period}."]
+    else:
+        lines = _rates(found, period)
+    if found.damaged:
+        lines.append(f"Damaged, and counted as far as readable ({len(found.damaged)}):")
+        lines += [f"  {file.path}" for file in found.damaged[:_DAMAGED_SHOWN]]
+    step: tuple[object, ...] = ("stats", "--days", "0") if found.days else ("list",)
+    if found.by_session:
+        step = ("inspect", session_argument(found.by_session[0].path))
+    return "\n".join([*lines, f"Next: {command_line(*map(str, step))}"])
+
+
+def _rates(found: Stats, period: str) -> list[str]:
+    between = found.median_messages_between
+    figures = [
+        ("Kinds", ", ".join(f"{count:,} {kind}" for kind, count in found.by_kind.items())),
+        (
+            "Rate",
+            f"{_rate(found.avg_per_hour)} an hour, over {found.active_hours:,.1f} active hours",
+        ),
+        ("Between", "-" if between is None else f"{between:,.0f} messages (median)"),
+    ]
+    head = ("SESSION", "COMPACTIONS", "PER HOUR", "ACTIVE HOURS", "PROJECT")
+    hidden = len(found.by_session) - _SESSIONS_SHOWN
+    return [
+        f"{counted(found.total_compactions, 'compaction')} in {found.sessions_with_compactions:,} "
+        f"of {counted(found.sessions, 'session')} over {period}.",
+        *columns("<<", figures, "  "),
+        "",
+        *columns("<>>><", [head, *map(_session_row, found.by_session[:_SESSIONS_SHOWN])]),
+        *([f"and {hidden:,} more; --json lists all."] if hidden > 0 else []),
+        "",
+    ]
+
+
+def _rate(rate: float | None) -> str:
+    return "-" if rate is None else f"{rate:,.2f}"
+
+
+def _session_row(entry: SessionRate) -> tuple[str, ...]:
+    folder = one_line(entry.path.parent.name, 300)
+    return (
+        one_line(entry.session_id[:8], 8),
+        f"{entry.count:,}",
+        _rate(entry.rate_per_hour),
+        f"{entry.active_hours:,.1f}",
+        folder if len(folder) <= 32 else f"…{folder[-31:]}",
+    )

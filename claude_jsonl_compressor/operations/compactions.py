@@ -1,0 +1,56 @@
+"""`compactions`: each time that a session's context was cut down, and what that cost."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+from ..analytics.events import DEFAULT_THRESHOLD, Event, find_history
+from ..analytics.lead_up import with_lead_up_text
+from ..analytics.skim import skim
+from ..options import require
+from ..results import Result
+from ..store import Environment
+from ..transcript import open_transcript
+from ..transcript.errors import NotASession
+from .files import explained_io
+from .sessions import SessionName, locate
+
+
+@dataclass(frozen=True, kw_only=True)
+class Compactions(Result):
+    schema = "compactions"
+    session_log: Path
+    analyzed_at: str
+    total_lines: int
+    unreadable_lines: int
+    compaction_count: int
+    """The events that are `counted`."""
+    events: list[Event]
+
+
+@explained_io()
+def compactions(
+    session: SessionName, *, threshold: float = DEFAULT_THRESHOLD, env: Environment | None = None
+) -> Compactions:
+    """Never refuses a damaged or ambiguous session, or a file that holds several."""
+    require(0 < threshold < 1, "--threshold must be between 0 and 1.")
+    path, env = locate(session, env)
+    if path.exists() and not path.is_file():
+        raise NotASession(f"{path} is not a regular file.", remedy="Name one session file.")
+    with path.open("rb") as file:
+        found = skim(file)
+        events = find_history(found, threshold).events
+    lines, unreadable = len(found.records), found.unreadable
+    del found  # The full index is about to take its place in memory.
+    if any(event.preceding_lines for event in events):
+        with suppress(NotASession), open_transcript(path) as transcript:
+            events = with_lead_up_text(events, transcript)
+    return Compactions(
+        session_log=path,
+        analyzed_at=datetime.now(UTC).isoformat(timespec="seconds"),
+        total_lines=lines,
+        unreadable_lines=unreadable,
+        compaction_count=sum(event.counted for event in events),
+        events=events,
+    )

@@ -1,0 +1,120 @@
+"""`stats`: how often sessions compact, across the projects folder."""
+
+import time
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..analytics.digest import Digest
+from ..analytics.rates import Known, Share, per_hour, shares
+from ..errors import FileAccessError
+from ..options import require
+from ..progress import Listener, listener, listening
+from ..results import Result
+from ..store import Environment, session_paths
+from .files import explained_io
+
+_DAY = 86_400
+_MOST_DAYS = 1_000_000
+
+
+@dataclass(frozen=True, slots=True)
+class SessionRate:
+    session_id: str
+    path: Path
+    count: int
+    rate_per_hour: float | None
+    active_hours: float
+
+
+@dataclass(frozen=True, slots=True)
+class DamagedFile:
+    path: Path
+    code: str
+    """`unreadable-lines` where the rest was counted; else the error that kept the file out."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Stats(Result):
+    schema = "stats"
+    days: int
+    project: str | None
+    sessions: int
+    """Those that were active in the period."""
+    active_hours: float
+    total_compactions: int
+    sessions_with_compactions: int
+    avg_per_hour: float | None
+    median_messages_between: float | None
+    by_kind: dict[str, int]
+    by_session: list[SessionRate]
+    """Sessions that compacted, the most often first."""
+    damaged: list[DamagedFile]
+    files_read: int
+    """Files that the index did not have as they are now."""
+
+
+@explained_io()
+def stats(*, days: int = 7, project: str | None = None, env: Environment | None = None) -> Stats:
+    """Over the last `days`, or all time for 0."""
+    from statistics import median
+
+    require(0 <= days <= _MOST_DAYS, f"--days must be from 0 (all time) to {_MOST_DAYS:,}.")
+    env = env or Environment.current()
+    since = time.time() - days * _DAY if days else None
+    files, files_read = _digests(session_paths(env, project), since, env)
+    active = shares(files, since)
+    marks = [mark for share in active for mark in share.marks]
+    between = [mark.messages_since_previous for mark in marks if mark.messages_since_previous]
+    seconds = sum(share.seconds for share in active)
+    rates = [_rate(share) for share in active if share.marks]
+    return Stats(
+        days=days,
+        project=project,
+        sessions=len(active),
+        active_hours=round(seconds / 3600, 2),
+        total_compactions=len(marks),
+        sessions_with_compactions=len(rates),
+        avg_per_hour=per_hour(len(marks), seconds),
+        median_messages_between=median(between) if between else None,
+        by_kind=dict(Counter(mark.kind for mark in marks).most_common()),
+        by_session=sorted(rates, key=lambda r: (-r.count, -(r.rate_per_hour or 0), r.session_id)),
+        damaged=[
+            DamagedFile(file.path, file.digest.refusal or "unreadable-lines")
+            for file in files
+            if file.digest.refusal or file.digest.unreadable_lines
+        ],
+        files_read=files_read,
+    )
+
+
+def _rate(share: Share) -> SessionRate:
+    count, hours = len(share.marks), round(share.seconds / 3600, 2)
+    return SessionRate(share.path.stem, share.path, count, per_hour(count, share.seconds), hours)
+
+
+def _digests(paths: list[Path], since: float | None, env: Environment) -> tuple[list[Known], int]:
+    """With how many files had to be read."""
+    from ..analytics.index import Index, signature  # SQLite would slow every command's start.
+
+    index, files, files_read = Index(env.cache_dir), [], 0
+    for done, path in enumerate(paths):
+        try:
+            status = path.stat()
+            if since and status.st_mtime < since - _DAY:  # A day's slack, for a clock that is off.
+                continue
+            # Taken before the read, so a file that grows meanwhile is read again next time.
+            current = signature(status)
+            if (digest := index.take(path, current)) is None:
+                listener().advance("Indexing", done, len(paths))
+                with listening(Listener()):
+                    digest = Digest.of_file(path)
+                index.put(path, current, digest)
+                files_read += 1
+            files.append(Known(path, status.st_mtime, digest))
+        except FileNotFoundError:
+            continue
+        except OSError:
+            files.append(Known(path, 0, Digest([], [], refusal=FileAccessError.code)))
+    index.finish()
+    return files, files_read
