@@ -51,6 +51,8 @@ class Plan:
     notes: list[Finding] = field(default_factory=list)
     keeps_line_ends: bool = False  # Else each line ends in LF, and a BOM goes.
     session_id: str | None = None  # Written over every `sessionId`.
+    # Damage that was in the source all along, in records that a repair made live again.
+    uncovered: list[Finding] = field(default_factory=list)
 
     def fate_counts(self) -> dict[str, int]:
         counts = Counter(self.fates)
@@ -73,13 +75,15 @@ def _session_of(data: bytes) -> object:
 def render(plan: Plan) -> Iterator[bytes]:
     last = len(plan.steps) - 1
     line_end = b"\n"
+    if plan.keeps_line_ends and plan.source.whole_line(plan.source.records[0]).startswith(BOM):
+        yield BOM
     for index, step in enumerate(plan.steps):
         whole = plan.source.whole_line(step.source) if step.source else b""
         raw = whole.removeprefix(BOM).rstrip(b"\r\n")
         ending = line_end
         if plan.keeps_line_ends and step.source:
             marked = whole.startswith(BOM)
-            if marked and (index == 0 or step.source.line > 1):
+            if marked and step.source.line > 1 and step.data is None:
                 yield BOM
             ending = whole[len(raw) + marked * len(BOM) :]
             if ending.endswith(b"\n"):

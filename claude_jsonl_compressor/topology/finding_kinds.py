@@ -3,8 +3,8 @@
 from ..findings import FindingKind
 
 _CHOOSE_LEAF = (
-    "Or pass --resume-leaf UUID, which gives up the promise that the branch is the one "
-    "that the client would load."
+    "It needs --resume-leaf UUID. That flag also works here without a repair, and gives up the "
+    "promise that the branch is the one that the client would load."
 )
 _PHYSICAL = (
     "--preserve-physical-tail keeps the end of the file as it lies, and gives up the promise "
@@ -16,8 +16,8 @@ def _error(code: str, description: str, remedy: str = "", rule: str | None = Non
     return FindingKind(code, "error", description, remedy, rule)
 
 
-def _note(code: str, description: str) -> FindingKind:
-    return FindingKind(code, "note", description)
+def _note(code: str, description: str, rule: str | None = None) -> FindingKind:
+    return FindingKind(code, "note", description, rule=rule)
 
 
 POINTER_MALFORMED = _error(
@@ -61,10 +61,12 @@ PARENT_MISSING = _error(
     "parent-missing", "A live record's parent is not in the file.", _PHYSICAL, "relink-parent"
 )
 CHAIN_UNREADABLE = _error(
-    "chain-unreadable",
-    "An unreadable line cuts the live chain.",
-    "If no record can be salvaged, `--rule relink-parent` bridges the gap, without that record.",
-    "salvage-lines",
+    "chain-unreadable", "An unreadable line cuts the live chain.", rule="salvage-lines"
+)
+RECORD_BURIED = _error(
+    "record-buried",
+    "An unreadable line holds a whole message that continues the conversation.",
+    rule="salvage-lines",
 )
 OUT_OF_ORDER = _error("parent-order", "A message is written before its ancestor.", _PHYSICAL)
 UUID_CONFLICT = _error("uuid-conflict", "One live uuid has records that disagree.", _PHYSICAL)
@@ -105,6 +107,10 @@ LOGICAL_PARENT_DANGLING = _note(
 STARTS_MIDWAY = _note("starts-midway", "The file's first record has its parent in another file.")
 SESSION_IDS = _note("session-id-changes", "The session id changes; earlier ids are summarized.")
 UUID_REPEATED = _note("uuid-repeated", "A live record is repeated, and its copies agree.")
-TORN_LAST_LINE = _note("torn-last-line", "The last line is incomplete, and is not loaded.")
-UNREADABLE_LINES = _note("unreadable-lines", "Lines off the live chain are unreadable.")
-BLANK_TEXT = _note("blank-text-blocks", "Live messages have blank text blocks.")
+TORN_LAST_LINE = _note(
+    "torn-last-line", "The last line is incomplete, and is not loaded.", "salvage-lines"
+)
+UNREADABLE_LINES = _note(
+    "unreadable-lines", "Lines off the live chain are unreadable.", "salvage-lines"
+)
+BLANK_TEXT = _note("blank-text-blocks", "Live messages have blank text blocks.", "blank-text")

@@ -12,6 +12,7 @@ from .exchanges import exchange_findings
 from .graph import Graph
 from .parallel import with_parallel_siblings
 from .pointer import Choice, choose, last_pointer, strands_newest_message, strictness_finding
+from .repeats import with_fitting_rules
 from .soundness import chain_findings, ordinary_notes, repeat_findings, session_findings
 
 _AS_THE_CLIENT = Selection()
@@ -38,7 +39,8 @@ def load(transcript: Transcript, selection: Selection = _AS_THE_CLIENT) -> Conve
     live = with_parallel_siblings(graph, chain.records)
     findings = [choice.finding] if choice.finding else []
     findings += [*chain_findings(graph, chain), *repeat_findings(graph, live)]
-    findings += [*session_findings(live), *exchange_findings(live)]
+    findings += session_findings(live)
+    findings += with_fitting_rules(exchange_findings(live), transcript, live)
     pinned = choice.finding is not None and choice.finding.code == kinds.POINTER_PINNED.code
     explained = pinned or any(finding.severity == "error" for finding in findings)
     if mode is Mode.ACTIVE_CHAIN and not explained:

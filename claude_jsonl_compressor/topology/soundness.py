@@ -1,11 +1,13 @@
 """Findings about the shape of the live conversation. Damage on dead branches is no concern."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import groupby
 
 from ..findings import Finding
 from ..transcript import Flag, Record, Role
 from ..transcript.parsing import as_object, as_text
+from ..transcript.salvage import buried_records
 from . import finding_kinds as kinds
 from .graph import Chain, Graph
 
@@ -18,6 +20,18 @@ def chain_findings(graph: Graph, chain: Chain) -> Iterator[Finding]:
     if chain.missing_parent or root.flags & (Flag.BAD_PARENT | Flag.NO_PARENT_MEMBER):
         yield from _broken_root(graph, chain)
     yield from _order(graph, chain.records)
+    yield from _buried_continuation(graph, chain.records[-1])
+
+
+def _buried_continuation(graph: Graph, leaf: Record) -> Iterator[Finding]:
+    """The client may load a whole record that has rubbish behind it, so we must not drop one."""
+    for record in graph.records[graph.newest.line if graph.newest else 0 :]:
+        if record.role is Role.UNREADABLE:
+            for body in buried_records(graph.transcript, record):
+                if graph.resolve(as_text(body.get("parentUuid"))) == leaf.uuid:
+                    if body.get("type") in ("user", "assistant") and not body.get("isSidechain"):
+                        yield kinds.RECORD_BURIED.at(record.line)
+                        return
 
 
 def _broken_root(graph: Graph, chain: Chain) -> Iterator[Finding]:
@@ -31,7 +45,11 @@ def _broken_root(graph: Graph, chain: Chain) -> Iterator[Finding]:
         if stranded and not root.flags & Flag.BOUNDARY:
             yield kinds.PARENT_MALFORMED.at(root.line, detail)
     elif culprit := _unreadable_parent(graph, root, before):
-        yield kinds.CHAIN_UNREADABLE.at(culprit.line, f"Line {root.line} lacks its parent.")
+        buried = [body.get("uuid") for body in buried_records(graph.transcript, culprit)]
+        kind = kinds.CHAIN_UNREADABLE
+        if graph.parent_of(root) not in buried:
+            kind = replace(kind, rule="relink-parent", remedy="It goes without the torn record.")
+        yield kind.at(culprit.line, f"Line {root.line} lacks its parent. {detail}")
     elif stranded or root.uuid in graph.preserved:
         yield kinds.PARENT_MISSING.at(root.line, detail)
     else:

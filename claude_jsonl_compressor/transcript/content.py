@@ -23,6 +23,11 @@ def blocks_of_type(body: Json, kind: str) -> list[Json]:
     return [block for block in blocks(body) if block.get("type") == kind]
 
 
+def is_blank_text(block: Json) -> bool:
+    text = as_text(block.get("text"))
+    return block.get("type") == "text" and (not text or text.isspace())
+
+
 def strings(value: object) -> Iterator[str]:
     """Every string in a JSON value, in order, without recursion."""
     stack = [value]
@@ -45,9 +50,7 @@ def block_text(block: Json) -> str:
         case "redacted_thinking":
             return ""
         case "tool_use" | "server_tool_use":
-            members = as_object(block.get("input")).items()
-            shown = (f"{key}: {_value_text(value)}" for key, value in members)
-            return "\n".join([as_text(block.get("name")), *shown])
+            return "\n".join([as_text(block.get("name")), *call_arguments(block)])
         case "tool_result":
             return content_text(block.get("content"))
         case "tool_reference":
@@ -55,6 +58,10 @@ def block_text(block: Json) -> str:
         case "image" | "document":
             return f"[{block['type']}]"
     return "\n".join(strings(block))
+
+
+def call_arguments(call: Json) -> list[str]:
+    return [f"{key}: {_value_text(value)}" for key, value in as_object(call.get("input")).items()]
 
 
 def _value_text(value: object) -> str:

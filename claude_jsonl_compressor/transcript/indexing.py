@@ -2,10 +2,11 @@
 
 from sys import intern
 
-from .content import as_blocks, attachment_blocks, content_text
+from .content import as_blocks, attachment_blocks, content_text, is_blank_text
 from .parsing import Json, as_object, as_text
 from .record import Flag, Record
 from .record_types import Role, role_of
+from .signatures import is_whole_signature
 from .speech import person_words
 from .tokens import Estimator, context_in_use
 
@@ -91,7 +92,7 @@ class Indexer:
             message = {}
         content = message.get("content")
         if type(content) is not list:
-            flags |= 0 if type(content) is str else Flag.BAD_MESSAGE
+            flags |= 0 if isinstance(content, str) else Flag.BAD_MESSAGE
             content = as_blocks(content)
         calls: tuple[str, ...] = ()
         tools: tuple[str, ...] = ()
@@ -124,7 +125,7 @@ class Indexer:
                     flags |= Flag.TEXT if text and not text.isspace() else Flag.BLANK_TEXT
                 case "thinking" | "redacted_thinking":
                     thinking = thinking + size if thinking else size
-                    signed = block.get("signature") or block.get("data")
+                    signed = is_whole_signature(block.get("signature")) or block.get("data")
                     flags |= Flag.THINKING if signed else Flag.THINKING | Flag.UNSIGNED_THINKING
                 case "image" | "document":
                     flags |= Flag.IMAGE
@@ -148,4 +149,5 @@ class Indexer:
 def _nested_flags(content: object) -> int:
     kinds = [block.get("type") for block in as_blocks(content)]
     image = Flag.IMAGE if "image" in kinds or "document" in kinds else 0
-    return image | (Flag.TOOL_REFERENCE if "tool_reference" in kinds else 0)
+    blank = Flag.BLANK_IN_RESULT if any(map(is_blank_text, as_blocks(content))) else 0
+    return image | blank | (Flag.TOOL_REFERENCE if "tool_reference" in kinds else 0)

@@ -6,6 +6,7 @@ from typing import Any, NoReturn
 
 import orjson
 
+from .abridging import ABRIDGED_LINE, abridge, put_back
 from .errors import LimitExceeded
 from .record import Flag
 
@@ -17,6 +18,7 @@ _ORJSON_LIMIT = 16 << 20
 _SURROGATE = re.compile(
     rb"\\\\|\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|(\\u[dD][89a-fA-F][0-9a-fA-F]{2})"
 )
+_OPENS_OBJECT = re.compile(rb"\s*\{")
 _ANY_SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")
 
 
@@ -36,7 +38,15 @@ def parse_line(raw: bytes, line: int | None = None) -> tuple[Json | None, int]:
             pass
         else:
             return (value if type(value) is dict else None), 0
-    return _parse_slowly(raw, line)
+    start = len(BOM) if line in (None, 1) and raw.startswith(BOM) else 0
+    if not _OPENS_OBJECT.match(raw, start):  # The client too skips a later line with a BOM.
+        return None, 0
+    try:
+        return (_parse_abridged if len(raw) > ABRIDGED_LINE else _parse_slowly)(raw[start:])
+    except ValueError:
+        return None, 0
+    except RecursionError:
+        raise LimitExceeded("The record is nested deeper than 500 levels.", line=line) from None
 
 
 def _reject(constant: str) -> NoReturn:
@@ -47,31 +57,32 @@ def _integer(digits: str) -> int | float:
     return int(digits) if len(digits) < 19 else float(digits)
 
 
-def _parse_slowly(raw: bytes, line: int | None) -> tuple[Json | None, int]:
-    raw = raw.removeprefix(BOM)
-    if not re.match(rb"\s*\{", raw):
-        return None, 0
+def _parse_slowly(raw: bytes) -> tuple[Any, int]:
     mended = replace_lone_surrogates(raw)
     flags = 0 if mended == raw else Flag.LONE_SURROGATE
     try:
-        text = _narrow_text(mended)
+        text = mended.decode()
     except UnicodeDecodeError:
         text, flags = mended.decode(errors="replace"), flags | Flag.BAD_UTF8
-    try:
-        return json.loads(text, parse_constant=_reject, parse_int=_integer), flags
-    except ValueError:
-        return None, 0
-    except RecursionError:
-        raise LimitExceeded("The record is nested deeper than 500 levels.", line=line) from None
+    return json.loads(text, parse_constant=_reject, parse_int=_integer), flags
 
 
-def _narrow_text(raw: bytes) -> str:
-    """One emoji would make Python hold a huge line at four bytes a character; escapes don't."""
-    if len(raw) < _ORJSON_LIMIT or raw.isascii():
-        return raw.decode()
-    return re.sub(
-        rb"[\x80-\xff]+", lambda run: json.dumps(run[0].decode())[1:-1].encode(), raw
-    ).decode()
+def _parse_abridged(raw: bytes) -> tuple[Json, int]:
+    tolerated = 0
+
+    def decode(piece: bytes) -> str:
+        nonlocal tolerated
+        try:
+            text: str = orjson.loads(b'"%b"' % piece)
+        except orjson.JSONDecodeError:
+            text, flags = _parse_slowly(b'"%b"' % piece)
+            tolerated |= flags
+        return text
+
+    short, strings = abridge(raw, decode)
+    body, flags = _parse_slowly(short)
+    put_back(body, strings)
+    return body, flags | tolerated
 
 
 def encode(value: object) -> bytes:

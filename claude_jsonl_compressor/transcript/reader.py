@@ -60,7 +60,15 @@ def open_transcript(path: Path, size: int | None = None) -> Iterator[Transcript]
         what = "a folder" if stat.S_ISDIR(mode) else "not a regular file"
         raise NotASession(f"{path} is {what}.", remedy=_WHERE)
     with path.open("rb", buffering=1 << 16) as file:
-        yield read_transcript(file, size)
+        try:
+            yield read_transcript(file, size)
+        except RecursionError:
+            raise LimitExceeded("A record is nested deeper than 500 levels.") from None
+        except MemoryError:
+            raise LimitExceeded(
+                "The session needs more memory than this process may use.",
+                remedy="Raise the memory limit.",
+            ) from None
 
 
 def read_transcript(

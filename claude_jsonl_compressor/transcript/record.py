@@ -16,7 +16,7 @@ class Flag:
     TEXT = 1 << 5  # Has text that is not blank.
     BLANK_TEXT = 1 << 6
     THINKING = 1 << 7
-    UNSIGNED_THINKING = 1 << 8
+    UNSIGNED_THINKING = 1 << 8  # Its signature is missing or cut.
     IMAGE = 1 << 9
     ERROR = 1 << 10  # Has a tool result that is an error.
     TOOL_REFERENCE = 1 << 11
@@ -28,6 +28,7 @@ class Flag:
     SYNTHETIC = 1 << 17  # A reply that the client made up, such as an API error.
     LINEAGE = 1 << 18  # Carries our own metadata.
     UNTERMINATED = 1 << 19
+    BLANK_IN_RESULT = 1 << 24  # A tool result has a blank text block.
 
 
 class Record(NamedTuple):

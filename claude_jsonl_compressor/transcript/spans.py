@@ -2,20 +2,20 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import orjson
 
+from .abridging import STRING
 from .parsing import encode
 
 Key = str | int
 DELETE: Any = object()
 
 _SPACE = re.compile(rb"[ \t\r\n]*")
-_STRING = re.compile(rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"', re.DOTALL)
 _SCALAR = re.compile(rb"[^,\]} \t\r\n]+")
-_TO_BRACKET = re.compile(rb'(?:[^"\[\]{}]++|' + _STRING.pattern + rb")*+[\[\]{}]", re.DOTALL)
+_TO_BRACKET = re.compile(rb'(?:[^"\[\]{}]++|' + STRING.pattern + rb")*+[\[\]{}]", re.DOTALL)
 _CANONICAL_LIMIT = 4 << 20
 
 
@@ -39,10 +39,11 @@ def _after(pattern: re.Pattern[bytes], raw: bytes, at: int) -> int:
     raise ValueError(f"malformed JSON at byte {at}")
 
 
-def _value_end(raw: bytes, at: int) -> int:
+def value_end(raw: bytes, at: int) -> int:
+    """Just past the value that starts at `at`. Raises ValueError where it does not end."""
     first = raw[at : at + 1]
     if first == b'"':
-        return _after(_STRING, raw, at)
+        return _after(STRING, raw, at)
     if first not in (b"{", b"["):
         return _after(_SCALAR, raw, at)
     depth = 0
@@ -64,11 +65,11 @@ def members(raw: bytes, start: int = 0) -> list[Member]:
         begin = at
         key: Key = len(found)
         if in_object:
-            at = _after(_STRING, raw, at)
+            at = _after(STRING, raw, at)
             name = raw[begin:at].decode(errors="replace")
             key = json.loads(name) if "\\" in name else name[1:-1]
             at = _after(_SPACE, raw, _after(_SPACE, raw, at) + 1)
-        found.append(Member(key, begin, at, _value_end(raw, at)))
+        found.append(Member(key, begin, at, value_end(raw, at)))
         at = _after(_SPACE, raw, found[-1].end)
         if raw[at : at + 1] == b",":
             at = _after(_SPACE, raw, at + 1)
@@ -80,6 +81,15 @@ def splice(raw: bytes, edits: Sequence[Edit]) -> bytes:
     if not edits:
         return raw
     return _splice_canonical(raw, edits) or _splice_spans(raw, edits)
+
+
+def members_along(raw: bytes, path: Sequence[Key]) -> Iterator[list[Member]]:
+    """The members of the root, and then of each value on the way down `path`."""
+    found = members(raw)
+    yield found
+    for key in path:
+        found = members(raw, {member.key: member for member in found}[key].value_start)
+        yield found
 
 
 def _splice_canonical(raw: bytes, edits: Sequence[Edit]) -> bytes | None:
@@ -112,32 +122,40 @@ def _splice_canonical(raw: bytes, edits: Sequence[Edit]) -> bytes | None:
 
 
 def _splice_spans(raw: bytes, edits: Sequence[Edit]) -> bytes:
+    pieces: list[bytes | memoryview] = []  # Views, so that a huge line is copied only once.
+    _add_spliced(pieces, raw, 0, len(raw), edits)
+    return b"".join(pieces)
+
+
+def _add_spliced(
+    pieces: list[bytes | memoryview], raw: bytes, start: int, end: int, edits: Sequence[Edit]
+) -> None:
     by_key: dict[Key, list[Edit]] = {}
     for path, value in edits:
         by_key.setdefault(path[0], []).append(Edit(path[1:], value))
-    found = members(raw)
-    opened = found[0].start if found else _after(_SPACE, raw, 0) + 1
+    view, found = memoryview(raw), members(raw, start)
+    opened = found[0].start if found else _after(_SPACE, raw, start) + 1
     winners = {member.key: member for member in found}
-    pieces: list[bytes] = []
+    pieces.append(view[start:opened])
+    before = len(pieces)
     for index, member in enumerate(found):
         own = by_key.get(member.key, [])
         whole = [edit.value for edit in own if not edit.path]
         if whole and whole[-1] is DELETE:
             continue
-        if pieces:
-            pieces.append(raw[found[index - 1].end : member.start])
-        pieces.append(raw[member.start : member.value_start])
+        begin = found[index - 1].end if len(pieces) > before else member.start
+        pieces.append(view[begin : member.value_start])
         if whole:
             pieces.append(encode(whole[-1]))
         elif own and winners[member.key] is member:
-            pieces.append(_splice_spans(raw[member.value_start : member.end], own))
+            _add_spliced(pieces, raw, member.value_start, member.end, own)
         else:
-            pieces.append(raw[member.value_start : member.end])
+            pieces.append(view[member.value_start : member.end])
     for key, own in by_key.items():
         if key in winners:
             continue
         if own[-1].path or isinstance(key, int):
             raise KeyError(key)
         if own[-1].value is not DELETE:
-            pieces += [b"," if pieces else b"", encode(key), b":", encode(own[-1].value)]
-    return b"".join([raw[:opened], *pieces, raw[found[-1].end if found else opened :]])
+            pieces += [b"," * (len(pieces) > before), encode(key), b":", encode(own[-1].value)]
+    pieces.append(view[found[-1].end if found else opened : end])

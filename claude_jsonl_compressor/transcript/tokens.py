@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Self
 
+from .abridging import Abridged
 from .content import as_blocks, strings
 from .images import image_size
 from .parsing import Json, as_object, as_text, encode
@@ -15,11 +16,14 @@ _NEWER_TOKENIZER = 1.26
 _OLDER_MODELS = re.compile(r"claude-[123]\b|claude-[a-z]+-4(?:-[0-6])?(?:-\d{8}|\[|@|-v|$)")
 _PIXELS_PER_TOKEN, _LARGEST_IMAGE = 750, 1600
 _SLICE = 1 << 22
+_PIECE_OF_A_HUGE_INPUT = 1 << 14  # Anything larger may hold abridged strings.
 
 
 def utf8_size(text: str) -> int:
     if text.isascii():
         return len(text)
+    if isinstance(text, Abridged):
+        return text.size
     if len(text) <= _SLICE:
         return len(text.encode(errors="replace"))
     return sum(utf8_size(text[at : at + _SLICE]) for at in range(0, len(text), _SLICE))
@@ -57,6 +61,8 @@ class Estimator:
                 return self.prose(as_text(block.get("text")))
             case "tool_use":
                 size = len(encode(block.get("input")))
+                if size > _PIECE_OF_A_HUGE_INPUT:
+                    size = max(size, sum(map(utf8_size, strings(block.get("input")))))
                 return int((size * _TOOL_INPUT + _EXCHANGE_FRAMING) * self.scale)
             case "tool_result":
                 return self._result(block.get("content"))
@@ -78,8 +84,9 @@ class Estimator:
         if isinstance(content, str):
             return self.tool_output(content)
         parts = as_blocks(content)
-        text = "".join(as_text(part.get("text")) for part in parts)
-        return self.tool_output(text) + sum(self.block(p) for p in parts if "text" not in p)
+        size = sum(utf8_size(as_text(part.get("text"))) for part in parts)
+        text = int((size * _TOOL_OUTPUT + _EXCHANGE_FRAMING) * self.scale)
+        return text + sum(self.block(p) for p in parts if "text" not in p)
 
 
 def context_in_use(usage: object) -> int:
