@@ -1,14 +1,16 @@
 """The last gate: read the rendered bytes as the client would, and hold them against the plan."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from ..errors import CompressorError
 from ..plan import Fate, Plan
 from ..topology import Conversation
+from . import kinds
 from .session import findings_of
 
 # Any edit to earlier history makes kept thinking stale; the report says so.
-_EXPECTED_OF_A_REWRITE = frozenset({"thinking-stale"})
+_EXPECTED_OF_A_REWRITE = frozenset({kinds.THINKING_STALE.code})
 
 
 class OutputRejected(CompressorError):
@@ -18,7 +20,7 @@ class OutputRejected(CompressorError):
 
 
 def check_output(plan: Plan, source: Conversation, output: Conversation) -> None:
-    faults = [*_against_plan(plan, output), *_new_findings(source, output)]
+    faults = [*_against_plan(plan, output), *_new_findings(plan, source, output)]
     if faults:
         raise OutputRejected(
             f"The output failed its check: {'; '.join(faults[:5])}.",
@@ -46,13 +48,18 @@ def _against_plan(plan: Plan, output: Conversation) -> Iterator[str]:
         yield "the client would not load the planned records in their order"
 
 
-def _new_findings(source: Conversation, output: Conversation) -> Iterator[str]:
+def _new_findings(plan: Plan, source: Conversation, output: Conversation) -> Iterator[str]:
+    """By count: one old fault does not excuse a second of its kind."""
     faults = [
         finding
         for finding in findings_of(output)
         if finding.severity != "note" and finding.code not in _EXPECTED_OF_A_REWRITE
     ]
-    known = {finding.code for finding in findings_of(source)} if faults else set()
+    if not faults:
+        return
+    known = Counter(finding.code for finding in findings_of(source))
+    known |= Counter(finding.code for finding in plan.uncovered)
     for finding in faults:
-        if finding.code not in known:
+        known[finding.code] -= 1
+        if known[finding.code] < 0:
             yield f"{finding.code} at output line {finding.line}"

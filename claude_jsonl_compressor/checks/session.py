@@ -1,8 +1,132 @@
-"""Every finding about a loaded session."""
+"""Every finding about a loaded session. Bodies are read only where the index shows a reason."""
+
+import re
+from collections.abc import Iterator
 
 from ..findings import Finding
-from ..topology import Conversation
+from ..text import one_line
+from ..topology import Conversation, Mode
+from ..topology.graph import Graph
+from ..transcript import Flag, Record, Role, Transcript
+from ..transcript.content import blocks, is_blank_text
+from ..transcript.parsing import as_list, as_object
+from ..transcript.salvage import buried_records
+from ..transcript.spans import Key
+from . import kinds
+from .read_pages import pages_in
+from .sizes import HUGE_LINE, images_over_limits
+
+VALID_TOOL_ID = re.compile(r"[A-Za-z0-9_-]*")
+_BY_FLAG = {
+    Flag.UNSIGNED_THINKING: kinds.THINKING_UNSIGNED,
+    Flag.LONE_SURROGATE: kinds.LONE_SURROGATE,
+    Flag.BAD_UTF8: kinds.BAD_UTF8,
+    Flag.BAD_MESSAGE: kinds.MESSAGE_MALFORMED,
+}
+_SUSPECT = sum(_BY_FLAG) | Flag.BLANK_TEXT | Flag.BLANK_IN_RESULT
 
 
 def findings_of(conversation: Conversation) -> list[Finding]:
-    return list(conversation.findings)
+    transcript, live = conversation.transcript, conversation.records
+    repeats = exact_repeats(conversation.graph, live)
+    return [
+        *conversation.findings,
+        *_of_messages(transcript, live),
+        *_of_images(transcript, live),
+        *_of_compaction(conversation),
+        *_of_lines(conversation),
+        *(kinds.RECORD_REPEATED.at(record.line) for record in repeats),
+    ]
+
+
+def _of_messages(transcript: Transcript, live: list[Record]) -> Iterator[Finding]:
+    for record in live:
+        if record.flags & _SUSPECT:
+            yield from (k.at(record.line) for flag, k in _BY_FLAG.items() if record.flags & flag)
+            if is_blank_prompt(record) or blanks_in_results(transcript, record):
+                yield kinds.BLANK_TEXT_SENT.at(record.line)
+        if record.calls:
+            if not all(map(VALID_TOOL_ID.fullmatch, record.calls)):
+                yield kinds.TOOL_ID_INVALID.at(record.line)
+            for pages in pages_in(transcript, record):
+                yield pages.kind.at(record.line)
+
+
+def is_blank_prompt(record: Record) -> bool:
+    """The client strips a blank block from a message, unless it is all that a user's one has."""
+    content = record.flags & (Flag.BLANK_TEXT | Flag.TEXT | Flag.IMAGE)
+    return record.type == "user" and content == Flag.BLANK_TEXT and not record.results
+
+
+def blanks_in_results(transcript: Transcript, record: Record) -> list[tuple[Key, ...]]:
+    """Paths of blank blocks. An error keeps its only ones, since the API rejects an empty one."""
+    if not record.flags & Flag.BLANK_IN_RESULT:
+        return []
+    paths: list[tuple[Key, ...]] = []
+    for position, block in enumerate(blocks(transcript.body(record))):
+        parts = as_list(block.get("content")) if block.get("type") == "tool_result" else []
+        blank = [index for index, part in enumerate(parts) if is_blank_text(as_object(part))]
+        if len(blank) < len(parts) or not block.get("is_error"):
+            paths += [("message", "content", position, "content", index) for index in blank]
+    return paths
+
+
+def _of_images(transcript: Transcript, live: list[Record]) -> Iterator[Finding]:
+    too_large, too_many = images_over_limits(transcript, live)
+    yield from (kinds.IMAGE_TOO_LARGE.at(image.record.line) for image in too_large)
+    if too_many:
+        yield kinds.TOO_MANY_IMAGES.at(too_many[0].record.line, f"In excess: {len(too_many)}.")
+
+
+def _of_compaction(conversation: Conversation) -> Iterator[Finding]:
+    live = conversation.records
+    if not live or conversation.mode is Mode.PHYSICAL_TAIL:
+        return
+    if live[0].flags & Flag.BOUNDARY and not any(r.flags & Flag.SUMMARY for r in live):
+        yield kinds.SUMMARY_MISSING.at(live[0].line)
+    yield from (kinds.BOUNDARY_INSIDE.at(r.line) for r in live[1:] if r.flags & Flag.BOUNDARY)
+    if stale := first_stale_thinking(conversation):
+        yield kinds.THINKING_STALE.at(stale.line)
+
+
+def first_stale_thinking(conversation: Conversation) -> Record | None:
+    """Thinking that our own compression kept behind its summary."""
+    graph = conversation.graph
+    if not (graph.boundary and graph.boundary.flags & Flag.LINEAGE):
+        return None
+    kept = set(graph.preserved)
+    return next(
+        (r for r in conversation.records if r.flags & Flag.THINKING and r.uuid in kept), None
+    )
+
+
+def _of_lines(conversation: Conversation) -> Iterator[Finding]:
+    transcript, undecided = conversation.transcript, set[str]()
+    named = {finding.line for finding in conversation.errors}
+    unreadable, changes_loading = Role.UNREADABLE, Role.CHANGES_LOADING
+    for record in transcript.records:
+        if record.role is unreadable:
+            if record.line not in named and buried_records(transcript, record):
+                yield kinds.RECORD_SALVAGEABLE.at(record.line)
+            continue
+        if record.length > HUGE_LINE:
+            live = record in conversation.records
+            yield kinds.LINE_HUGE.at(record.line, "" if live else "Mending it needs --scope all.")
+        if record.role is changes_loading and record.type not in undecided:
+            undecided.add(record.type)
+            yield kinds.CHANGES_LOADING.at(record.line, f"Type: {one_line(record.type, 60)}.")
+
+
+def exact_repeats(graph: Graph, records: list[Record]) -> list[Record]:
+    """Later copies of these records. One that a compaction wrote again has a meaning, and stays."""
+    if not graph.earlier_copies:
+        return []
+    raw, repeats = graph.transcript.raw, list[Record]()
+    cuts = {graph.first_line(r) for r in graph.records if r.flags & Flag.BOUNDARY}
+    for record in records:
+        if copies := graph.earlier_copies.get(record.uuid):
+            for earlier, later in zip(copies, [*copies[1:], graph.nodes[record.uuid]], strict=True):
+                if not any(earlier.line < cut < later.line for cut in cuts):
+                    if raw(earlier) == raw(later):
+                        repeats.append(later)
+    return sorted(repeats)

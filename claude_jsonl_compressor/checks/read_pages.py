@@ -1,0 +1,42 @@
+"""The `pages` member of Read calls, which some providers reject and some models fill with junk."""
+
+import re
+from typing import NamedTuple
+
+from ..findings import FindingKind
+from ..transcript import Record, Transcript
+from ..transcript.content import blocks
+from ..transcript.parsing import Json, as_object, as_text
+from . import kinds
+
+_RANGE = re.compile(r"\s*0*[1-9][0-9]*\s*(?:-\s*(?:0*[1-9][0-9]*\s*)?)?")
+_MAY_HOLD_KEY = re.compile(rb'"pages"|\\u00[67]')
+
+
+class Pages(NamedTuple):
+    position: int  # Of the block.
+    call: str
+    arguments: Json
+
+    @property
+    def is_range(self) -> bool:
+        value = self.arguments["pages"]
+        text = str(value) if type(value) is int else as_text(value)
+        return all(map(_RANGE.fullmatch, text.split(",")))
+
+    @property
+    def kind(self) -> FindingKind:
+        return kinds.READ_PAGES_RANGE if self.is_range else kinds.READ_PAGES_EMPTY
+
+
+def pages_in(transcript: Transcript, record: Record) -> list[Pages]:
+    if "Read" not in record.tools or record.type != "assistant":
+        return []
+    if not _MAY_HOLD_KEY.search(transcript.whole_line(record)):
+        return []
+    return [
+        Pages(position, as_text(block.get("id")), block["input"])
+        for position, block in enumerate(blocks(transcript.body(record)))
+        if block.get("type") == "tool_use" and block.get("name") == "Read"
+        if "pages" in as_object(block.get("input"))
+    ]

@@ -1,0 +1,6 @@
+"""Repair: named rules, applied to a draft until none finds anything, and then one plan."""
+
+from .job import Repairs, Rule, Scope
+from .planning import Match, Repair, plan_repair, second_scan
+
+__all__ = ["Match", "Repair", "Repairs", "Rule", "Scope", "plan_repair", "second_scan"]

@@ -1,0 +1,131 @@
+"""Rules that decide what is live: `relink-parent` and `rewrite-pointer`."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import asdict, replace
+
+from ...errors import UsageError
+from ...findings import Finding, FindingKind
+from ...options import Selection
+from ...text import one_line
+from ...topology import Conversation, load
+from ...topology import finding_kinds as kinds
+from ...topology.loading import refusal
+from ...topology.pointer import ZERO_UUID
+from ...transcript import Flag, Record, Role
+from ...transcript.parsing import as_text
+from ...transcript.spans import Edit
+from .job import Change, Job, Rule
+from .references import pointer_to
+
+RELINK_DECLINED = FindingKind(
+    "relink-declined",
+    "warning",
+    "The missing parent was not bridged.",
+    "`backups` lists any earlier state; `compress --preserve-physical-tail` keeps the file's end.",
+)
+_BROKEN = {k.code for k in (kinds.PARENT_MISSING, kinds.PARENT_MALFORMED, kinds.CHAIN_UNREADABLE)}
+_OF_A_COMPACTION = re.compile(
+    rb'"subtype":\s*"compact_boundary"|"isCompactSummary":\s*true|"logicalParentUuid"'
+    rb'|"content":\s*"This session is being continued'
+)
+_PARENT = re.compile(rb'"parentUuid":\s*(?:null|"([\w-]+)")')
+
+
+class _Declined(Exception):
+    """Says why a gap must not be bridged."""
+
+
+def broken_root(conversation: Conversation) -> Finding | None:
+    return next((f for f in conversation.findings if f.code in _BROKEN), None)
+
+
+def relink_parent(job: Job) -> Iterator[Change]:
+    if not (finding := broken_root(job.conversation)):
+        return
+    root = job.conversation.records[0]
+    try:
+        parent = _stand_in(job.conversation, root)
+    except _Declined as why:
+        job.left.append(RELINK_DECLINED.at(root.line, str(why)))
+    else:
+        yield Change(root, [finding.code], [Edit(("parentUuid",), parent.uuid if parent else None)])
+
+
+def _stand_in(conversation: Conversation, root: Record) -> Record | None:
+    """The preceding record of the root's branch, or None where the root should stay one."""
+    graph = conversation.graph
+    if root.flags & (Flag.BOUNDARY | Flag.SUMMARY):
+        return None
+    wanted = graph.parent_of(root)
+    if root.uuid in graph.preserved or (wanted and wanted == graph.anchor):
+        raise _Declined("The lost record is a compaction's summary.")
+    # Records between the lost one's first child and the root descend from it, and were rewound.
+    first = next(
+        r for r in graph.records if r is root or (wanted and r.uuid and r.parent == wanted)
+    )
+    live = {record.uuid for record in conversation.records}
+    earlier = (r for r in reversed(graph.records[: first.line - 1]) if r.uuid not in live)
+    preceding = next((r for r in earlier if _is_main(r)), None)
+    gap = graph.records[preceding.line if preceding else 0 : first.line - 1]
+    torn = [graph.transcript.raw(r) for r in gap if r.role is Role.UNREADABLE]
+    if preceding and (preceding.flags & Flag.BOUNDARY or any(map(_OF_A_COMPACTION.search, torn))):
+        raise _Declined("The lost record is part of a compaction.")
+    for raw in torn:  # A torn record starts with its own parent.
+        if found := _PARENT.search(raw):
+            if found[1] is None:
+                return None
+            named = graph.nodes.get(graph.resolve(found[1].decode()) or "")
+            if named and _is_main(named) and named.uuid not in live:
+                return named
+    return preceding and _unless_doubtful(conversation, preceding, gap)
+
+
+def _is_main(record: Record) -> bool:
+    return record.role is Role.NODE and not record.flags & Flag.SIDECHAIN
+
+
+def _unless_doubtful(conversation: Conversation, preceding: Record, gap: list[Record]) -> Record:
+    graph, live = conversation.graph, conversation.records
+    for record in gap:
+        if record.role is Role.POINTER:
+            leaf = as_text(graph.transcript.body(record).get("leafUuid"))
+            named = graph.nodes.get(graph.resolve(leaf) or "")
+            if leaf == ZERO_UUID:
+                raise _Declined("A rewind lies in the gap, so the preceding record is a dead one.")
+            if named and _is_main(named) and graph.transcript.body(record).get("explicit"):
+                preceding = named
+    chain = graph.chain_to(preceding).records
+    if live[0] in chain:
+        raise _Declined("The preceding record descends from the one that lacks its parent.")
+    if preceding.session and live[0].session and preceding.session != live[0].session:
+        raise _Declined("The preceding record is of another session.")
+    before = next((r.context for r in reversed(chain) if r.context), 0)
+    after = next((r.context for r in live if r.context), before)
+    if after < before // 2:
+        raise _Declined("Context use falls by half across the gap, as after a compaction.")
+    return preceding
+
+
+def rewrite_pointer(job: Job) -> Iterator[Change]:
+    conversation, wanted = job.conversation, job.options.resume_leaf
+    damage = [f.code for f in conversation.errors if f.rule == Rule.REWRITE_POINTER]
+    if wanted is None:
+        if damage:
+            raise _leaf_needed(conversation)
+        return
+    chosen = load(job.transcript, Selection(resume_leaf=wanted))
+    if (leaf := chosen.leaf) is None:
+        raise refusal(chosen)
+    if damage or conversation.leaf is not leaf:
+        change = pointer_to(conversation, leaf, pinned=leaf is not conversation.graph.newest)
+        yield replace(change, mends=damage[:1] or ["other-leaf"], stales=False)
+
+
+def _leaf_needed(conversation: Conversation) -> UsageError:
+    leaves = conversation.candidate_leaves()
+    listed = "; ".join(one_line(f"{x.uuid} (line {x.line}, {x.timestamp})", 120) for x in leaves)
+    return UsageError(
+        f"--rule {Rule.REWRITE_POINTER} needs --resume-leaf UUID. Candidate leaves: {listed}.",
+        candidate_leaves=[asdict(leaf) for leaf in leaves],
+    )

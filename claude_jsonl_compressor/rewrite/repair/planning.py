@@ -1,0 +1,205 @@
+"""Run the chosen rules over a draft until none finds anything."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+from typing import NamedTuple
+
+from ...checks import findings_of, kinds
+from ...errors import CompressorError
+from ...findings import Finding
+from ...plan import Plan
+from ...topology import Conversation, load
+from ...topology.loading import refusal
+from ...transcript import Flag, Record
+from . import content, exchanges, lines, links, oversized, read_pages
+from .draft import Draft
+from .job import Change, Job, Repairs, Rule
+from .references import Detour, consequences, pointer_to
+
+
+class RepairUnsafe(CompressorError):
+    """A rule could not be applied without changing which other records are live."""
+
+    code = "repair-unsafe"
+
+
+class _Effect(Enum):
+    """What a stage may do to the live conversation, besides what its changes name."""
+
+    NONE = auto()
+    EXTENDS = auto()
+    RESHAPES = auto()
+
+
+class _Stage(NamedTuple):
+    rule: Rule
+    find: Callable[[Job], Iterable[Change]]
+    effect: _Effect = _Effect.NONE
+
+
+# Whatever brings records back comes before whatever removes the other halves of their exchanges.
+_STAGES = (
+    _Stage(Rule.SALVAGE_LINES, lines.salvage_records, _Effect.RESHAPES),
+    _Stage(Rule.DUPLICATES, lines.drop_repeated_records, _Effect.EXTENDS),
+    _Stage(Rule.REWRITE_POINTER, links.rewrite_pointer, _Effect.RESHAPES),
+    _Stage(Rule.RELINK_PARENT, links.relink_parent, _Effect.RESHAPES),
+    _Stage(Rule.SALVAGE_LINES, lines.drop_torn_lines, _Effect.RESHAPES),
+    _Stage(Rule.LONE_SURROGATES, content.mend_surrogates),
+    _Stage(Rule.DUPLICATES, exchanges.drop_repeated_exchanges),
+    _Stage(Rule.RENAME_TOOL_IDS, exchanges.rename_tool_ids),
+    _Stage(Rule.TOOL_PAIRING, exchanges.rejoin_exchanges),
+    _Stage(Rule.TOOL_PAIRING, exchanges.drop_unpaired),
+    _Stage(Rule.BLANK_TEXT, content.drop_blank_text),
+    _Stage(Rule.STUB_OVERSIZED, oversized.stub_images),
+    _Stage(Rule.STUB_OVERSIZED, oversized.stub_huge_lines),
+    _Stage(Rule.READ_PAGES, read_pages.remove_read_pages),
+    _Stage(Rule.THINKING, content.drop_thinking),
+)
+_ADD_THINKING = "Adding --rule thinking to the same run removes it."
+_MOST_PASSES = 1000  # Each gap in a chain takes one.
+
+
+@dataclass(frozen=True, slots=True)
+class Match:
+    rule: Rule
+    code: str
+    """The damage, as `validate` names it."""
+    line: int | None
+    """In the source."""
+
+
+@dataclass(frozen=True, slots=True)
+class Repair:
+    plan: Plan
+    matches: list[Match]
+
+
+def plan_repair(source: Conversation, options: Repairs) -> Repair:
+    if source.leaf is None:
+        raise refusal(source)
+    run = _Run(source, options)
+    for _ in range(_MOST_PASSES):
+        if not (found := _first_with_changes(run.job, run.draft)):
+            return run.finish()
+        run.apply(*found)
+    raise RepairUnsafe("The rules do not come to an end.", remedy="Apply one --rule at a time.")
+
+
+def second_scan(output: Conversation, options: Repairs) -> Rule | None:
+    """A rule that would still change the output."""
+    if options.resume_leaf not in output.graph.nodes:  # Another rule may have removed the leaf.
+        options = _without_pointer_rule(options)
+    found = _first_with_changes(Job(output, options), Draft.of(output.transcript))
+    return found[0].rule if found else None
+
+
+def _without_pointer_rule(options: Repairs) -> Repairs:
+    rules = tuple(rule for rule in options.rules if rule is not Rule.REWRITE_POINTER)
+    return replace(options, rules=rules, resume_leaf=None)
+
+
+def _first_with_changes(job: Job, draft: Draft) -> tuple[_Stage, list[Change]] | None:
+    job.left.clear()
+    try:
+        for stage in _STAGES:
+            if stage.rule in job.options.rules and (changes := list(stage.find(job))):
+                return stage, changes
+    except CompressorError as error:
+        if (line := draft.origin_of(error.line)) == error.line:
+            raise
+        raise type(error)(error.cause, remedy=error.remedy, line=line, **error.details) from None
+    return None
+
+
+class _Run:
+    def __init__(self, source: Conversation, options: Repairs) -> None:
+        self.draft, self.job = Draft.of(source.transcript), Job(source, options)
+        self._matches: list[Match] = []
+        self._uncovered: list[Finding] = []
+
+    def apply(self, stage: _Stage, changes: list[Change]) -> None:
+        before, old = self.job.conversation, self.draft
+        self._count(stage, changes)
+        self.draft = old.changed([*changes, *consequences(before, changes)])
+        after = load(self.draft)
+        if stage.effect is not _Effect.RESHAPES:
+            after = self._with_same_branch(stage, changes, after)
+        if stage.effect is _Effect.RESHAPES or any(change.joins for change in changes):
+            touched = {old.origin_of(c.record.line) for c in changes if c.record and c.stales}
+            self._mark_stale(after, lambda r: self.draft.origin_of(r.line) in touched)
+        else:
+            changed = {change.record for change in changes if change.stales}
+            self._mark_stale(before, changed.__contains__)
+        if stage.effect is not _Effect.NONE or any(change.joins for change in changes):
+            self._uncovered = findings_of(after)
+        options = self.job.options
+        if options.resume_leaf and any(
+            c.bypassed and c.record and c.record.uuid == options.resume_leaf for c in changes
+        ):
+            options = _without_pointer_rule(options)
+        self.job = replace(self.job, conversation=after, options=options)
+
+    def _count(self, stage: _Stage, changes: list[Change]) -> None:
+        """A torn fragment that a salvage left on a line of its own is no second match."""
+        for change in changes:
+            record = change.record
+            if not (stage.find is lines.drop_torn_lines and record and record.offset < 0):
+                line = self.draft.origin_of(record.line if record else None)
+                self._matches += [Match(stage.rule, code, line) for code in change.mends]
+
+    def _with_same_branch(
+        self, stage: _Stage, changes: list[Change], after: Conversation
+    ) -> Conversation:
+        """With the newest record gone, a rewound one may be the newest: then pin the leaf."""
+        before = self.job.conversation
+        dropped = {c.record.uuid for c in changes if c.record and c.bypassed and c.lines == ()}
+        expected = {record.uuid for record in before.records} - dropped
+        allowed = expected | {record.uuid for change in changes for record in change.joins}
+
+        def is_same(conversation: Conversation) -> bool:
+            live = {record.uuid for record in conversation.records}
+            grew_by_right = live <= allowed or stage.effect is _Effect.EXTENDS
+            return bool(live) and expected <= live and grew_by_right
+
+        old_errors = {finding.code for finding in before.errors}
+        diverges = any(
+            f.rule == Rule.REWRITE_POINTER for f in after.errors if f.code not in old_errors
+        )
+        if (diverges or not is_same(after)) and before.leaf:
+            uuid = Detour(before.graph, changes).around(before.leaf.uuid)
+            if isinstance(uuid, str) and (
+                leaf := after.graph.nodes.get(after.graph.resolve(uuid) or "")
+            ):
+                self.draft = self.draft.changed([pointer_to(after, leaf, pinned=True)])
+                after = load(self.draft)
+        if not is_same(after):
+            what = "change which other records are live" if expected else "leave no message"
+            raise RepairUnsafe(
+                f"The rule {stage.rule} would {what}.",
+                remedy="Name the other rules with --rule; `validate` lists them.",
+                line=self._matches[-1].line,
+            )
+        return after
+
+    def _mark_stale(self, conversation: Conversation, is_changed: Callable[[Record], bool]) -> None:
+        disturbed = False
+        for record in conversation.records:
+            disturbed = disturbed or is_changed(record)
+            if disturbed and record.flags & Flag.THINKING:
+                self.job.stale.add(record.uuid)
+
+    def finish(self) -> Repair:
+        live, origin_of = self.job.conversation.records, self.draft.origin_of
+        notes = list(self.job.left)
+        if stale := next(
+            (r for r in live if r.flags & Flag.THINKING and r.uuid in self.job.stale), None
+        ):
+            kind = replace(kinds.THINKING_STALE, rule=None, remedy=_ADD_THINKING)
+            notes.append(kind.at(stale.line))
+        plan = replace(
+            self.draft.plan([record.uuid for record in live]),
+            notes=[replace(note, line=origin_of(note.line)) for note in notes],
+            uncovered=self._uncovered,
+        )
+        return Repair(plan, sorted(self._matches, key=lambda match: match.line or 0))
