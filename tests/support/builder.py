@@ -29,6 +29,14 @@ class Builder:
     def __init__(self, session=SESSION, start=0):
         self.session, self.lines, self.leaf, self.count = session, [], None, start
 
+    @classmethod
+    def continuing(cls, path):
+        """Goes on from the end of a file that ends with its pointer."""
+        lines = [json.loads(line) for line in path.read_bytes().splitlines()]
+        builder = cls(lines[-1]["sessionId"], start=uuid.UUID(lines[-1]["leafUuid"]).node + 1000)
+        builder.lines, builder.leaf = lines, lines[-1]["leafUuid"]
+        return builder
+
     def _next(self):
         self.count += 1
         return self.count

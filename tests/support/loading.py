@@ -1,0 +1,38 @@
+"""Short ways to load and compress a built session."""
+
+import io
+import re
+
+from claude_jsonl_compressor import Selection
+from claude_jsonl_compressor.topology import load
+from claude_jsonl_compressor.transcript import read_transcript
+from claude_jsonl_compressor.transcript.content import record_text
+from tests.support.cli import cjc, records
+
+
+def loaded(data, **controls):
+    return load(read_transcript(io.BytesIO(data)), Selection(**controls))
+
+
+def live_text(conversation):
+    body = conversation.transcript.body
+    return "\n".join(record_text(body(r)) for r in conversation.records if r.tokens)
+
+
+def markers(text):
+    return set(re.findall(r"M_\w+", text))
+
+
+def compressed(builder, folder, *flags):
+    """The report and the output's path, with the deterministic summary."""
+    source, output = builder.write(folder / "source.jsonl"), folder / "out" / "session.jsonl"
+    return cjc("compress", source, "--deterministic-summary", "--output", output, *flags), output
+
+
+def summary_text(path):
+    (summary,) = [record for record in records(path) if record.get("isCompactSummary")]
+    return summary["message"]["content"]
+
+
+def codes(report):
+    return {finding["code"] for finding in report["findings"]}
