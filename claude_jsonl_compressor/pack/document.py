@@ -29,9 +29,8 @@ class Group:
     anchors: tuple[str, ...]
 
     def __str__(self) -> str:
-        if self.name == "tool evidence":
-            return f"{self.name}: any tool call, result or report, such as {self.anchors[-1]}"
-        return f"{self.name}: any record from {self.anchors[0]} to {self.anchors[-1]}"
+        what = "tool call, result or report" if self.name == "tool evidence" else "record"
+        return f"{self.name}: any {what} from {self.anchors[0]} to {self.anchors[-1]}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,7 +62,7 @@ class Pack:
             *([instructions.FOCUS, quoted(focus)] if focus else []),
             instructions.FORM.format(opening=opening, header=fenced(str(self.header))),
             instructions.RULES.format(
-                aim=self.allowance.aim, limit=self.allowance.limit, unit=unit
+                aim=round(self.allowance.aim, -2), limit=self.allowance.limit, unit=unit
             ),
             instructions.EVIDENCE.format(omitted=self.omitted),
             *map(item_text, self.items),

@@ -8,7 +8,7 @@ from enum import StrEnum
 from ..options import Evidence
 from ..text import one_line, printable, shorten
 from ..transcript import Flag, Record, Transcript
-from ..transcript.content import blocks, record_text
+from ..transcript.content import blocks, blocks_of_type, call_arguments, record_text
 from ..transcript.lineage import stored_metadata
 from ..transcript.parsing import Json, as_list, as_object, as_text
 from ..transcript.record_types import EDITING_TOOLS, REANNOUNCED_ATTACHMENTS, REPORTING_TOOLS
@@ -35,11 +35,17 @@ _OPTIONAL = {
     Kind.REPORT: (60, 8000),
     Kind.ERROR: (50, 1000),
     Kind.CALL: (25, 500),
-    Kind.RESULT: (15, 600),
+    Kind.RESULT: (15, 700),
     Kind.NOTE: (10, 400),
 }
 _CHANGE_RANK, _NEEDLE_RANK, _RECENCY_RANK = 20, 50, 12
 _NEEDLE_CONTEXT = 150
+_LONGEST_ARGUMENT = {"Write": 3000, "Edit": 700, "TodoWrite": 1500, "AskUserQuestion": 2000}
+# On success their results only say so.
+_ACKNOWLEDGING = EDITING_TOOLS | {"TodoWrite", "TaskUpdate", "Skill"}
+_REMINDER = re.compile(
+    r"\s*<system-reminder>(?:(?!<system-reminder>).)*</system-reminder>\s*$", re.DOTALL
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,7 +89,7 @@ def record_items(
         body = transcript.body(record)
         tool, call_line = callers.get(record.results[0], ("", 0)) if record.results else ("", 0)
         kind, text = _classify(record, body, tool)
-        if not text.strip():
+        if not text.strip() or (kind is Kind.RESULT and tool in _ACKNOWLEDGING):
             continue
         detail = one_line(tool or ", ".join(record.tools) or record.subtype, 60)
         time = re.sub(r"[^\d:\- ]", " ", as_text(body.get("timestamp"))[:16])
@@ -92,7 +98,7 @@ def record_items(
             rank, limit = _OPTIONAL[kind]
             rank += _RECENCY_RANK * position / len(records)
             rank += _CHANGE_RANK * (_changes_something(record, text))
-            shown = shorten(text, limit)
+            shown = _shortened_calls(body) if kind is Kind.CALL else shorten(text, limit)
             for pattern, topic in patterns:
                 if hit := pattern.search(text):
                     rank += _NEEDLE_RANK
@@ -119,7 +125,19 @@ def _classify(record: Record, body: Json, tool: str) -> tuple[Kind, str]:
         return Kind.ERROR, text
     if tool in REPORTING_TOOLS or text.lstrip().startswith("<task-notification>"):
         return Kind.REPORT, text
-    return (Kind.RESULT if record.results else Kind.NOTE), text
+    if record.results:
+        return Kind.RESULT, _REMINDER.sub("", text).rstrip() or "(no output)"
+    return Kind.NOTE, text
+
+
+def _shortened_calls(body: Json) -> str:
+    """Each argument by itself, so that a cut never hides where one ends and the next begins."""
+    lines = []
+    for call in blocks_of_type(body, "tool_use"):
+        name = as_text(call.get("name"))
+        limit = _LONGEST_ARGUMENT.get(name, _OPTIONAL[Kind.CALL][1])
+        lines += [name, *(shorten(argument, limit) for argument in call_arguments(call))]
+    return "\n".join(lines) or shorten(record_text(body), _OPTIONAL[Kind.CALL][1])
 
 
 def _has_thoughts(body: Json) -> bool:

@@ -37,6 +37,11 @@ _PRODUCT = re.compile(r"[A-Z][A-Za-z0-9]*\.js")
 _NUMBER = re.compile(r"(?<![\w.,:-])\d[\d,.]*\d(?![\w:-])")
 
 _USER = r"(?:\b(?:user|human|person)(?:['’]s)?\b|用户|使用者|ユーザー|사용자)"
+_ADDRESSED = re.compile(
+    r"\b(?:told|tell\w*|asked|ask\w*|warn\w*|remind\w*|inform\w*|show\w*|offer\w*|answered|gave|"
+    r"(?<!according )to|for|with)\s+the user\b(?!['’])",
+    re.IGNORECASE,
+)
 _SPEECH = (
     r"(?:said|says?|wrote|writes|ask\w*|told|tells|instruct\w*|insist\w*|request\w*|stat\w+|"
     r"add\w*|repl\w+|answer\w*|demand\w*|requir\w+|want\w*|confirm\w*|approv\w+|clarif\w+|typed|"
@@ -44,7 +49,8 @@ _SPEECH = (
     r"prompt|quote|feedback|说|要求|表示|指出|強調|强调|回答|は|が)"
 )
 _LINK = (
-    r"(?:that|to|for|us|it|was|is|were|the assistant|explicitly|verbatim|exactly|again|mid-turn)"
+    r"(?:that|to|for|on|saying|us|it|was|is|were|the assistant|claude|"
+    r"explicitly|verbatim|exactly|again|mid-turn)"
 )
 _GIVEN_AS_USERS = re.compile(
     rf"{_USER}(?:(?:\s*\w+){{0,3}}?\s*{_SPEECH}(?:\s+{_LINK})*|[^.;\0]{{0,60}}[:：])?[\s,:：*()\[\]]*$",
@@ -138,7 +144,7 @@ def _has_number(number: str, folded: str) -> bool:
 def _is_users(statement: Statement, before: str, words: str, after: str) -> bool:
     opens = not re.search(r"\w", before)
     before = statement.lead_in if opens and statement.lead_in else before
-    clause = re.split(r"[.;]\s", before)[-1]
+    clause = _ADDRESSED.sub("as the assistant", re.split(r"[.;]\s", before)[-1])
     named_user = [found.end() for found in re.finditer(_USER, clause, re.IGNORECASE)]
     other_speaks = _OTHER_SPEAKER.search(clause, named_user[-1] if named_user else 0)
     if _THEN_THE_USER.match(after):

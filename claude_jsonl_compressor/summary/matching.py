@@ -55,15 +55,15 @@ def _find(needle: str, haystack: str, start: int = 0, whole_word: bool = False) 
 
 def has_quotation(quotation: str, folded: str) -> bool:
     """The pieces around an ellipsis or a [bracketed] insertion must occur in their order."""
-    wanted, folded = fold(quotation.replace('\\"', '"')), _tight(folded)
-    for pieces in ([wanted], _GAP.split(wanted)):
-        at = 0
-        for piece in filter(None, (_tight(piece.strip(" .,;:!?")) for piece in pieces)):
-            if (at := _find(piece, folded, at, whole_word=True)) < 0:
-                break
-        else:
-            return True
-    return False
+    wanted = fold(quotation.replace('\\"', '"'))
+    readings = [[_tight(p.strip(" .,;:!?")) for p in r] for r in ([wanted], _GAP.split(wanted))]
+    records = _tight(folded).split("\n")
+    return any(_in_order(pieces, record) for pieces in readings for record in records)
+
+
+def _in_order(pieces: list[str], record: str) -> bool:
+    at = 0
+    return all((at := _find(piece, record, at, whole_word=True)) >= 0 for piece in pieces if piece)
 
 
 def has_excerpt(excerpt: str, folded: str) -> bool:
@@ -89,7 +89,7 @@ def missing_name(code: str, folded: str) -> str | None:
     """The first name in a code span that the record lacks. Punctuation between them is free."""
     if _find(fold(code), folded, whole_word=True) >= 0:
         return None
-    bare = re.sub(r"<[\w -]+>|(?<=\w):\d[\d:,-]*|#L\d[\dL-]*|\.\.\.|…", " ", code)
+    bare = re.sub(r"<[\w -]+>|(?<=\w):L?\d[\d:,L-]*|#L\d[\dL-]*|\.\.\.|…", " ", code)
     for name in _NAME.findall(bare.replace("\\", "/")):
         is_file = "/" in name or re.search(r"\.[a-z]{1,4}$", name)
         parts = [name] if is_file else name.split(".")

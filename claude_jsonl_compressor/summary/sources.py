@@ -29,11 +29,12 @@ class Sources:
         }
 
     def text(self, anchor: str) -> str:
-        """Folded. A call and its result are one piece of evidence."""
+        """Folded, a line for each record. A call and its result are one piece of evidence."""
         if anchor not in self._texts:
             item = self.pack.citable[anchor]
             lines = filter(None, (item.call_line, item.line, self._results.get(item.line)))
-            self._texts[anchor] = fold("\n".join([item.text, item.said, *map(self._line, lines)]))
+            parts = [item.said or item.text, *map(self._line, lines)]
+            self._texts[anchor] = "\n".join(dict.fromkeys(map(fold, parts)))
         return self._texts[anchor]
 
     def said(self, anchor: str) -> str:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import combinations
 
-from ..pack.protocol import CURRENT_STATE, EVIDENCE, RAW_BOUNDARY, SECTIONS, UNKNOWN, USER_WORDING
+from ..pack.protocol import CURRENT_STATE, EVIDENCE, SECTIONS, UNKNOWN, USER_WORDING
 from .anchors import CODE_SPAN, cited_anchors, rewrite_anchors
 from .claims import Statement, claim_faults, claims_in
 from .faults import Fault, FaultCode
@@ -15,7 +15,8 @@ from .sources import Sources
 _LEAD_IN_LENGTH = 100
 _REPEATED_SHARE = 0.8
 _LEAST_GROUNDED_SHARE = 0.4
-_STEMS_TO_JUDGE = 5
+_LEAST_MATCHING_STEMS = 3
+_BESIDE = 12  # Lines.
 _CITE = "End it with the anchors that support it, such as [L12]."
 
 
@@ -128,8 +129,9 @@ def content_faults(statements: list[Statement], sources: Sources) -> Iterator[Fa
         shared = words & sources.stems(statement.anchors)
         if len(shared) < min(2, len(words)) or not words:
             ungrounded.append(statement)
-        if len(words) >= _STEMS_TO_JUDGE and len(shared) <= len(words) // 10:
-            yield from _misplaced(statement, words, sources)
+        if len(shared) <= max(1, len(words) // 10):
+            # A loose paraphrase shares little too, so one shared word demands a closer match.
+            yield from _misplaced(statement, words, 0.6 if shared else 0.35, sources)
     if len(statements) - len(ungrounded) < len(statements) * _LEAST_GROUNDED_SHARE:
         lines = ", ".join(str(statement.block.line) for statement in ungrounded[:20])
         message = (
@@ -140,18 +142,25 @@ def content_faults(statements: list[Statement], sources: Sources) -> Iterator[Fa
     yield from _repeated_sections(statements, sources)
 
 
-def _misplaced(statement: Statement, words: set[str], sources: Sources) -> Iterator[Fault]:
-    """Next to nothing of it is in the cited records, while most of it is in one other."""
-    if statement.block.section == RAW_BOUNDARY or statement.block.kind != "text":
-        return
+def _misplaced(
+    statement: Statement, words: set[str], share: float, sources: Sources
+) -> Iterator[Fault]:
+    """Next to nothing of it is in the cited records, while much of it is in one other."""
 
     def says_it(anchor: str) -> bool:
         shown = stems(fold(sources.pack.citable[anchor].text[:2000]))
-        return len(words & shown) >= len(words) * 0.6
+        return len(words & shown) >= max(len(words) * share, _LEAST_MATCHING_STEMS)
 
-    if better := sources.where(says_it, statement.anchors[0]):
-        message = f"The statement has nothing in common with {', '.join(statement.anchors[:6])}."
-        fix = f"It matches {', '.join(better)}: cite the record that supports it."
+    better = (
+        sources.where(says_it, statement.anchors[0]) if statement.block.kind != "head-row" else []
+    )
+    # Tool output is fairly described in the words that the assistant used beside it.
+    tools = [i.line for a in statement.anchors if (i := sources.pack.citable[a]).is_tool_evidence]
+    if better and not any(abs(int(a[1:]) - line) <= _BESIDE for a in better for line in tools):
+        message = (
+            f"The statement has next to nothing in common with {', '.join(statement.anchors[:6])}."
+        )
+        fix = f"It matches {', '.join(better)}: cite what supports it, in that record's terms."
         yield Fault(FaultCode.ANCHOR_WRONG, statement.block.line, message, fix)
 
 

@@ -94,7 +94,10 @@ def check_summary(
     else:
         source = ["--model-summary", str(model_summary), *(["--pack", str(pack)] if pack else [])]
         lines.append(f"Next: {command_line('compress', target.path, *source, '--fork')}")
-        lines.append("  (or, in place of --fork, --replace-original --confirm-session-closed)")
+        lines.append(
+            "--fork makes a new session and leaves this one. To replace it, after a backup,"
+        )
+        lines.append("close it and use --replace-original --confirm-session-closed.")
     return Reply(done, "\n".join(lines))
 
 
