@@ -59,7 +59,9 @@ def _copy_checkpoints(history: Path, target: Path) -> int:
     try:
         checkpoints = [path for path in history.iterdir() if path.is_file()]
         for path in checkpoints:
-            shutil.copy(path, target / path.name)  # With its mode, which a rewind restores.
+            # With its mode, which a rewind restores, and its time: the client takes a file for
+            # unchanged if it has the checkpoint's size and is older than it.
+            shutil.copy2(path, target / path.name)
     except BaseException:
         shutil.rmtree(target, ignore_errors=True)
         raise
