@@ -10,15 +10,15 @@ from ..pack import Assignment
 from ..plan import Fate, Plan, Step
 from ..summary.frame import Frame, InstalledSummary, build_frame
 from ..topology import Conversation, Mode
-from ..topology.cut import NothingToGain, Partition, partition
+from ..topology.cut import NothingToGain, Partition
 from ..transcript import Flag
 from ..transcript.indexing import LINEAGE_KEY
 from ..transcript.lineage import Round, lineage_json, next_round_number, read_rounds
 from ..transcript.parsing import Json, as_text
 from .carried_state import CarriedState, carried_state
 from .gain import is_worthwhile
-from .side_records import require_decided, surroundings
-from .tail import plan_tail, tail_weight
+from .side_records import PHYSICAL_TAIL, require_decided, surroundings
+from .tail import Division, divide, plan_tail
 
 STALE_THINKING = FindingKind(
     "thinking-kept",
@@ -26,10 +26,8 @@ STALE_THINKING = FindingKind(
     "Kept thinking is stale on current models, which older clients may fail on.",
     "--drop-thinking removes it.",
 )
-PHYSICAL_TAIL = FindingKind(
-    "physical-tail",
-    "warning",
-    "The file was taken as it lies, so rewound text may be in the output.",
+TAIL_TRIMMED = FindingKind(
+    "tail-trimmed", "note", "The tail was too heavy, so it has stubs; `recall` reads them back."
 )
 TAIL_UNLOADED = FindingKind(
     "tail-not-loaded",
@@ -51,25 +49,28 @@ class Compression:
     frame: Frame
     carried: CarriedState
     earlier_rounds: list[Round]
+    division: Division
 
 
 def prepare(conversation: Conversation, options: Options) -> Compression:
     require_decided(conversation, options.side_records)
     cut, transcript = options.cut, conversation.transcript
-    parts = partition(conversation, cut, lambda record: tail_weight(record, cut))
-    least = parts.tail_tokens, sum(record.length for record in parts.tail)
-    if not cut.trim_tail and not is_worthwhile(conversation, *least):
-        raise NothingToGain(
-            "Nearly all of the session is in records that must stay.",
-            remedy="--trim-tail stubs bulky tool content among them.",
-        )
     rounds = read_rounds(transcript)
     number = next_round_number(rounds, transcript, conversation.records)
+    division = divide(conversation, cut, number)
+    parts = division.partition
+    least = parts.tail_tokens, sum(record.length for record in parts.tail)
+    if not division.trimmed and not is_worthwhile(conversation, *least):
+        raise NothingToGain(
+            "Nearly all of the session is in records that must stay.",
+            remedy="" if cut.trim_tail else "--trim-tail stubs bulky tool content among them.",
+        )
     room = min(max(conversation.tokens // 16, _LEAST_CARRIED_TOKENS), _MOST_CARRIED_TOKENS)
     left = cut.target_estimated_tokens and cut.target_estimated_tokens - parts.tail_tokens
     carried = carried_state(parts, number, min(room, left // 4) if left else room)
     frame = build_frame(parts, cut, number, left - carried.tokens if left else None)
-    return Compression(Assignment(parts, options, frame.allowance, number), frame, carried, rounds)
+    assignment = Assignment(parts, options, frame.allowance, number)
+    return Compression(assignment, frame, carried, rounds, division)
 
 
 def plan_compression(compression: Compression, summary: InstalledSummary, source_path: str) -> Plan:
@@ -77,7 +78,7 @@ def plan_compression(compression: Compression, summary: InstalledSummary, source
     parts, options = compression.assignment.partition, compression.assignment.options
     conversation = parts.conversation
     opening = _opening_records(compression, summary)
-    tail = plan_tail(parts, options.cut, options.selection, opening[-1]["uuid"])
+    tail = plan_tail(compression.division, options.cut, options.selection, opening[-1]["uuid"])
     listed = [record["uuid"] for record in opening[1:]] + tail.loaded
     opening[0]["compactMetadata"] = _metadata(
         compression, summary, source_path, opening[0]["uuid"], listed
@@ -90,7 +91,9 @@ def plan_compression(compression: Compression, summary: InstalledSummary, source
     for record in kept:
         around.fates[record.line - 1] = Fate.EDITED if record.line in tail.edited else Fate.KEPT
     notes = [*parts.notes, *compression.carried.notes, *around.notes]
-    if any(r.flags & Flag.THINKING and r.line not in tail.edited for r in kept):
+    if trimmed := len(compression.division.trimmed):
+        notes.append(TAIL_TRIMMED.at(None, f"Records: {trimmed}."))
+    if not options.cut.drop_thinking and any(record.flags & Flag.THINKING for record in kept):
         notes.append(STALE_THINKING.at(None))
     as_it_lies = conversation.mode is Mode.PHYSICAL_TAIL
     if as_it_lies:

@@ -21,6 +21,11 @@ UNKNOWN_DROPPED = FindingKind(
     "Records of unknown type were dropped.",
     "--keep-record-type TYPE keeps them, though they may hold rewound text.",
 )
+PHYSICAL_TAIL = FindingKind(
+    "physical-tail",
+    "warning",
+    "The file was taken as it lies, so rewound text may be in the output.",
+)
 _FATES = {
     Role.PROGRESS: Fate.PROGRESS,
     Role.POINTER: Fate.BOOKKEEPING,

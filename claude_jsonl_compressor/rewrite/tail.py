@@ -1,14 +1,25 @@
 """The raw tail: kept records, their parent links, and what the options take out of them."""
 
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from itertools import islice
 
 from ..options import Cut, Selection
 from ..plan import Step
-from ..topology import Mode
-from ..topology.cut import Partition
-from ..transcript import Flag, Record, Transcript
-from ..transcript.content import THINKING_BLOCKS, blocks
-from ..transcript.spans import DELETE, Edit
+from ..topology import Conversation, Mode
+from ..topology.cut import FLOOR_YIELDED, Partition, TargetNotReached, partition, shortest_tail
+from ..transcript import Flag, Record
+from ..transcript.spans import Edit
+from .trim.removal import Kind, Removal, edits_by_line, just_enough
+from .trim.survey import Surveyed, survey, thinking_edits
+
+
+@dataclass(frozen=True, slots=True)
+class Division:
+    partition: Partition
+    trimmed: dict[int, Sequence[Edit] | None] = field(default_factory=dict)  # By source line.
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,36 +33,68 @@ def tail_weight(record: Record, cut: Cut) -> int:
     return record.tokens - record.thinking_tokens if cut.drop_thinking else record.tokens
 
 
-def thinking_edits(transcript: Transcript, record: Record) -> list[Edit] | None:
-    """The edits that take a record's thinking out, or None if nothing would be left of it."""
-    if not record.flags & Flag.THINKING:
-        return []
-    if record.tokens == record.thinking_tokens:
-        return None
-    content = enumerate(blocks(transcript.body(record)))
-    return [
-        Edit(("message", "content", index), DELETE)
-        for index, block in content
-        if block.get("type") in THINKING_BLOCKS
-    ]
+def divide(conversation: Conversation, cut: Cut, round_: int) -> Division:
+    """The cut. With --trim-tail, a tail whose floor does not fit gets just enough stubs."""
+
+    def weight(record: Record) -> int:
+        return tail_weight(record, cut)
+
+    if not cut.trim_tail:
+        return Division(partition(conversation, cut, weight))
+    with suppress(TargetNotReached):
+        plain = partition(conversation, cut, weight)
+        yielded = any(note.code == FLOOR_YIELDED.code for note in plain.notes)
+        if plain.tail_tokens <= plain.tail_room and not yielded:
+            return Division(plain)
+
+    # Stubs make room for the floor; they are no reason to summarize less than that allows.
+    newest_first, floor = (
+        survey(conversation, round_, sparing=False),
+        shortest_tail(conversation, cut),
+    )
+    removals = _removals(islice(newest_first, floor))
+    savings: Counter[int] = Counter()
+    for removal in removals:
+        savings[removal.record.line] += max(removal.tokens, 0)
+    parts = partition(conversation, cut, lambda record: weight(record) - savings[record.line])
+    removals += _removals(islice(newest_first, max(len(parts.tail) - floor, 0)))
+
+    lines, whole = {record.line for record in parts.tail}, sum(map(weight, parts.tail))
+    within = (removal for removal in removals if removal.record.line in lines)
+    taken = just_enough(within, whole - max(parts.tail_tokens, parts.tail_room))
+    tokens = whole - sum(removal.tokens for removal in taken)
+    return Division(replace(parts, tail_tokens=tokens), edits_by_line(taken))
 
 
-def plan_tail(partition: Partition, cut: Cut, selection: Selection, first_parent: str) -> Tail:
-    conversation = partition.conversation
+def _removals(surveyed: Iterable[Surveyed]) -> list[Removal]:
+    return [r for each in surveyed for r in each.removals if r.kind is not Kind.LISTING]
+
+
+def _content_edits(division: Division, record: Record, cut: Cut) -> list[Edit] | None:
+    """None where the record goes altogether."""
+    stubs = division.trimmed.get(record.line, ())
+    thinking: list[Edit] | None = []
+    if cut.drop_thinking and record.flags & Flag.THINKING:
+        thinking = thinking_edits(division.partition.conversation.transcript.body(record))
+    return None if stubs is None or thinking is None else [*stubs, *thinking]
+
+
+def plan_tail(division: Division, cut: Cut, selection: Selection, first_parent: str) -> Tail:
+    conversation = division.partition.conversation
     as_it_lies = conversation.mode is Mode.PHYSICAL_TAIL
     steps: list[Step] = []
     edited: set[int] = set()
     parents: dict[str, str | None] = {}
     stand_ins: dict[str | None, str | None] = {}  # For a dropped record, its own parent.
     previous = first_parent
-    for record in partition.tail:
+    for record in division.partition.tail:
         parent = conversation.graph.parent_of(record)
         if parent in stand_ins:
             parent = stand_ins[parent]
         elif parent not in parents:
             stays_a_root = as_it_lies and bool(steps) and not selection.single_resume_chain
             parent = None if stays_a_root and parent is None else previous
-        edits = thinking_edits(conversation.transcript, record) if cut.drop_thinking else []
+        edits = _content_edits(division, record, cut)
         if edits is None:
             stand_ins[record.uuid] = parent
             continue

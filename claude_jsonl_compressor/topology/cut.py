@@ -44,6 +44,7 @@ class Partition:
     tail_tokens: int
     summary_aim: int  # Tokens planned for the model's sections.
     notes: list[Finding]
+    tail_room: int = 0  # What the aim and any target leave for the tail.
 
 
 class _Point(NamedTuple):
@@ -74,7 +75,7 @@ def partition(conversation: Conversation, cut: Cut, weigh: Callable[[Record], in
         ceiling = target - min(budget, reserve, max(int(target * 0.4), 800))
     room = min(aim - reserve, ceiling)
 
-    floor = DEFAULT_MIN_RECENT_RECORDS if cut.min_recent_records is None else cut.min_recent_records
+    floor = _floor(cut)
     newest_turn = min(total // 2, _NEWEST_TURN_TOKENS, ceiling)
     points = []
     for point in _points(conversation, weigh):
@@ -92,7 +93,18 @@ def partition(conversation: Conversation, cut: Cut, weigh: Callable[[Record], in
         notes.append(FLOOR_YIELDED.at(None, f"Records: {chosen.records} of {floor}."))
     if tail and not chosen.starts_turn:
         notes.append(CUT_MID_TURN.at(tail[0].line))
-    return Partition(conversation, live[: chosen.index_], tail, chosen.tokens, summary_aim, notes)
+    summarized = live[: chosen.index_]
+    return Partition(conversation, summarized, tail, chosen.tokens, summary_aim, notes, room)
+
+
+def shortest_tail(conversation: Conversation, cut: Cut) -> int:
+    """The records in the shortest tail that meets the floor; all, where none does."""
+    lengths = (point.records for point in _points(conversation, lambda _: 0))
+    return next((length for length in lengths if length >= _floor(cut)), len(conversation.records))
+
+
+def _floor(cut: Cut) -> int:
+    return DEFAULT_MIN_RECENT_RECORDS if cut.min_recent_records is None else cut.min_recent_records
 
 
 def _by_aim(points: list[_Point], room: int, reach: int, newest_turn: int) -> _Point:
@@ -105,8 +117,7 @@ def _by_aim(points: list[_Point], room: int, reach: int, newest_turn: int) -> _P
 
 
 def _with_floor(chosen: _Point, points: list[_Point], cut: Cut, reach: int) -> _Point:
-    asked = cut.min_recent_records
-    floor = DEFAULT_MIN_RECENT_RECORDS if asked is None else asked
+    asked, floor = cut.min_recent_records, _floor(cut)
     if chosen.records >= floor:
         return chosen
     enough = [point for point in points if point.records >= floor]
@@ -138,6 +149,9 @@ def _points(conversation: Conversation, weigh: Callable[[Record], int]) -> Itera
     """Newest first. None splits a reply or an exchange."""
     live = conversation.records
     earliest = _earliest_cut(conversation)
+    # The newest reply always stays, even where only local commands such as /exit follow it.
+    replies = (n for n in range(len(live) - 1, earliest - 1, -1) if _is_reply(live[n]))
+    latest = next(replies, len(live))
     awaited: set[str] = set()
     tokens, next_reply, found = 0, "", False
     for index in range(len(live) - 1, earliest - 1, -1):
@@ -146,7 +160,7 @@ def _points(conversation: Conversation, weigh: Callable[[Record], int]) -> Itera
         awaited.update(record.results)
         awaited.difference_update(record.calls)
         next_reply = record.response or next_reply
-        if awaited or not record.is_message or record.flags & Flag.META:
+        if awaited or index > latest or not record.is_message or record.flags & Flag.META:
             continue
         if not next_reply or next_reply != _reply_before(live, index):
             found = True
@@ -155,9 +169,13 @@ def _points(conversation: Conversation, weigh: Callable[[Record], int]) -> Itera
         yield _Point(len(live), 0, 0, False)
 
 
+def _is_reply(record: Record) -> bool:
+    return bool(record.response) and not record.flags & Flag.SYNTHETIC
+
+
 def _reply_before(live: list[Record], index: int) -> str:
     for at in range(index - 1, -1, -1):
-        if live[at].response and not live[at].flags & Flag.SYNTHETIC:
+        if _is_reply(live[at]):
             return live[at].response
     return ""
 

@@ -1,5 +1,6 @@
 """All that we know of the client's record types. A new client version changes this table."""
 
+import re
 from enum import Enum, auto
 
 
@@ -58,9 +59,13 @@ REPLACED_ATTACHMENTS = frozenset(
     {"task_reminder", "todo_reminder", "todo", "prompt_snapshot", "diagnostics", "token_usage"}
 )
 # Attachments that say nothing new where a later one has the same text.
-REPEATED_ATTACHMENTS = frozenset(
-    {"hook_success", "hook_additional_context", "nested_memory", "skill_listing"}
+REPEATED_ATTACHMENTS = frozenset({"hook_success", "hook_additional_context", "nested_memory"})
+# Each lists only what changed since the one before. With none left, the client lists afresh.
+LISTING_ATTACHMENTS = frozenset(
+    {"skill_listing", "agent_listing_delta", "deferred_tools_delta", "mcp_instructions_delta"}
 )
+# The client resumes these sessions on its default model instead.
+RETIRED_MODELS = re.compile(r"claude-(?:[123]\b|[a-z]+-4-(?:[01]\b|\d{8})|sonnet-4-5)")
 
 EDITING_TOOLS = frozenset({"Edit", "MultiEdit", "Write", "NotebookEdit"})
 SHELL_TOOLS = frozenset({"Bash", "PowerShell"})
@@ -70,7 +75,6 @@ PLANNING_TOOLS = frozenset({"ExitPlanMode", "exit_plan_mode"})
 # The client rebuilds state from their calls, or they carry the assistant's words to a person.
 VERBATIM_TOOLS = frozenset(
     {
-        "TodoWrite",
         "TaskCreate",
         "TaskUpdate",
         "Skill",

@@ -13,7 +13,7 @@ from .recency import first_recent
 # Tokens at the older tokenizer's rates, framing included.
 _CALL, _STUBBED_CALL = 130, 90
 _RESULT, _STUBBED_RESULT = 100, 58
-_REPORT, _STUBBED_REPORT = 1350, 400
+_REPORT, _STUBBED_REPORT = 700, 400
 _STUBBED_FILE = 40
 
 

@@ -1,0 +1,50 @@
+"""`trim`: shrink a session with no model."""
+
+from dataclasses import dataclass
+from functools import partial
+
+from ..rewrite.gain import require_gain
+from ..rewrite.trim import Characters, TrimOptions, plan_trim
+from ..store import Environment
+from ..topology import analyze
+from ..transcript import open_transcript
+from .delivery import Route, deliver
+from .destinations import Destination
+from .files import explained_io
+from .reports import RewriteReport
+from .sessions import SessionName, locate
+
+_DEFAULTS = TrimOptions()
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrimReport(RewriteReport):
+    schema = "trim"
+    round: int
+    removed: dict[str, int]
+    """How many of each kind were stubbed or dropped."""
+    estimated_characters_sent: Characters
+
+
+@explained_io()
+def trim(
+    session: SessionName,
+    destination: Destination,
+    options: TrimOptions = _DEFAULTS,
+    *,
+    env: Environment | None = None,
+) -> TrimReport:
+    """Keep every turn and every spoken word; put stubs in place of bulky tool content."""
+    path, env = locate(session, env)
+    route = Route.to(destination, "trim", path, env)
+    with open_transcript(path) as transcript:
+        source = analyze(transcript, options.selection)
+        planned = plan_trim(source, options, str(route.source_home))
+        report = partial(
+            TrimReport,
+            round=planned.round,
+            removed=planned.removed,
+            estimated_characters_sent=planned.characters,
+        )
+        judge = partial(require_gain, source, target=options.target_estimated_tokens)
+        return deliver(route, source, planned.plan, report, judge)

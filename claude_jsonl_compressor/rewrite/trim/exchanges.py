@@ -1,0 +1,173 @@
+"""What may go from tool calls and their results."""
+
+import re
+from collections.abc import Container, Iterator
+
+from ...transcript import Flag, Record, Transcript
+from ...transcript.content import as_blocks, blocks, blocks_of_type, content_text
+from ...transcript.lineage import Anchor
+from ...transcript.parsing import Json, as_object, as_text, encode
+from ...transcript.record_types import (
+    EDITING_TOOLS,
+    PLANNING_TOOLS,
+    REPORTING_TOOLS,
+    SHELL_TOOLS,
+    VERBATIM_TOOLS,
+)
+from ...transcript.spans import DELETE, Edit
+from ...transcript.speech import person_words
+from .removal import Kind, Rank, Removal
+from .sizes import ERROR_EXCERPT, LEAST_GAIN, REPORT_EXCERPT, SPARED, characters
+from .stubs import INPUT_KEY, MEDIA, bulky_members, input_stub, result_stub
+
+_COPY = "toolUseResult"
+_DROP_COPY = (Edit((_COPY,), DELETE),)
+_BULKY_COPY = 1000
+# A copy with one of these is how the client finds a subagent or a background task again.
+_STATE_MEMBERS = ("agentId", "backgroundTaskId", "task", "taskId")
+_INPUT_RANKS = {"TodoWrite": Rank.SUPERSEDED, **dict.fromkeys(PLANNING_TOOLS, Rank.PRECIOUS)}
+_COMMITTING = re.compile(r"\bgit\b[^\n|;&]{0,200}\b(?:commit|cherry-pick|revert)\b")
+_INTERJECTION = re.compile(r"<system-reminder>\s*The user sent")
+
+
+class Exchanges:
+    """Must be shown the records newest first, the recent ones too."""
+
+    def __init__(self, transcript: Transcript, live: list[Record], sparing: bool) -> None:
+        """`sparing` leaves the newest plan, and all but long errors and reports."""
+        self._transcript, self._sparing = transcript, sparing
+        self._callers = {call: record for record in live for call in record.calls}
+        failed = (call for r in live if r.flags & Flag.ERROR for call in r.results)
+        self._failed_commands = {as_text(self._arguments(call).get("command")) for call in failed}
+        self._later_outputs: set[int] = set()
+        self._later_files: set[tuple[str, str]] = set()
+        self._current = set(_newest_calls(live, PLANNING_TOOLS)) if sparing else set()
+        self._current.update(_newest_calls(live, {"TodoWrite"}))
+
+    def _arguments(self, call: str) -> Json:
+        if (caller := self._callers.get(call)) is None:
+            return {}
+        uses = blocks_of_type(self._transcript.body(caller), "tool_use")
+        return next((as_object(use.get("input")) for use in uses if use.get("id") == call), {})
+
+    def _tool(self, call: str) -> str:
+        caller = self._callers.get(call)
+        return caller.tools[caller.calls.index(call)] if caller else ""
+
+    def inputs(self, record: Record, body: Json, anchor: Anchor) -> Iterator[Removal]:
+        for index, block in enumerate(blocks(body)):
+            if block.get("type") != "tool_use":
+                continue
+            tool, arguments = as_text(block.get("name")), as_object(block.get("input"))
+            if tool in VERBATIM_TOOLS or as_text(block.get("id")) in self._current:
+                continue
+            removed = bulky_members(tool, arguments)
+            if "command" in removed and tool in SHELL_TOOLS and self._is_on_record(arguments):
+                removed.remove("command")
+            if not removed:
+                continue
+            kept = {name: value for name, value in arguments.items() if name not in removed}
+            kept[INPUT_KEY] = input_stub(arguments, removed, anchor)
+            path = ("message", "content", index, "input")
+            edits = [Edit((*path, name), DELETE) for name in removed if name != INPUT_KEY]
+            edits.append(Edit((*path, INPUT_KEY), kept[INPUT_KEY]))
+            tokens, saved = self._saving(block, {**block, "input": kept})
+            if saved >= LEAST_GAIN:
+                rank = _INPUT_RANKS.get(tool, Rank.ORDINARY)
+                yield Removal(record, Kind.INPUT, rank, tokens, saved, tuple(edits))
+
+    def _is_on_record(self, arguments: Json) -> bool:
+        """A later summary's ledger lists commits, and commands that failed until they passed."""
+        command = as_text(arguments.get("command"))
+        return command in self._failed_commands or bool(_COMMITTING.search(command))
+
+    def results(self, record: Record, body: Json, anchor: Anchor) -> Iterator[Removal]:
+        if record.flags & Flag.PERSON and _person_speaks_in_results(body):
+            return
+        copy, stubbed, disposable = _copy_edits(body), False, True
+        for index, block in enumerate(blocks(body)):
+            if block.get("type") != "tool_result":
+                continue
+            call = as_text(block.get("tool_use_id"))
+            tool = self._tool(call)
+            disposable = disposable and (tool in EDITING_TOOLS or tool in SHELL_TOOLS)
+            rank = self._rank(record, block, tool)
+            if tool in VERBATIM_TOOLS or call in self._current:
+                continue
+            if (content := self._stub(block, tool, rank, anchor)) is None:
+                continue
+            tokens, saved = self._saving(block, {**block, "content": content})
+            if saved >= LEAST_GAIN:
+                edit = Edit(("message", "content", index, "content"), content)
+                yield Removal(record, Kind.RESULT, rank, tokens, saved, (edit, *copy))
+                stubbed = True
+        if copy and disposable and not stubbed and characters(body[_COPY]) > _BULKY_COPY:
+            yield Removal(record, Kind.COPY, Rank.ORDINARY, 0, 0, copy)
+
+    def _stub(self, block: Json, tool: str, rank: Rank, anchor: Anchor) -> object:
+        content = block.get("content")
+        kinds = {as_text(part.get("type")) for part in as_blocks(content)}
+        text = content if isinstance(content, str) else content_text(content)
+        if "tool_reference" in kinds or _INTERJECTION.search(text):
+            return None
+        excerpt = ERROR_EXCERPT if block.get("is_error") else REPORT_EXCERPT
+        excerpt *= rank is Rank.PRECIOUS
+        if self._sparing and len(text) <= SPARED * excerpt and kinds.isdisjoint(MEDIA):
+            return None
+        return result_stub(content, tool, anchor, excerpt)
+
+    def _rank(self, record: Record, block: Json, tool: str) -> Rank:
+        repeated = len(record.results) == 1 and record.result_hash in self._later_outputs
+        if record.result_hash:
+            self._later_outputs.add(record.result_hash)
+        if block.get("is_error") or tool in REPORTING_TOOLS or tool in PLANNING_TOOLS:
+            return Rank.PRECIOUS
+        if not self._sparing and tool in ("Read", "Write"):
+            repeated |= self._is_read_again(as_text(block.get("tool_use_id")), record, tool)
+        return Rank.SUPERSEDED if repeated else Rank.ORDINARY
+
+    def _is_read_again(self, call: str, result: Record, tool: str) -> bool:
+        arguments = self._arguments(call)
+        path = as_text(arguments.get("file_path"))
+        part = [arguments[name] for name in ("offset", "limit", "pages") if arguments.get(name)]
+        key = (path, encode(part and [arguments.get("offset"), *part]).decode())
+        again = key in self._later_files or (path, "[]") in self._later_files
+        if result.result_hash or tool == "Write":  # Not for a mere "unchanged" notice.
+            self._later_files.add(key)
+        return again
+
+    def _saving(self, old: Json, new: Json) -> tuple[int, int]:
+        weigh = self._transcript.estimator.block
+        return weigh(old) - weigh(new), characters(old) - characters(new)
+
+
+def _newest_calls(live: list[Record], tools: Container[str]) -> Iterator[str]:
+    """Back to the last one that took effect."""
+    succeeded: set[str] = set()
+    for record in reversed(live):
+        if record.results and not record.flags & Flag.ERROR:
+            succeeded.update(record.results)
+        for call, tool in zip(record.calls[::-1], record.tools[::-1], strict=True):
+            if tool in tools:
+                yield call
+                if call in succeeded:
+                    return
+            succeeded.discard(call)
+
+
+def _person_speaks_in_results(body: Json) -> bool:
+    """Not merely in a text block beside them, which no stub touches."""
+    return bool(person_words({**body, "message": {"content": blocks_of_type(body, "tool_result")}}))
+
+
+def _copy_edits(body: Json) -> tuple[Edit, ...]:
+    if _COPY not in body:
+        return ()
+    copy = as_object(body[_COPY])
+    if not any(name in copy for name in _STATE_MEMBERS):
+        return _DROP_COPY
+    return tuple(
+        Edit((_COPY, name), type(value)())
+        for name, value in copy.items()
+        if isinstance(value, str | list) and characters(value) > _BULKY_COPY
+    )

@@ -1,0 +1,169 @@
+"""A trim's plan: the live records in one line of parents, less what was chosen to go."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ...findings import FindingKind
+from ...options import Selection, SideRecords, require_at_least
+from ...plan import Fate, Plan, Step
+from ...topology import Conversation, Mode
+from ...topology.cut import NothingToGain, TargetNotReached
+from ...transcript import Flag, Record
+from ...transcript.indexing import LINEAGE_KEY
+from ...transcript.lineage import Round, lineage_json, next_round_number, read_rounds
+from ...transcript.parsing import as_object
+from ...transcript.spans import DELETE, Edit
+from ..side_records import PHYSICAL_TAIL, require_decided, surroundings
+from .recency import DEFAULT_KEEP_RECENT, first_recent
+from .removal import Kind, Rank, Removal, edits_by_line, just_enough
+from .sizes import ANNOUNCEMENTS, resumed_model, sent_characters, thinking_characters
+from .survey import survey, thinking_edits
+
+RECENT_YIELDED = FindingKind(
+    "recent-records-yielded",
+    "note",
+    "The newest records are heavy, so fewer than 20 were spared.",
+    "--keep-recent N spares N, whatever their size.",
+)
+_COUNTS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
+# The client judges how full it is from these, and would compact at once.
+_NO_USAGE = (Edit(("message", "usage"), dict.fromkeys((*_COUNTS, "output_tokens"), 0)),)
+_UNLISTED = tuple(
+    Edit(("compactMetadata", name), DELETE) for name in ("preservedMessages", "preservedSegment")
+)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class TrimOptions:
+    """Each field is the flag of the same name."""
+
+    keep_recent: int | None = None  # None: 20 messages, or fewer where they are heavy.
+    target_estimated_tokens: int | None = None
+    selection: Selection = Selection()  # noqa: RUF009 - frozen
+    side_records: SideRecords = SideRecords()  # noqa: RUF009 - frozen
+
+    def __post_init__(self) -> None:
+        require_at_least("--keep-recent", self.keep_recent, 0)
+        require_at_least("--target-estimated-tokens", self.target_estimated_tokens, 1000)
+        self.side_records.require_fits(self.selection)
+
+
+@dataclass(frozen=True, slots=True)
+class Characters:
+    """An estimate of the messages in the client's next request, as JSON."""
+
+    before: int
+    after: int
+
+
+@dataclass(frozen=True, slots=True)
+class Trim:
+    plan: Plan
+    round: int
+    removed: dict[str, int]
+    characters: Characters
+
+
+def plan_trim(conversation: Conversation, options: TrimOptions, source_path: str) -> Trim:
+    """`source_path` is where the source will be kept."""
+    require_decided(conversation, options.side_records)
+    transcript, live = conversation.transcript, conversation.records
+    rounds = read_rounds(transcript)
+    number = next_round_number(rounds, transcript, live)
+    removals, before = _chosen(conversation, options, number)
+    counts = Counter(removal.kind for removal in removals)
+    characters = Characters(before, before - sum(removal.characters for removal in removals))
+    changes = edits_by_line(removals)
+    del removals
+
+    leaf = conversation.leaf.uuid if conversation.leaf else ""
+    current = Round(number, "trim", source_path, transcript.fingerprint, leaf, conversation.mode)
+    plan = _plan(conversation, options, changes, lineage_json(current, rounds))
+    if options.keep_recent is None and first_recent(live, None) > first_recent(
+        live, DEFAULT_KEEP_RECENT
+    ):
+        plan.notes.append(RECENT_YIELDED.at(None))
+    return Trim(plan, number, {kind.value: counts[kind] for kind in Kind}, characters)
+
+
+def _chosen(
+    conversation: Conversation, options: TrimOptions, round_: int
+) -> tuple[list[Removal], int]:
+    """With the characters that the source sends."""
+    live, target = conversation.records, options.target_estimated_tokens
+    if target and conversation.tokens <= target:
+        raise NothingToGain(
+            f"At about {conversation.tokens:,} tokens, the session meets the target."
+        )
+    recent = len(live) - first_recent(live, options.keep_recent)
+    certain: list[Removal] = []
+    possible: list[Removal] = []
+    sent, spared, model = ANNOUNCEMENTS, 0, resumed_model(conversation)
+    for age, (record, body, found) in enumerate(survey(conversation, round_, sparing=not target)):
+        sent += sent_characters(record, body)
+        # All of it, the newest too: any edit makes later thinking invalid.
+        if record.flags & Flag.THINKING:
+            edits = thinking_edits(body)
+            tokens = record.tokens if edits is None else record.thinking_tokens
+            size = thinking_characters(body, model)
+            sent += size
+            certain.append(Removal(record, Kind.THINKING, Rank.STALE, tokens, size, edits))
+        for removal in found:
+            if age < recent and removal.kind is not Kind.LISTING:
+                spared += removal.tokens
+            else:
+                (certain if removal.rank is Rank.STALE else possible).append(removal)
+    if not target:
+        return certain + possible, sent
+    excess = conversation.tokens - sum(removal.tokens for removal in certain) - target
+    taken = just_enough(possible, excess)
+    if (short := excess - sum(removal.tokens for removal in taken)) > 0:
+        raise TargetNotReached(
+            f"A trim can reach about {target + short:,} tokens, not {target:,}.",
+            remedy="--keep-recent 0 gets there, by stubbing the newest records too."
+            if spared >= short
+            else "Only `compress` can get there, since it summarizes what was said.",
+            reachable_tokens=target + short,
+        )
+    return certain + taken, sent
+
+
+def _plan(
+    conversation: Conversation,
+    options: TrimOptions,
+    changes: dict[int, Sequence[Edit] | None],
+    lineage: object,
+) -> Plan:
+    kept = [record for record in conversation.records if changes.get(record.line, ()) is not None]
+    if not any(record.is_message for record in kept):
+        raise NothingToGain("The session holds nothing but thinking.")
+    as_it_lies = conversation.mode is Mode.PHYSICAL_TAIL
+    if as_it_lies:  # There, preserved records still stand before their boundary.
+        kept.sort(key=lambda record: not record.flags & (Flag.BOUNDARY | Flag.SUMMARY))
+    around = surroundings(conversation, options.side_records, kept, kept[-1].uuid)
+    steps, parent = list(around.before), None
+    for record in kept:
+        edits = changes.pop(record.line, None) or ()
+        if extra := _bookkeeping(conversation, record):
+            edits = (*edits, *extra) if edits else extra
+        if parent is None:
+            edits = (*edits, Edit((LINEAGE_KEY,), lineage))
+        around.fates[record.line - 1] = Fate.EDITED if edits else Fate.KEPT
+        if parent != record.parent or record.flags & (Flag.BAD_PARENT | Flag.NO_PARENT_MEMBER):
+            edits = (*edits, Edit(("parentUuid",), parent))
+        steps.append(Step(record, edits))
+        parent = record.uuid
+    loads = None if as_it_lies else [record.uuid for record in kept]
+    notes = around.notes + [PHYSICAL_TAIL.at(None)] * as_it_lies
+    return Plan(conversation.transcript, steps + around.after, around.fates, loads, notes)
+
+
+def _bookkeeping(conversation: Conversation, record: Record) -> Sequence[Edit]:
+    if record.context and not record.flags & Flag.BAD_MESSAGE:
+        return _NO_USAGE
+    if record.flags & Flag.BOUNDARY:
+        # The parents now say it all, and a list that names a dropped record is void.
+        metadata = as_object(conversation.transcript.body(record).get("compactMetadata"))
+        return [edit for edit in _UNLISTED if edit.path[-1] in metadata]
+    return ()
