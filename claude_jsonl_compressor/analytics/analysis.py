@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from ..topology import Conversation
 from .composition import Contents, Item, KindShare, ToolShare
-from .events import History, find_history
 from .gauge import Gauge, read_gauge
+from .history import History, find_history
 from .outlook import Advice, Savings, advise, estimate_savings
 from .repeats import Repeat, find_repeats
 

@@ -19,3 +19,8 @@ def seconds(timestamp: object) -> float | None:
 
 def minute(time: float | None) -> str:
     return "-" if time is None else datetime.fromtimestamp(time, UTC).strftime("%Y-%m-%d %H:%M")
+
+
+def day_and_minute(time: float) -> str:
+    moment = datetime.fromtimestamp(time, UTC)
+    return f"{moment.day} {moment:%b %H:%M}"

@@ -11,10 +11,10 @@ from ..text import one_line
 from ..transcript import Flag, Record, Transcript
 from ..transcript.content import as_blocks, blocks, blocks_of_type, record_text, strings
 from ..transcript.parsing import Json, as_object, as_text
-from ..transcript.speech import person_words
+from ..transcript.speech import person_words, tagged
 
 ITEMS_SHOWN = 10
-_LABEL = 120
+_LABEL, _LABEL_REACH = 120, 2000
 _UNKNOWN_TOOL = "(unknown)"
 # The member of a tool's input that best says what a call was about.
 _SUBJECTS = ("file_path", "notebook_path", "command", "pattern", "url", "query", "description")
@@ -102,9 +102,11 @@ class Contents:
         kind, tool, _ = max(self._parts(record), key=lambda part: part[2])
         if tool:
             calls = record.results or record.calls
-            label = _subject(self.input_of(next(c for c in calls if self.tool_of(c) == tool)))
+            arguments = self.input_of(next((c for c in calls if self.tool_of(c) == tool), ""))
+            label = _subject(arguments, as_text(self.transcript.body(record).get("cwd")))
         elif kind == "system-text" and record.subtype:
-            label = f"{record.subtype}: {record_text(self.transcript.body(record))[:1000]}"
+            text = record_text(self.transcript.body(record))[:_LABEL_REACH]
+            label = tagged(text, "summary") or f"{record.subtype}: {text}"
         else:
             body = self.transcript.body(record)
             label = person_words(body) or record_text(body)
@@ -166,8 +168,11 @@ def _text_kind(record: Record) -> Kind:
     return "user-text" if record.flags & Flag.PERSON else "system-text"
 
 
-def _subject(arguments: Json) -> str:
+def _subject(arguments: Json, cwd: str) -> str:
     named = (as_text(arguments.get(key)) for key in _SUBJECTS)
     subject = next(filter(None, named), "") or next(strings(arguments), "")
-    is_long_path = len(subject) > _LABEL and subject == arguments.get("file_path")
-    return f"…{subject[1 - _LABEL :]}" if is_long_path else subject
+    if subject != arguments.get("file_path"):
+        return subject
+    if cwd and subject.startswith((f"{cwd}/", f"{cwd}\\")):
+        subject = subject[len(cwd) + 1 :]
+    return f"…{subject[1 - _LABEL :]}" if len(subject) > _LABEL else subject

@@ -1,5 +1,6 @@
 """All that `stats` needs of one file. It holds no transcript text."""
 
+import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -7,9 +8,11 @@ from typing import NamedTuple, Self
 import orjson
 
 from ..errors import CompressorError
+from ..transcript.parsing import as_object, as_text
 from .clock import seconds
-from .events import find_history, identity
-from .skim import Span, skim
+from .events import describe
+from .history import find_history
+from .skim import Skim, Span, skim
 
 
 class Mark(NamedTuple):
@@ -38,10 +41,7 @@ class Digest:
                 found = skim(file)
             except CompressorError as error:
                 return cls([], [], refusal=error.code)
-            marks = [
-                Mark(identity(found, e), e.kind, seconds(e.timestamp), e.messages_since_previous)
-                for e in find_history(found).compactions
-            ]
+            marks = _marks(found)
         first = next((record.session for record in found.records if record.uuid), "")
         forked = found.forked or first not in ("", path.stem)
         return cls(marks, found.spans, forked, found.unreadable)
@@ -54,3 +54,17 @@ class Digest:
     def decode(cls, data: bytes) -> Self:
         marks, spans, *rest = orjson.loads(data)
         return cls([*map(Mark._make, marks)], [*map(Span._make, spans)], *rest)
+
+
+def _marks(found: Skim) -> list[Mark]:
+    compactions = find_history(found).compactions
+    marks = []
+    for entry, event in zip(compactions, describe(found, compactions), strict=True):
+        # The same for each copy of the event. A fork that renames records says what they were.
+        body = found.body(entry.sign.record) if found.forked else {}
+        uuid = as_text(as_object(body.get("forkedFrom")).get("messageUuid"))
+        text = (event.leaf_uuid or event.session_id, event.compaction_summary or entry.line)
+        identity = hashlib.sha256(ascii(uuid or entry.sign.record.uuid or text).encode())
+        since, time = entry.messages_since_previous, seconds(event.timestamp)
+        marks.append(Mark(identity.hexdigest()[:24], entry.kind, time, since))
+    return marks

@@ -6,7 +6,7 @@ from typing import Literal
 from ..findings import Finding, FindingKind
 from ..topology import Conversation
 from ..transcript import Flag, Record
-from .events import History
+from .history import History
 
 SMALL_WINDOW, LARGE_WINDOW = 200_000, 1_000_000
 WARNING_DISTANCE = 20_000
@@ -45,11 +45,8 @@ def read_gauge(conversation: Conversation, history: History, window: int | None)
     stale = set(conversation.graph.preserved)
     recent = _recent_turns(conversation.records)
     tokens, measured = _in_use(conversation.records, stale)
-    automatic = [
-        (event.line_number, event.tokens_before)
-        for event in history.events
-        if event.kind == "native" and event.trigger == "auto" and event.tokens_before
-    ]
+    native = [entry for entry in history.listed if entry.kind == "native"]
+    automatic = [(e.line, e.before) for e in native if e.trigger == "auto" and e.before]
     size = window or _window(history, automatic, tokens)
     limit = max(size - _HEADROOM, size * 4 // 5)
     if automatic and automatic[-1][1] >= size * _PLAUSIBLE:
@@ -90,11 +87,7 @@ def _window(history: History, automatic: list[tuple[int, int]], tokens: int) -> 
     """No record states it. The small one, unless the session has lately outgrown that."""
     line, before = automatic[-1] if automatic else (0, 0)
     later = [reply.context for reply in history.measured if reply.line > line]
-    later += [
-        event.tokens_before or 0
-        for event in history.events
-        if event.line_number > line and event.kind == "native"
-    ]
+    later += [e.before or 0 for e in history.listed if e.line > line and e.kind == "native"]
     # An estimate on top of a nearly full small window is no sign of a large one.
     peak = max([before, *later]) if later else max(before, tokens)
     return LARGE_WINDOW if peak > SMALL_WINDOW else SMALL_WINDOW

@@ -18,6 +18,7 @@ INDEX_NAME = "stats.sqlite3"
 _LOCK_SECONDS = 10
 _BATCH = 200  # An interrupted first run keeps most of its work.
 _TABLE = "CREATE TABLE files (path BLOB PRIMARY KEY, signature TEXT, digest BLOB, crc INTEGER)"
+_READ = "SELECT path, signature, digest, crc FROM files"
 
 _Value = TypeVar("_Value")
 _Row = tuple[bytes, str, bytes, int]
@@ -34,7 +35,7 @@ class Index:
     def __init__(self, folder: Path) -> None:
         self._path = folder / INDEX_NAME
         self._pending: list[_Row] = []
-        rows = self._visit(lambda db: db.execute("SELECT * FROM files").fetchall()) or []
+        rows = self._visit(lambda db: db.execute(_READ).fetchall()) or []
         self._rows: dict[bytes, _Row] = {row[0]: row for row in rows if type(row[0]) is bytes}
 
     def take(self, path: Path, current: str) -> Digest | None:

@@ -1,6 +1,7 @@
 """One walk over a file's records that collects every sign of a compaction, between its replies."""
 
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
@@ -31,8 +32,7 @@ class Sign(NamedTuple):
     lead_up: tuple[int, ...]
 
 
-@dataclass(frozen=True, slots=True)
-class Gap:
+class Gap(NamedTuple):
     """The signs between two replies that state their usage."""
 
     signs: list[Sign]
@@ -64,12 +64,11 @@ class _Thread:
 
 
 class Walk:
-    """`gaps` has every stretch with a sign; `measured` has each reply that states live usage."""
+    """Hands over each gap that has a sign. `measured` has each reply that states live usage."""
 
-    def __init__(self, source: Source, threshold: float) -> None:
-        self.gaps: list[Gap] = []
+    def __init__(self, source: Source, threshold: float, on_gap: Callable[[Gap], None]) -> None:
         self.measured: list[Record] = []
-        self._source, self._threshold = source, threshold
+        self._source, self._threshold, self._on_gap = source, threshold, on_gap
         self._threads: dict[str, _Thread] = {}
         self._run(source.records)
         for thread in self._threads.values():
@@ -81,6 +80,7 @@ class Walk:
         skipped = Flag.SIDECHAIN if has_main else 0
         thread = self._thread(next((r.session for r in records if r.session), ""))
         seen: set[str] = set()
+        boundary, summary, unlinked = Flag.BOUNDARY, Flag.SUMMARY, Flag.NO_PARENT_MEMBER
         for record in records:
             kind, flags, uuid = record.type, record.flags, record.uuid
             if flags & skipped or uuid in seen:
@@ -91,20 +91,21 @@ class Walk:
                 continue
             if record.session != thread.session and record.session:
                 thread = self._thread(record.session)
-            follows = record.parent in thread.following or bool(flags & Flag.NO_PARENT_MEMBER)
+            follows = record.parent in thread.following or flags & unlinked != 0
             if kind == "assistant" and not flags & Flag.SYNTHETIC:
                 self._reply(thread, record, follows)
                 continue
             if follows:
                 thread.following.add(uuid)
-            if flags & Flag.BOUNDARY:
+            if flags & boundary:
                 self._boundary(thread, record)
-            elif flags & Flag.SUMMARY or kind == "summary" or record.subtype == MICRO:
+            elif flags & summary or kind == "summary" or record.subtype == MICRO:
                 thread.sign(record)
                 thread.following.add(uuid)
             elif kind == "user" and not flags & Flag.META:
                 thread.messages += 1
-                thread.turns += bool(flags & Flag.PERSON) and not record.results
+                if flags & Flag.PERSON and not record.results:
+                    thread.turns += 1
                 thread.recent.append(record.line)
 
     def _thread(self, session: str) -> _Thread:
@@ -140,5 +141,5 @@ class Walk:
     def _close(self, thread: _Thread, after: Record | None, fell: bool = False) -> None:
         if thread.signs:
             counts = (thread.replies, thread.messages)
-            self.gaps.append(Gap(thread.signs, thread.measured, after, *counts, fell))
+            self._on_gap(Gap(thread.signs, thread.measured, after, *counts, fell))
             thread.signs = []

@@ -3,6 +3,7 @@
 from ..text import counted
 from .events import Event
 from .gauge import Gauge
+from .history import Compaction
 
 REPEAT_REASONS = {"same-result": "same result", "same-read": "read again", "same-text": "same text"}
 
@@ -31,9 +32,7 @@ def tool_name(tool: str) -> str:
     return tool.rpartition("__")[2] or tool if tool.startswith("mcp__") else tool
 
 
-def event_name(event: Event) -> str:
-    if not event.counted:
-        return "title"
+def event_name(event: Event | Compaction) -> str:
     return f"{event.kind} {event.trigger}" if event.trigger else event.kind
 
 

@@ -11,7 +11,7 @@ from mcp.server.mcpserver import MCPServer
 from mcp.types import CallToolResult, TextContent, ToolAnnotations
 from pydantic import Field
 
-from ..analytics.events import DEFAULT_THRESHOLD
+from ..analytics.history import DEFAULT_THRESHOLD
 from ..errors import CompressorError
 from ..operations import compactions, inspecting, recalling, sessions, stats
 from ..options import require

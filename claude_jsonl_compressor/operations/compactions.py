@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
-from ..analytics.events import DEFAULT_THRESHOLD, Event, find_history
+from ..analytics.events import Event, describe
+from ..analytics.history import DEFAULT_THRESHOLD, find_history
 from ..analytics.lead_up import with_lead_up_text
 from ..analytics.skim import skim
 from ..options import require
@@ -40,7 +41,7 @@ def compactions(
         raise NotASession(f"{path} is not a regular file.", remedy="Name one session file.")
     with path.open("rb") as file:
         found = skim(file)
-        events = find_history(found, threshold).events
+        events = describe(found, find_history(found, threshold).listed)
     lines, unreadable = len(found.records), found.unreadable
     del found  # The full index is about to take its place in memory.
     if any(event.preceding_lines for event in events):

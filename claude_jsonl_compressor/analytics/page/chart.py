@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from ..analysis import Analysis
-from ..clock import minute
-from ..events import Event
+from ..clock import day_and_minute, minute
+from ..history import Compaction
 from ..timeline import Point, Timeline
 from ..wording import event_name, short
 from .markup import Html, css_percent, tag
@@ -16,7 +16,7 @@ _LABELLED_EVENTS = 12
 _LABEL_ROOM = 0.035
 _MOST_MARKS = 200
 # The limit is drawn once the session has come this close; else it would flatten the curve.
-_LIMIT_IN_VIEW = 0.4
+_LIMIT_IN_VIEW = 0.5
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,7 +36,7 @@ def chart(analysis: Analysis, timeline: Timeline) -> Html:
     points, limit = timeline.points, analysis.gauge.auto_compact_at
     peak = max(point.tokens for point in points)
     shows_limit = peak >= limit * _LIMIT_IN_VIEW
-    reach = int(max(peak, limit * shows_limit) * 1.08) + 1
+    reach = int(max(peak, limit * shows_limit) * 1.03) + 1
     step = _step(reach)
     axes = _Axes(points, -(-reach // step) * step)
     layers = [
@@ -85,13 +85,13 @@ def _curve(axes: _Axes) -> Html:
     )
 
 
-def _marks(events: list[Event], axes: _Axes) -> list[Html]:
+def _marks(events: list[Compaction], axes: _Axes) -> list[Html]:
     """Numbered as in the table, where there is room."""
     marks, last_label = [], -1.0
     for number, event in list(enumerate(events, 1))[-_MOST_MARKS:]:
-        x, labels = axes.x_of_line(event.line_number), []
+        x, labels = axes.x_of_line(event.line), []
         if len(events) <= _LABELLED_EVENTS and x - last_label >= _LABEL_ROOM:
-            change = f"{short(event.tokens_before)} → {short(event.tokens_after)}"
+            change = f"{short(event.before)} → {short(event.after)}"
             labels, last_label = [tag("b", str(number), title=f"{event_name(event)}: {change}")], x
         marks.append(tag("div.mark", *labels, style=f"left:{css_percent(x)}"))
     return marks
@@ -115,5 +115,7 @@ def _time_axis(points: list[Point]) -> Html:
     labels = []
     for quarter in range(5):
         point = min(points, key=lambda p: abs(p.position - quarter / 4))
-        labels.append(tag("span", minute(point.time)[5:] if point.time else f"line {point.line}"))
+        labels.append(
+            tag("span", day_and_minute(point.time) if point.time else f"line {point.line}")
+        )
     return tag("div.times", *labels)

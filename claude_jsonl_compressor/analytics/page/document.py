@@ -8,6 +8,7 @@ from ...transcript.parsing import as_text
 from ...transcript.speech import person_words
 from ..analysis import Analysis
 from ..clock import minute, seconds
+from ..events import describe
 from ..gauge import Gauge
 from ..timeline import build_timeline
 from ..wording import REPEAT_REASONS, event_name, kind_name, percent, short, tool_name, turns_left
@@ -16,6 +17,7 @@ from .markup import Html, bar, table, tag
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'"
 _TOOLS_SHOWN, _EVENTS_SHOWN = 8, 50
+_NOTABLE_REST = 5000
 _TITLES = (("custom-title", "customTitle"), ("ai-title", "aiTitle"))
 _FOOTNOTE = (
     "The gauge, the chart and native compactions use the figures that the API reported, where "
@@ -57,7 +59,9 @@ def _title(conversation: Conversation) -> str:
         if record and (title := one_line(as_text(transcript.body(record).get(member)), 90)):
             return title
     prompts = (person_words(transcript.body(r)) for r in conversation.records if r.is_prompt)
-    return one_line(next((words for words in prompts if words[:1] != "/"), ""), 90) or "Session"
+    return (
+        one_line(next((words for words in prompts if words[:1] not in "/!"), ""), 90) or "Session"
+    )
 
 
 def _card(heading: str, note: str, *content: str) -> Html:
@@ -99,7 +103,7 @@ def _tiles(analysis: Analysis) -> Html:
     left = "–" if gauge.turns_left is None else f"{gauge.turns_left:,}"
     pace = f"{short(gauge.tokens_left)} to auto-compaction"
     pace += f", at {short(gauge.tokens_per_turn)} a turn" if gauge.tokens_per_turn else ""
-    lost = sum(max(event.delta or 0, 0) for event in events)
+    lost = sum(max(e.before - e.after, 0) for e in events if e.before and e.after)
     megabytes = transcript.fingerprint.size / 1e6
     return tag(
         "div.tiles",
@@ -125,7 +129,8 @@ def _advice(analysis: Analysis, command: str | None) -> Html:
     urgency = f" Auto-compaction is close: {turns_left(gauge)} left." if gauge.warnings else ""
     parts = [tag("p", tag("b", verdict), f" {advice.reason}{urgency}")]
     parts += [tag("code", command)] if command else []
-    return tag(f"section.card.advice.{_level(gauge)}", *parts)
+    tone = "danger" if gauge.warnings else "caution" if advice.command else "calm"
+    return tag(f"section.card.advice.{tone}", *parts)
 
 
 def _over_time(analysis: Analysis) -> Html:
@@ -144,9 +149,12 @@ def _kinds(analysis: Analysis) -> Html:
         (tag("span", tag(f"i.dot.{s.kind}"), kind_name(s.kind)), short(s.tokens), percent(s.share))
         for s in shares
     )
+    note = f"About {short(analysis.conversation.tokens)} tokens of messages, by kind."
+    if (rest := analysis.gauge.tokens - analysis.conversation.tokens) >= _NOTABLE_REST:
+        note += f" The other {short(rest)} are mostly system prompt and tool definitions."
     return _card(
         "What fills the window",
-        f"About {short(analysis.conversation.tokens)} tokens of messages, by kind.",
+        note,
         tag("div.thick", bar(*((share.kind, share.share) for share in shares))),
         table({"Kind": "text", "Tokens": "number", "Share": "number"}, rows),
     )
@@ -202,7 +210,7 @@ def _outlook(analysis: Analysis) -> Html:
 
 
 def _what(kind: str, label: str) -> Html:
-    return tag("span.what", tag("b", one_line(kind, 40)), " ", tag("bdi", label))
+    return tag("span.what", tag("b", one_line(kind, 40)), " ", tag("bdi", label), title=label)
 
 
 def _largest(analysis: Analysis) -> Html:
@@ -239,6 +247,7 @@ def _repeated(analysis: Analysis) -> str:
 
 def _compactions(analysis: Analysis) -> str:
     events = analysis.history.compactions
+    newest = describe(analysis.conversation.transcript, events[-_EVENTS_SHOWN:])
     rows = [
         (
             str(number),
@@ -249,7 +258,7 @@ def _compactions(analysis: Analysis) -> str:
             short(event.tokens_after),
             "-" if event.retention_pct is None else f"{event.retention_pct:.0f}%",
         )
-        for number, event in list(enumerate(events, 1))[-_EVENTS_SHOWN:]
+        for number, event in enumerate(newest, len(events) - len(newest) + 1)
     ]
     columns = {"#": "number", "Kind": "text", "When": "name.wide", "Line": "number.wide"}
     columns |= {"Before": "number", "After": "number", "Kept": "number"}

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Annotated
 
-from ...analytics.events import DEFAULT_THRESHOLD
+from ...analytics.history import DEFAULT_THRESHOLD
 from ...operations.compactions import compactions as find_compactions
 from ...operations.files import require_safe_output
 from ...operations.stats import stats as gather_stats

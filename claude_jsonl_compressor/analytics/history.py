@@ -1,0 +1,146 @@
+"""From signs to compactions. One compaction counts once, however many signs it left."""
+
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Literal
+
+from ..transcript import Flag, Record
+from ..transcript.indexing import LINEAGE_KEY
+from ..transcript.parsing import Json, as_object, as_text
+from .signs import MICRO, Gap, Sign, Source, Walk
+
+DEFAULT_THRESHOLD = 0.5
+_LONGEST_TITLE = 200
+
+Kind = Literal["native", "offline", "micro", "legacy-summary", "inferred"]
+Basis = Literal["usage", "boundary", "estimate"]
+
+
+@dataclass(slots=True)
+class Compaction:
+    """Filled in as its signs are weighed. Light, since an odd file can have thousands."""
+
+    sign: Sign
+    kind: Kind
+    counted: bool = True
+    metadata: Json | None = None
+    legacy: Record | None = None  # The `summary` record that goes with it.
+    before: int | None = None
+    after: int | None = None
+    basis: Basis | None = None
+    last_reply: Record | None = None
+    messages_since_previous: int = 0
+
+    @property
+    def line(self) -> int:
+        return self.sign.record.line
+
+    @property
+    def trigger(self) -> str | None:
+        stated = as_text((self.metadata or {}).get("trigger"))[:40]
+        return stated if stated and self.kind != "offline" else None
+
+    def stated(self, key: str) -> int | None:
+        return _count(self.metadata.get(key)) if self.metadata else None
+
+
+@dataclass(frozen=True, slots=True)
+class History:
+    listed: list[Compaction]  # In file order, legacy titles included.
+    measured: list[Record]  # Each reply that states its usage.
+
+    @property
+    def compactions(self) -> list[Compaction]:
+        return [entry for entry in self.listed if entry.counted]
+
+
+def find_history(source: Source, threshold: float = DEFAULT_THRESHOLD) -> History:
+    listed: list[Compaction] = []
+    walk = Walk(source, threshold, lambda gap: listed.extend(_resolved(source, gap)))
+    listed.sort(key=lambda entry: entry.line)
+    at_previous: dict[str, int] = {}
+    for entry in listed:
+        session, messages = entry.sign.session, entry.sign.messages
+        entry.messages_since_previous = messages - at_previous.get(session, 0)
+        if entry.counted:
+            at_previous[session] = messages
+    return History(listed, walk.measured)
+
+
+def _resolved(source: Source, gap: Gap) -> list[Compaction]:
+    """Signs with no reply between them may be of one compaction."""
+    markers = gap.signs[:-1] if gap.fell else gap.signs
+    found: list[Compaction] = []
+    for replies, group in groupby(markers, key=lambda sign: sign.replies):
+        # One reply without usage is a blip. Past more, as after a trim, the next figure is late.
+        near = replies == markers[-1].replies and gap.replies - replies <= 1
+        own = gap if near else gap._replace(after=None, fell=False)
+        merged = _merged([_of_marker(sign, source.body(sign.record)) for sign in group], own)
+        merged.sort(key=lambda entry: entry.line)
+        _measure([entry for entry in merged if entry.counted], own)
+        found += merged
+    if gap.fell and not (found and any(entry.counted for entry in found)):
+        found.append(Compaction(gap.signs[-1], "inferred"))
+        _measure(found[-1:], gap)
+    return found
+
+
+def _merged(marked: list[Compaction], gap: Gap) -> list[Compaction]:
+    legacy = [entry for entry in marked if entry.kind == "legacy-summary"]
+    whole = [entry for entry in marked if entry.kind in ("native", "offline")]
+    micro = [entry for entry in marked if entry.kind == "micro"]
+    summaries = [entry for entry in marked if entry.kind == "inferred"]
+    if not legacy:
+        return micro + (whole or summaries)
+    chosen = next((entry for entry in reversed(legacy) if entry.counted), legacy[-1])
+    amid_work = chosen.sign.messages > 0
+    if whole and (chosen.counted or amid_work):
+        whole[-1].legacy = chosen.legacy
+        legacy.remove(chosen)
+    elif not whole:
+        # With no usage to judge by, a summary in the midst of a conversation is believed.
+        unmeasured = amid_work and gap.before is None and gap.after is None
+        goes_on = gap.messages > chosen.sign.messages
+        chosen.counted |= bool(summaries) or (gap.fell and not micro) or (unmeasured and goes_on)
+    return micro + whole + legacy
+
+
+def _of_marker(sign: Sign, body: Json) -> Compaction:
+    record = sign.record
+    if record.type == "summary":
+        text = as_text(body.get("summary")).strip()
+        is_title = len(text) <= _LONGEST_TITLE and "\n" not in text
+        return Compaction(sign, "legacy-summary", not is_title, legacy=record)
+    metadata = as_object(body.get("compactMetadata") or body.get("microcompactMetadata"))
+    if record.subtype == MICRO:
+        return Compaction(sign, "micro", metadata=metadata)
+    if not record.flags & Flag.BOUNDARY:
+        return Compaction(sign, "inferred")
+    ours = as_object(metadata.get(LINEAGE_KEY))
+    kind: Kind = "offline" if ours and ours.get("operation") != "trim" else "native"
+    return Compaction(sign, kind, metadata=metadata)
+
+
+def _count(value: object) -> int | None:
+    return value if type(value) is int and value > 0 else None
+
+
+def _measure(run: list[Compaction], gap: Gap) -> None:
+    """Of compactions in quick succession, only the first and the last touch a reply."""
+    before = gap.before.context if gap.before else None
+    for entry, following in zip(run, [*run[1:], None], strict=False):
+        entry.last_reply = gap.before
+        entry.before = entry.stated("preTokens") or before
+        if entry.kind == "offline":  # Both sides are estimates, so that they compare.
+            entry.after, entry.basis = entry.stated("postTokens"), "estimate"
+        elif gap.after and not following:
+            entry.after, entry.basis = gap.after.context, "usage"
+        else:
+            entry.after, entry.basis = _stated_outcome(entry, following), "boundary"
+        before = entry.after
+
+
+def _stated_outcome(entry: Compaction, following: Compaction | None) -> int | None:
+    if entry.before and (saved := entry.stated("tokensSaved")):
+        return _count(entry.before - saved)
+    return entry.stated("postTokens") or (following.stated("preTokens") if following else None)

@@ -1,0 +1,156 @@
+import asyncio
+import json
+import os
+import signal
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tests.analytics.shapes import chat, legacy, timed
+from tests.support.builder import SESSION, Builder
+from tests.support.cli import ROOT, cjc, conforming, tree
+from tests.support.client import MockApi, Script, Sent, run_client, tool_call
+
+ARGUMENTS = ["-m", "claude_jsonl_compressor", "mcp"]
+INITIALIZE = {
+    "jsonrpc": "2.0",
+    "id": 1,
+    "method": "initialize",
+    "params": {
+        "protocolVersion": "2025-06-18",
+        "capabilities": {},
+        "clientInfo": {"name": "test", "version": "1"},
+    },
+}
+
+
+@pytest.fixture
+def installed(home, session):
+    chat(session, 150_000, label="zebra").compact("So far")
+    return home.install(timed(session.turns(3)).data())
+
+
+def converse(home, *calls):
+    """Through the SDK's client and a real server: the tools, and each call's result."""
+    from mcp import Client, StdioServerParameters
+
+    async def talk():
+        env = home.env | {"PYTHONPATH": str(ROOT)}
+        server = StdioServerParameters(
+            command=sys.executable, args=ARGUMENTS, env=env, cwd=home.project
+        )
+        async with Client(server) as client:
+            tools = (await client.list_tools()).tools
+            return tools, [await client.call_tool(name, values) for name, values in calls]
+
+    # A browser test in this process may have left a loop running on the main thread.
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(asyncio.run, talk()).result()
+
+
+def parsed(result):
+    [content] = result.content
+    assert len(content.text) <= 40_000
+    value = json.loads(content.text)
+    assert result.is_error != value["ok"]
+    return value
+
+
+def test_each_tool_answers_as_its_command_and_changes_nothing(home, installed):
+    before = tree(home.config)
+    tools, results = converse(
+        home,
+        ("get_compaction_stats", {}),
+        ("get_compaction_events", {"session": SESSION[:8]}),
+        ("list_sessions", {}),
+        ("inspect_session", {}),
+        ("recall", {"session": str(installed), "query": "zebra"}),
+    )
+    stats, events, listed, inspected, recalled = map(parsed, results)
+    assert len(tools) == 5
+    assert all(tool.description and tool.annotations.read_only_hint for tool in tools)
+    assert tools[0].input_schema["properties"]["days"]["default"] == 7
+    assert conforming(stats, "stats")["total_compactions"] == 1
+    assert events["events"] == cjc("compactions", installed)["events"] != []
+    assert listed == cjc("list")
+    assert inspected == cjc("inspect", installed)
+    assert recalled == cjc("recall", installed, "zebra")
+    assert recalled["total"] == 2
+    assert tree(home.config) == before
+
+
+def test_only_sessions_under_the_projects_folder_are_read(home, installed, session):
+    outside = session.write(home.project / "outside.jsonl")
+    (home.sessions / "link.jsonl").symlink_to(outside)
+    backup = session.write(installed.with_suffix(".jsonl.backup"))
+    climbing = home.sessions / os.path.relpath(outside, home.sessions)
+    names = [outside, outside.name, "link", climbing, backup, home.project / "absent.jsonl"]
+    tools = ("inspect_session", "get_compaction_events", "recall")
+    calls = [(tool, {"session": str(name)}) for tool in tools for name in names]
+    _, (*refusals, unknown, listed, wrong) = converse(
+        home,
+        *calls,
+        ("inspect_session", {"session": "ffff"}),
+        ("list_sessions", {}),
+        ("list_sessions", {"limit": 0}),
+    )
+    assert {parsed(result)["code"] for result in refusals} == {"outside-projects"}
+    assert parsed(unknown)["code"] == "session-not-found"
+    assert [entry["session_id"] for entry in parsed(listed)["sessions"]] == [SESSION]
+    assert wrong.is_error
+
+
+def test_replies_are_bounded_and_say_what_is_left_out(home, session):
+    for _ in range(25):
+        legacy(chat(session, 9000), "a long summary\n" * 5000)
+    home.install(session.data())
+    for number in range(1, 301):
+        other = Builder(f"{number:08}-0000-4000-8000-000000000000", start=number * 1000)
+        home.install(chat(other, 90_000, 9000).data())
+    _, results = converse(
+        home,
+        ("get_compaction_events", {"session": SESSION, "page": 3}),
+        ("get_compaction_events", {"session": SESSION, "page": 4}),
+        ("get_compaction_stats", {"days": 0}),
+    )
+    events, beyond, stats = map(parsed, results)
+    assert (events["compaction_count"], len(events["events"]), events["pages"]) == (25, 5, 3)
+    assert beyond["code"] == "usage"
+    assert len(stats["by_session"]) + stats["omitted"]["by_session"] == 301
+
+
+@pytest.mark.parametrize("ending", [None, signal.SIGINT, signal.SIGTERM])
+def test_it_speaks_only_protocol_and_ends_cleanly(ending):
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen([sys.executable, *ARGUMENTS], cwd=ROOT, **pipes) as server:
+        server.stdin.write(json.dumps(INITIALIZE).encode() + b"\n")
+        server.stdin.flush()
+        assert json.loads(server.stdout.readline())["result"]["capabilities"]["tools"] is not None
+        server.send_signal(ending) if ending else server.stdin.close()
+        assert server.wait(20) == 0
+        assert (server.stdout.read(), server.stderr.read()) == (b"", b"")
+
+
+def test_a_missing_extra_is_explained():
+    program = "import sys; sys.modules['mcp'] = None; import claude_jsonl_compressor.__main__"
+    done = subprocess.run(
+        [sys.executable, "-c", program, "mcp"], cwd=ROOT, capture_output=True, text=True, input=""
+    )
+    assert (done.returncode, done.stdout) == (1, "")
+    assert "[mcp-unavailable]" in done.stderr
+
+
+def test_the_real_client_calls_a_tool(home, installed):
+    server = {"command": sys.executable, "args": ARGUMENTS, "env": {"PYTHONPATH": str(ROOT)}}
+    config = json.dumps({"mcpServers": {"cjc": server}})
+    tool = "mcp__cjc__get_compaction_stats"
+    with MockApi(Script(tool_call(tool, days=3), "done")) as api:
+        done = run_client(
+            home, api, "-p", "how often?", "--mcp-config", config, "--allowedTools", tool
+        )
+    assert done.returncode == 0, done.stdout + done.stderr
+    text = Sent(api.conversation_requests[-1:]).text
+    answer, _ = json.JSONDecoder().raw_decode(text[text.index('{"ok":') :])
+    assert (answer["days"], answer["by_session"][0]["session_id"]) == (3, SESSION)
