@@ -42,7 +42,8 @@ def environment(home: Path) -> dict[str, str]:
     return os.environ | folders | {"PYTHONDONTWRITEBYTECODE": ""}
 
 
-def measure(label: str, least: float, home: Path, *arguments: str | Path) -> None:
+def measure(home: Path, *arguments: str | Path) -> tuple[float, float]:
+    """CPU seconds, and peak megabytes."""
     process = subprocess.Popen(
         [*PROGRAM, *arguments],
         env=environment(home),
@@ -50,10 +51,9 @@ def measure(label: str, least: float, home: Path, *arguments: str | Path) -> Non
     )
     _, status, usage = os.wait4(process.pid, 0)
     if status:
-        sys.exit(f"{label} failed")
-    cpu = usage.ru_utime + usage.ru_stime
-    megabytes = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
-    print(f"  {label:18} {cpu:6.2f} s  {cpu / least:6.3f} x the floor  {megabytes:4.0f} MB")
+        sys.exit(f"{arguments[0]} failed")
+    unit = 1 if sys.platform == "darwin" else 1024
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss * unit / 1e6
 
 
 def generate(root: Path, sessions: int, megabytes: float) -> None:
@@ -65,19 +65,28 @@ def generate(root: Path, sessions: int, megabytes: float) -> None:
         path.rename(path.with_name(f"{make_session(path, size, 'compacted', seed)}.jsonl"))
 
 
-def benchmark(target: Path, home: Path) -> None:
+def benchmark(target: Path, home: Path, rounds: int) -> None:
+    """The best of several rounds on both sides, since other work on a machine only adds time."""
     paths = sorted(target.rglob("*.jsonl")) if target.is_dir() else [target]
-    least = floor(paths)
-    size = sum(path.stat().st_size for path in paths)
-    print(f"{target.name}: files {len(paths):,}, {size / 1e6:,.0f} MB, floor {least:.2f} s")
-    subprocess.run([*PROGRAM, "stats"], env=environment(home), capture_output=True, check=True)
-    measure("start-up", least, home, "--version")
+    commands: dict[str, tuple[str | Path, ...]] = {"start-up": ("--version",)}
     if target.is_dir():
-        for label in ("stats, first run", "stats, unchanged"):
-            measure(label, least, home, "stats", "--days", "0", "--root", target)
+        stats = ("stats", "--days", "0", "--root", target)
+        commands |= {"stats, first run": stats, "stats, unchanged": stats}
     else:
-        measure("inspect", least, home, "inspect", target)
-        measure("inspect --html", least, home, "inspect", target, "--html", home / "page.html")
+        commands["inspect"] = ("inspect", target)
+        commands["inspect --html"] = ("inspect", target, "--html", home / "page.html")
+    measure(home, "stats")  # Compiles the bytecode.
+    floors, results = [], []
+    for _ in range(rounds):
+        for index in home.rglob("stats.sqlite3"):
+            index.unlink()
+        floors.append(floor(paths))
+        results.append({label: measure(home, *words) for label, words in commands.items()})
+    least, size = min(floors), sum(path.stat().st_size for path in paths)
+    print(f"{target.name}: files {len(paths):,}, {size / 1e6:,.0f} MB, floor {least:.2f} s")
+    for label in commands:
+        cpu, megabytes = min(result[label] for result in results)
+        print(f"  {label:18} {cpu:6.2f} s  {cpu / least:6.3f} x the floor  {megabytes:4.0f} MB")
 
 
 def main() -> None:
@@ -85,13 +94,14 @@ def main() -> None:
     parser.add_argument("paths", type=Path, nargs="*", help="projects folders, or session files")
     parser.add_argument("--sessions", type=int, default=1000)
     parser.add_argument("--megabytes", type=float, default=2, help="of the mean session")
+    parser.add_argument("--rounds", type=int, default=3)
     args = parser.parse_args()
     with suppress(KeyboardInterrupt), tempfile.TemporaryDirectory() as scratch:
         generated = Path(scratch) / "generated"
         if not args.paths:
             generate(generated, args.sessions, args.megabytes)
         for number, target in enumerate(args.paths or [generated]):
-            benchmark(target, Path(scratch) / f"home-{number}")
+            benchmark(target, Path(scratch) / f"home-{number}", args.rounds)
 
 
 if __name__ == "__main__":

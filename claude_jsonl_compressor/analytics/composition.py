@@ -17,7 +17,16 @@ ITEMS_SHOWN = 10
 _LABEL, _LABEL_REACH = 120, 2000
 _UNKNOWN_TOOL = "(unknown)"
 # The member of a tool's input that best says what a call was about.
-_SUBJECTS = ("file_path", "notebook_path", "command", "pattern", "url", "query", "description")
+_SUBJECTS = (
+    "file_path",
+    "notebook_path",
+    "command",
+    "pattern",
+    "url",
+    "query",
+    "description",
+    "plan",
+)
 
 Kind = Literal[
     "tool-results",

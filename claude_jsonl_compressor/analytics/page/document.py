@@ -60,7 +60,7 @@ def _title(conversation: Conversation) -> str:
             return title
     prompts = (person_words(transcript.body(r)) for r in conversation.records if r.is_prompt)
     return (
-        one_line(next((words for words in prompts if words[:1] not in "/!"), ""), 90) or "Session"
+        one_line(next((words for words in prompts if words[:1] not in "/!"), ""), 64) or "Session"
     )
 
 
@@ -100,7 +100,7 @@ def _tiles(analysis: Analysis) -> Html:
     full, window = gauge.tokens / gauge.window, short(gauge.window)
     doubts = ["estimate"] * (gauge.basis == "estimate") + ["size inferred"] * gauge.window_inferred
     doubt = f" ({', '.join(doubts)})" if doubts else ""
-    left = "–" if gauge.turns_left is None else f"{gauge.turns_left:,}"
+    left = "–" if gauge.turns_left is None else f"{gauge.turns_left or '<1'}"
     pace = f"{short(gauge.tokens_left)} to auto-compaction"
     pace += f", at {short(gauge.tokens_per_turn)} a turn" if gauge.tokens_per_turn else ""
     lost = sum(max(e.before - e.after, 0) for e in events if e.before and e.after)
@@ -114,7 +114,11 @@ def _tiles(analysis: Analysis) -> Html:
             bar((_level(gauge), full)),
         ),
         _tile("Turns left", left, pace),
-        _tile("Compactions", f"{len(events):,}", f"{short(lost)} tokens dropped" if lost else ""),
+        _tile(
+            "Compactions",
+            f"{len(events):,}",
+            f"{short(lost)} tokens dropped" if lost else "in this file",
+        ),
         _tile(
             "File",
             f"{megabytes:,.1f} MB" if megabytes >= 1 else f"{megabytes * 1000:.0f} KB",
