@@ -5,10 +5,10 @@ from typing import Annotated
 import typer
 
 from ..version import __version__
-from .commands import analytics, compress, inspect, repair, sessions, trim
+from .commands import agents, analytics, compress, inspect, repair, sessions, trim
 from .wiring import register
 
-_FAMILIES = (sessions, inspect, compress, trim, repair, analytics)
+_FAMILIES = (sessions, inspect, compress, trim, repair, analytics, agents)
 
 
 def _show_version(asked: bool) -> None:

@@ -112,11 +112,14 @@ class Terminal:
 
     def _choose(self, wanted: Callable[[str], bool], key: str) -> None:
         for _ in range(200):
-            menu = self._menu()
-            if wanted(self._selected(menu)):
+            row = self._selected(self._menu())
+            if wanted(row):
                 return self.press("Enter")
             self.press(key)
-            self.wait_until(lambda menu=menu: self._menu() != menu, "another row of the menu")
+            # Not any change: the menu fills in its details while it is shown.
+            self.wait_until(
+                lambda row=row: self._selected(self._menu()) not in (row, ""), "another row"
+            )
         raise AssertionError(f"the menu has no such row:\n{self.screen()}")
 
     def _menu(self) -> str:
