@@ -49,7 +49,7 @@ class Past:
                     self.missing.append(round_)
                     continue
                 source = _as_it_was(transcript, round_)
-                kept = _not_rewound_since(source.records, standing) if linked else []
+                kept = _not_rewound_since(source.records, standing)
                 records = _with_history(source, kept) if kept else []
                 yield Layer(round_.number, path, transcript, records)
                 standing.update(record.uuid for record in records)

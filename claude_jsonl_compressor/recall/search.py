@@ -50,13 +50,13 @@ def search(past: Past, matcher: Matcher) -> Outcome:
     loaded = {record.uuid: record for record in past.session.records}
     found: dict[str, tuple[Match, Hit]] = {}
     present: set[str] = set()
-    searched = 0
+    searched, any_complete = 0, False
     for batch in _batches(_entries(past)):
         searched += len(batch)
         for entry, match in zip(batch, matcher.match([e.text for e in batch]), strict=True):
             # An older copy comes later, and is the one that no round has shortened.
             found.pop(entry.key, None)
-            if match is None:
+            if match is None or (any_complete and not all(match.counts)):
                 continue
             now = loaded.get(entry.key)
             if now and _searchable(full_text(past.session.transcript.body(now))) == entry.text:
@@ -64,6 +64,7 @@ def search(past: Past, matcher: Matcher) -> Outcome:
                     present.add(entry.key)
             else:
                 found[entry.key] = match, _hit(entry, match)
+                any_complete = any_complete or all(match.counts)
     hits = _ranked(list(found.values()), searched)
     complete = [hit for match, hit in hits if all(match.counts)]
     shown = complete or [hit for _, hit in hits]

@@ -1,10 +1,9 @@
 """The raw tail: kept records, their parent links, and what the options take out of them."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from itertools import islice
 
 from ..options import Cut, Selection
 from ..plan import Step
@@ -13,7 +12,7 @@ from ..topology.cut import FLOOR_YIELDED, Partition, TargetNotReached, partition
 from ..transcript import Flag, Record
 from ..transcript.spans import Edit
 from .trim.removal import Kind, Removal, edits_by_line, just_enough
-from .trim.survey import Surveyed, survey, thinking_edits
+from .trim.survey import survey, thinking_edits
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,26 +47,21 @@ def divide(conversation: Conversation, cut: Cut, round_: int) -> Division:
             return Division(plain)
 
     # Stubs make room for the floor; they are no reason to summarize less than that allows.
-    newest_first, floor = (
-        survey(conversation, round_, sparing=False),
-        shortest_tail(conversation, cut),
-    )
-    removals = _removals(islice(newest_first, floor))
     savings: Counter[int] = Counter()
-    for removal in removals:
+    floor = conversation.records[-shortest_tail(conversation, cut) :]
+    for removal in _removals(conversation, floor, round_):
         savings[removal.record.line] += max(removal.tokens, 0)
     parts = partition(conversation, cut, lambda record: weight(record) - savings[record.line])
-    removals += _removals(islice(newest_first, max(len(parts.tail) - floor, 0)))
 
-    lines, whole = {record.line for record in parts.tail}, sum(map(weight, parts.tail))
-    within = (removal for removal in removals if removal.record.line in lines)
+    within, whole = _removals(conversation, parts.tail, round_), sum(map(weight, parts.tail))
     taken = just_enough(within, whole - max(parts.tail_tokens, parts.tail_room))
     tokens = whole - sum(removal.tokens for removal in taken)
     return Division(replace(parts, tail_tokens=tokens), edits_by_line(taken))
 
 
-def _removals(surveyed: Iterable[Surveyed]) -> list[Removal]:
-    return [r for each in surveyed for r in each.removals if r.kind is not Kind.LISTING]
+def _removals(conversation: Conversation, end: list[Record], round_: int) -> list[Removal]:
+    found = survey(conversation, end, round_, sparing=False)
+    return [removal for removal in found if removal.kind is not Kind.LISTING]
 
 
 def _content_edits(division: Division, record: Record, cut: Cut) -> list[Edit] | None:
@@ -75,7 +69,7 @@ def _content_edits(division: Division, record: Record, cut: Cut) -> list[Edit] |
     stubs = division.trimmed.get(record.line, ())
     thinking: list[Edit] | None = []
     if cut.drop_thinking and record.flags & Flag.THINKING:
-        thinking = thinking_edits(division.partition.conversation.transcript.body(record))
+        thinking = thinking_edits(division.partition.conversation.transcript, record)
     return None if stubs is None or thinking is None else [*stubs, *thinking]
 
 

@@ -103,9 +103,11 @@ def next_round_number(earlier: list[Round], transcript: Transcript, live: list[R
     """One that no anchor in the session uses yet."""
     if earlier:
         return earlier[-1].number + 1
-    if not live or not live[0].flags & Flag.BOUNDARY:
+    # A branch can keep stubs and lose their rounds. It then begins at a compaction by the client,
+    # or has the zeroed usage of a trim.
+    zeroed = any(r.response and not r.context and not r.flags & Flag.SYNTHETIC for r in live)
+    if not (zeroed or (live and live[0].flags & Flag.BOUNDARY)):
         return 1
-    # A branch made after the client's own compaction can keep stubs and lose their rounds.
     stubs = (STUB.findall(raw.decode(errors="replace")) for raw in _with_stubs(transcript, live))
     return max((int(number) for found in stubs for number, _ in found), default=0) + 1
 

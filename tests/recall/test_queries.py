@@ -135,3 +135,8 @@ def test_a_round_number_that_orphaned_stubs_use_is_not_given_out_again(home):
     path = home.install(session.turns(20).data())
     assert cjc("trim", path, *REPLACE)["round"] == 2
     assert refused("recall", path, "--anchor", "R1:L5")["code"] == "anchor-unknown"
+
+
+def test_a_stub_whose_round_was_lost_never_gives_a_line_of_the_session_itself(path):
+    path.write_bytes(path.read_bytes().replace(b"jsonlCompressor", b"somethingElse"))
+    assert refused("recall", path, "--anchor", "R1:L3")["code"] == "anchor-unknown"

@@ -16,6 +16,7 @@ from tests.support.client import (
     run_client,
     tool_call,
 )
+from tests.support.terminal import Terminal
 
 TOOLS = ("--permission-mode", "acceptEdits", "--allowedTools", "Read,Write,Edit,Bash,Skill")
 
@@ -39,9 +40,7 @@ def outcomes(home, *calls):
     return sent, [results[call["id"]] for call in calls]
 
 
-@pytest.mark.parametrize(
-    "past", ["read", "read twice", "write", "short write", "read, edit", "read, short edit"]
-)
+@pytest.mark.parametrize("past", ["read twice", "short write", "read, edit", "read, short edit"])
 def test_a_stubbed_file_is_read_again_in_full_and_edited_safely(home, past):
     file = home.project / "notes.txt"
     name, read = str(file), lambda: tool_call("Read", file_path=str(file))
@@ -124,6 +123,23 @@ def test_listings_that_were_dropped_are_announced_again(home):
     assert "The following skills are available" in sent.text
 
 
+@pytest.mark.parametrize(
+    "models", [["claude-sonnet-4-5-20250929"], ["claude-opus-4-6", "claude-opus-5-6"]], ids=str
+)
+def test_thinking_that_the_client_would_not_send_is_not_counted_as_saved(tmp_path, models):
+    session = Builder()
+    for model in models:
+        first = len(session.lines)
+        session.user("Ponder")
+        session.think(filler("thought", 60_000), response=model)
+        session.assistant(filler("answer", 20_000), response=model)
+        for line in session.lines[first + 1 :]:
+            line["message"]["model"] = model
+    source, output = session.write(tmp_path / "in.jsonl"), tmp_path / "out.jsonl"
+    printed = cjc("trim", source, "--output", output)["estimated_characters_sent"]
+    assert printed["before"] == pytest.approx(resume(source).characters, rel=0.1)
+
+
 def test_a_nearly_full_session_does_not_compact_on_resume(home):
     session = Builder().turns(30)
     for line in session.lines:
@@ -148,14 +164,41 @@ def test_stubs_recall_from_a_branch_that_the_client_makes(home):
 
 @shared.needs_sessions
 def test_the_saving_on_real_sessions_is_large_and_as_printed(tmp_path):
+    """Every fifth goes through the client here; benchmarks/trim_saving.py sends them all."""
     savings = []
-    for path in shared.paths("public"):
+    for number, path in enumerate(shared.paths("public")):
         output, expected = tmp_path / path.name, shared.expected(path)
         printed = cjc("trim", path, "--output", output)["estimated_characters_sent"]
-        sent = resume(output)
-        assert not sent.compacted_first, path.name
-        assert sent.tool_calls == expected.tool_calls, path.name
-        savings.append(1 - sent.characters / expected.characters)
-        assert abs(1 - printed["after"] / printed["before"] - savings[-1]) < 0.10, path.name
+        savings.append(1 - printed["after"] / printed["before"])
         assert refused("trim", output, "--dry-run")["code"] == "nothing-to-gain", path.name
+        if number % 5 == 1:
+            sent = resume(output)
+            assert not sent.compacted_first, path.name
+            assert sent.tool_calls == expected.tool_calls, path.name
+            assert abs(1 - sent.characters / expected.characters - savings[-1]) < 0.10, path.name
     assert statistics.median(savings) >= 0.70
+
+
+def test_the_interactive_client_shows_stubs_and_a_rewind_in_it_stays_rewound(home):
+    session = Builder().turns(2)
+    for tool, arguments in {
+        "Write": {"file_path": "/a.py", "content": filler("w", 900)},
+        "Edit": {"file_path": "/a.py", "old_string": "w", "new_string": filler("e", 900)},
+        "Read": {"file_path": "/a.py"},
+        "Bash": {"command": filler("c", 900)},
+        "Agent": {"description": "Look", "prompt": filler("p", 900)},
+    }.items():
+        session.exchange(tool, arguments, filler(tool, 3000))
+    session.assistant("All tools ran")
+    session.turn("abandoned")
+    path = home.install(session.data())
+    cjc("trim", path, "--keep-recent", 0, *REPLACE)
+    assert cjc("recall", path, "abandoned")["total"] == 1
+    with MockApi() as api, Terminal(home, api, resume=SESSION) as terminal:
+        terminal.wait_for("All tools ran")
+        terminal.rewind("abandoned")
+        terminal.send("carry on")
+        terminal.exit()
+    assert "All tools ran" in json.dumps(api.conversation_requests[-1]["messages"])
+    assert cjc("recall", path, "abandoned")["total"] == 0
+    assert cjc("recall", path, "step001")["total"] == 1

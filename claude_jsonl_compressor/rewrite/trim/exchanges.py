@@ -106,8 +106,13 @@ class Exchanges:
 
     def _stub(self, block: Json, tool: str, rank: Rank, anchor: Anchor) -> object:
         content = block.get("content")
-        kinds = {as_text(part.get("type")) for part in as_blocks(content)}
-        text = content if isinstance(content, str) else content_text(content)
+        if isinstance(content, str):
+            if len(content) <= LEAST_GAIN:
+                return None
+            kinds, text = set(), content
+        else:
+            kinds = {as_text(part.get("type")) for part in as_blocks(content)}
+            text = content_text(content)
         if "tool_reference" in kinds or _INTERJECTION.search(text):
             return None
         excerpt = ERROR_EXCERPT if block.get("is_error") else REPORT_EXCERPT
@@ -143,6 +148,8 @@ class Exchanges:
 
 def _newest_calls(live: list[Record], tools: Container[str]) -> Iterator[str]:
     """Back to the last one that took effect."""
+    if not any(tool in tools for record in live for tool in record.tools):
+        return
     succeeded: set[str] = set()
     for record in reversed(live):
         if record.results and not record.flags & Flag.ERROR:

@@ -17,7 +17,7 @@ from ...transcript.spans import DELETE, Edit
 from ..side_records import PHYSICAL_TAIL, require_decided, surroundings
 from .recency import DEFAULT_KEEP_RECENT, first_recent
 from .removal import Kind, Rank, Removal, edits_by_line, just_enough
-from .sizes import ANNOUNCEMENTS, resumed_model, sent_characters, thinking_characters
+from .sizes import request_characters
 from .survey import survey, thinking_edits
 
 RECENT_YIELDED = FindingKind(
@@ -71,9 +71,10 @@ def plan_trim(conversation: Conversation, options: TrimOptions, source_path: str
     transcript, live = conversation.transcript, conversation.records
     rounds = read_rounds(transcript)
     number = next_round_number(rounds, transcript, live)
-    removals, before = _chosen(conversation, options, number)
+    removals = _chosen(conversation, options, number)
     counts = Counter(removal.kind for removal in removals)
-    characters = Characters(before, before - sum(removal.characters for removal in removals))
+    thinking, rest = request_characters(conversation)
+    characters = Characters(thinking + rest, max(rest - sum(r.characters for r in removals), 0))
     changes = edits_by_line(removals)
     del removals
 
@@ -87,35 +88,24 @@ def plan_trim(conversation: Conversation, options: TrimOptions, source_path: str
     return Trim(plan, number, {kind.value: counts[kind] for kind in Kind}, characters)
 
 
-def _chosen(
-    conversation: Conversation, options: TrimOptions, round_: int
-) -> tuple[list[Removal], int]:
-    """With the characters that the source sends."""
+def _chosen(conversation: Conversation, options: TrimOptions, round_: int) -> list[Removal]:
     live, target = conversation.records, options.target_estimated_tokens
     if target and conversation.tokens <= target:
         raise NothingToGain(
             f"At about {conversation.tokens:,} tokens, the session meets the target."
         )
-    recent = len(live) - first_recent(live, options.keep_recent)
-    certain: list[Removal] = []
+    recent = {record.line for record in live[first_recent(live, options.keep_recent) :]}
+    # All thinking, the newest too: any edit makes later thinking invalid.
+    certain = [_thinking(conversation, r) for r in live if r.flags & Flag.THINKING]
     possible: list[Removal] = []
-    sent, spared, model = ANNOUNCEMENTS, 0, resumed_model(conversation)
-    for age, (record, body, found) in enumerate(survey(conversation, round_, sparing=not target)):
-        sent += sent_characters(record, body)
-        # All of it, the newest too: any edit makes later thinking invalid.
-        if record.flags & Flag.THINKING:
-            edits = thinking_edits(body)
-            tokens = record.tokens if edits is None else record.thinking_tokens
-            size = thinking_characters(body, model)
-            sent += size
-            certain.append(Removal(record, Kind.THINKING, Rank.STALE, tokens, size, edits))
-        for removal in found:
-            if age < recent and removal.kind is not Kind.LISTING:
-                spared += removal.tokens
-            else:
-                (certain if removal.rank is Rank.STALE else possible).append(removal)
+    spared = 0
+    for removal in survey(conversation, live, round_, sparing=not target):
+        if removal.record.line in recent and removal.kind is not Kind.LISTING:
+            spared += removal.tokens
+        else:
+            (certain if removal.rank is Rank.STALE else possible).append(removal)
     if not target:
-        return certain + possible, sent
+        return certain + possible
     excess = conversation.tokens - sum(removal.tokens for removal in certain) - target
     taken = just_enough(possible, excess)
     if (short := excess - sum(removal.tokens for removal in taken)) > 0:
@@ -126,7 +116,13 @@ def _chosen(
             else "Only `compress` can get there, since it summarizes what was said.",
             reachable_tokens=target + short,
         )
-    return certain + taken, sent
+    return certain + taken
+
+
+def _thinking(conversation: Conversation, record: Record) -> Removal:
+    edits = thinking_edits(conversation.transcript, record)
+    tokens = record.tokens if edits is None else record.thinking_tokens
+    return Removal(record, Kind.THINKING, Rank.STALE, tokens, 0, edits)
 
 
 def _plan(

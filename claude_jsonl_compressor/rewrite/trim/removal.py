@@ -34,7 +34,7 @@ class Removal(NamedTuple):
     kind: Kind
     rank: Rank
     tokens: int  # Saved.
-    characters: int
+    characters: int  # Saved, but for those of thinking.
     edits: Sequence[Edit] | None  # None drops the record.
 
 
@@ -62,6 +62,8 @@ def edits_by_line(removals: Iterable[Removal]) -> dict[int, Sequence[Edit] | Non
     found: dict[int, Sequence[Edit] | None] = {}
     for removal in removals:
         edits, earlier = removal.edits, found.get(removal.record.line, ())
-        gone = edits is None or earlier is None
-        found[removal.record.line] = None if gone else (*(earlier or ()), *(edits or ()))
+        if edits is None or earlier is None:
+            found[removal.record.line] = None
+        else:
+            found[removal.record.line] = (*earlier, *edits) if earlier else edits
     return found

@@ -1,5 +1,8 @@
 """Sizes in characters of the request, where signatures and base64 weigh more than in tokens."""
 
+import random
+from collections.abc import Callable
+
 from ...topology import Conversation
 from ...transcript import Flag, Record
 from ...transcript.content import THINKING_BLOCKS, attachment_blocks, blocks
@@ -10,12 +13,13 @@ LEAST_GAIN = 40  # Below it, a stub costs a reader more than it saves.
 ERROR_EXCERPT, REPORT_EXCERPT = 500, 1000
 SPARED = 2  # With no target, a text stays whole up to this many times its excerpt.
 # The client's lists of skills, agents and the like, with nothing installed. It sends them anew.
-ANNOUNCEMENTS = 11_000
+_ANNOUNCEMENTS = 11_000
 _MESSAGE_FRAMING = 24
 _SEPARATORS = 8  # The request has a space after each colon and comma.
 # The client's own words around an attachment that has no stored rendering.
 _WRAPPINGS = {"task_reminder": 480, "todo_reminder": 480, "edited_text_file": 400}
 _WRAPPING = 80
+_SAMPLE = 3000
 
 
 def characters(value: object) -> int:
@@ -23,7 +27,37 @@ def characters(value: object) -> int:
     return len(data) if data.isascii() else len(data.decode())
 
 
-def resumed_model(conversation: Conversation) -> str:
+def request_characters(conversation: Conversation) -> tuple[int, int]:
+    """Those of thinking, and of all else. A long session is sampled, and scaled by its tokens."""
+    live, body, model = (
+        conversation.records,
+        conversation.transcript.body,
+        _resumed_model(conversation),
+    )
+    thinking = _sampled(
+        [record for record in live if record.flags & Flag.THINKING],
+        lambda record: record.thinking_tokens,
+        lambda record: _thinking_characters(body(record), model),
+    )
+    # Images are few and far heavier than their tokens, so each is measured.
+    images = sum(sent_characters(r, body(r)) for r in live if r.flags & Flag.IMAGE)
+    rest = _sampled(
+        [r for r in live if r.tokens > r.thinking_tokens and not r.flags & Flag.IMAGE],
+        lambda record: record.tokens - record.thinking_tokens,
+        lambda record: sent_characters(record, body(record)),
+    )
+    return thinking, _ANNOUNCEMENTS + images + rest
+
+
+def _sampled(
+    records: list[Record], tokens: Callable[[Record], int], measure: Callable[[Record], int]
+) -> int:
+    # Not every nth: calls and results alternate. Seeded, so that a dry run says the same.
+    sample = sorted(random.Random(0).sample(records, min(len(records), _SAMPLE)))
+    return sum(map(measure, sample)) * sum(map(tokens, records)) // (sum(map(tokens, sample)) or 1)
+
+
+def _resumed_model(conversation: Conversation) -> str:
     """The only model whose thinking the client would send; empty where there is none."""
     replies = (r for r in reversed(conversation.records) if r.response)
     newest = next((record for record in replies if not record.flags & Flag.SYNTHETIC), None)
@@ -35,7 +69,7 @@ def _model_of(body: Json) -> str:
     return as_text(as_object(body.get("message")).get("model"))
 
 
-def thinking_characters(body: Json, model: str) -> int:
+def _thinking_characters(body: Json, model: str) -> int:
     if _model_of(body) != model:
         return 0
     return sum(_block(block) for block in blocks(body) if block.get("type") in THINKING_BLOCKS)

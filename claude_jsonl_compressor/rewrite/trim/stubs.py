@@ -59,9 +59,12 @@ def medium_stub(block: Json, anchor: Anchor) -> Json:
 
 def result_stub(content: object, tool: str, anchor: Anchor, excerpt: int) -> str | list[Json]:
     """`excerpt` is how many characters of its text stay."""
-    parts = as_blocks(content)
-    text = content_text([part for part in parts if part.get("type") not in MEDIA])
-    media = [medium_stub(part, anchor)["text"] for part in parts if part.get("type") in MEDIA]
+    if isinstance(content, str):
+        text, media = content, []
+    else:
+        parts = as_blocks(content)
+        text = content_text([part for part in parts if part.get("type") not in MEDIA])
+        media = [medium_stub(part, anchor)["text"] for part in parts if part.get("type") in MEDIA]
     if excerpt:
         text = excerpt_stub(text, anchor, excerpt)
     elif len(text) > _BULKY_MEMBER or not media:

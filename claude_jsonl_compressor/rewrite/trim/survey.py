@@ -1,11 +1,10 @@
 """One walk over the live records that finds all that a trim could take out."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from ...progress import listener
 from ...topology import Conversation
-from ...transcript import Flag, Record
+from ...transcript import Flag, Record, Transcript
 from ...transcript.content import THINKING_BLOCKS, blocks
 from ...transcript.lineage import Anchor
 from ...transcript.parsing import Json, as_object, as_text
@@ -16,41 +15,65 @@ from .removal import Removal
 
 _UNTOUCHED = Flag.SUMMARY | Flag.BAD_MESSAGE
 _PROGRESS_STEP = 10_000
+_SLIGHT = 80  # Characters of input, too few for a stub to gain anything.
+_RUN_BYTES = 1 << 18
 
 
-class Surveyed(NamedTuple):
-    record: Record
-    body: Json
-    removals: list[Removal]  # Thinking aside.
+def survey(
+    conversation: Conversation, records: list[Record], round_: int, *, sparing: bool
+) -> Iterator[Removal]:
+    """Thinking aside, and newest first. `records` are the live ones, or the end of them.
 
-
-def survey(conversation: Conversation, round_: int, *, sparing: bool) -> Iterator[Surveyed]:
-    """Newest first. `sparing` leaves the newest plan, and all but long errors and reports."""
+    `sparing` leaves the newest plan, and all but long errors and reports.
+    """
     transcript, live = conversation.transcript, conversation.records
     exchanges, notices = Exchanges(transcript, live, sparing), Notices(transcript, live, sparing)
-    for count, record in enumerate(reversed(live), 1):
-        body, anchor = transcript.body(record), Anchor(round_, "L", record.line)
-        found: list[Removal] = []
-        if record.flags & _UNTOUCHED:
-            pass
-        elif record.calls:
-            found += exchanges.inputs(record, body, anchor)
-        elif record.type == "user":
+    slight = transcript.estimator.tool_output(" " * _SLIGHT)
+    worth_reading = [record for record in records if _may_shrink(record, slight)]
+    for count, (record, body) in enumerate(_newest_first(transcript, worth_reading), 1):
+        anchor = Anchor(round_, "L", record.line)
+        if record.calls:
+            yield from exchanges.inputs(record, body, anchor)
+        elif record.type == "attachment":
+            yield from notices.attachment(record, body, anchor)
+        else:
             if record.results:
-                found += exchanges.results(record, body, anchor)
+                yield from exchanges.results(record, body, anchor)
             if record.flags & (Flag.TEXT | Flag.IMAGE):
                 content = as_object(body.get("message")).get("content")
-                found += notices.content(record, content, anchor)
-        elif record.type == "attachment":
-            found += notices.attachment(record, body, anchor)
-        yield Surveyed(record, body, found)
+                yield from notices.content(record, content, anchor)
         if count % _PROGRESS_STEP == 0:
-            listener().advance("Weighing", count, len(live))
+            listener().advance("Weighing", count, len(worth_reading))
 
 
-def thinking_edits(body: Json) -> list[Edit] | None:
+def _may_shrink(record: Record, slight: int) -> bool:
+    if record.flags & _UNTOUCHED:
+        return False
+    if record.type != "user":
+        return record.tokens > slight if record.calls else record.type == "attachment"
+    # A slight result may have a large copy beside it.
+    return bool(record.results or record.flags & Flag.IMAGE or not record.flags & Flag.PERSON)
+
+
+def _newest_first(transcript: Transcript, live: list[Record]) -> Iterator[tuple[Record, Json]]:
+    """Each run is read forwards, since a backward seek throws the file's buffer away."""
+    end = len(live)
+    while end:
+        start, size = end, 0
+        while start and size < _RUN_BYTES:
+            start -= 1
+            size += live[start].length
+        run = [(record, transcript.body(record)) for record in live[start:end]]
+        while run:
+            yield run.pop()
+        end = start
+
+
+def thinking_edits(transcript: Transcript, record: Record) -> list[Edit] | None:
     """The edits that take a record's thinking out, or None if nothing would be left of it."""
-    content = blocks(body)
+    if record.tokens == record.thinking_tokens:
+        return None
+    content = blocks(transcript.body(record))
     rest = [block for block in content if block.get("type") not in THINKING_BLOCKS]
     if all(b.get("type") == "text" and not as_text(b.get("text")).strip() for b in rest):
         return None
