@@ -4,8 +4,10 @@ from collections import Counter
 from collections.abc import Iterator
 
 from ..errors import CompressorError
+from ..findings import Finding
 from ..plan import Fate, Plan
 from ..topology import Conversation
+from ..topology.finding_kinds import BROKEN_CHAIN
 from . import kinds
 from .session import findings_of
 
@@ -57,9 +59,12 @@ def _new_findings(plan: Plan, source: Conversation, output: Conversation) -> Ite
     ]
     if not faults:
         return
-    known = Counter(finding.code for finding in findings_of(source))
-    known |= Counter(finding.code for finding in plan.uncovered)
+    known = Counter(map(_kind, findings_of(source))) | Counter(map(_kind, plan.uncovered))
     for finding in faults:
-        known[finding.code] -= 1
-        if known[finding.code] < 0:
+        known[_kind(finding)] -= 1
+        if known[_kind(finding)] < 0:
             yield f"{finding.code} at output line {finding.line}"
+
+
+def _kind(finding: Finding) -> str:
+    return "broken-chain" if finding.code in BROKEN_CHAIN else finding.code

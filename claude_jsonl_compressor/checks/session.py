@@ -122,11 +122,11 @@ def exact_repeats(graph: Graph, records: list[Record]) -> list[Record]:
     if not graph.earlier_copies:
         return []
     raw, repeats = graph.transcript.raw, list[Record]()
-    cuts = {graph.first_line(r) for r in graph.records if r.flags & Flag.BOUNDARY}
+    cuts = [(graph.first_line(r), r.line) for r in graph.nodes.values() if r.flags & Flag.BOUNDARY]
     for record in records:
         if copies := graph.earlier_copies.get(record.uuid):
             for earlier, later in zip(copies, [*copies[1:], graph.nodes[record.uuid]], strict=True):
-                if not any(earlier.line < cut < later.line for cut in cuts):
+                if not any(earlier.line < first <= last < later.line for first, last in cuts):
                     if raw(earlier) == raw(later):
                         repeats.append(later)
     return sorted(repeats)

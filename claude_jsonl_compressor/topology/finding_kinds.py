@@ -68,6 +68,8 @@ RECORD_BURIED = _error(
     "An unreadable line holds a whole message that continues the conversation.",
     rule="salvage-lines",
 )
+# One gap may be reported as any of these, according to the lines around it.
+BROKEN_CHAIN = frozenset(k.code for k in (PARENT_MALFORMED, PARENT_MISSING, CHAIN_UNREADABLE))
 OUT_OF_ORDER = _error("parent-order", "A message is written before its ancestor.", _PHYSICAL)
 UUID_CONFLICT = _error("uuid-conflict", "One live uuid has records that disagree.", _PHYSICAL)
 SESSION_RETURNS = _error("session-id-returns", "An earlier session id comes back.", _PHYSICAL)

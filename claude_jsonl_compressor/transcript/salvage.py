@@ -56,15 +56,15 @@ def _records(raw: bytes, line: int) -> Iterator[tuple[int, int, Json]]:
             at, unclosed = start + 1, unclosed + 1
             if unclosed > _MOST_UNCLOSED:
                 raise LimitExceeded("The line is nested deeper than 500 levels.", line=line)
-        elif _RECORD_ENDS.match(raw, at) and as_text(body.get("type")):
-            after_nul = raw[start - 1 : start] == b"\0"
-            if after_nul or _ONLY_FILLER.fullmatch(raw, done, start) or _stands_alone(body):
+        elif as_text(body.get("type")):
+            opens = raw[start - 1 : start] == b"\0" or _ONLY_FILLER.fullmatch(raw, done, start)
+            # An object that was nested in a torn record shows at most one of these signs.
+            if bool(opens) + bool(_RECORD_ENDS.match(raw, at)) + _stands_alone(body) >= 2:
                 yield start, at, body
                 done = at
 
 
 def _stands_alone(body: Json) -> bool:
-    """Behind a tear, a record must be told from an object that was nested in the torn one."""
     role = role_of(body["type"])
     if role in (Role.NODE, Role.PROGRESS):
         return all(member in body for member in ("uuid", "parentUuid", "sessionId"))

@@ -24,7 +24,6 @@ RELINK_DECLINED = FindingKind(
     "The missing parent was not bridged.",
     "`backups` lists any earlier state; `compress --preserve-physical-tail` keeps the file's end.",
 )
-_BROKEN = {k.code for k in (kinds.PARENT_MISSING, kinds.PARENT_MALFORMED, kinds.CHAIN_UNREADABLE)}
 _OF_A_COMPACTION = re.compile(
     rb'"subtype":\s*"compact_boundary"|"isCompactSummary":\s*true|"logicalParentUuid"'
     rb'|"content":\s*"This session is being continued'
@@ -37,7 +36,7 @@ class _Declined(Exception):
 
 
 def broken_root(conversation: Conversation) -> Finding | None:
-    return next((f for f in conversation.findings if f.code in _BROKEN), None)
+    return next((f for f in conversation.findings if f.code in kinds.BROKEN_CHAIN), None)
 
 
 def relink_parent(job: Job) -> Iterator[Change]:

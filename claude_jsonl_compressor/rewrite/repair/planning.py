@@ -10,8 +10,11 @@ from ...errors import CompressorError
 from ...findings import Finding
 from ...plan import Plan
 from ...topology import Conversation, load
+from ...topology.finding_kinds import POINTER_DIVERGED
 from ...topology.loading import refusal
+from ...topology.pointer import strands_newest_message
 from ...transcript import Flag, Record
+from ...transcript.parsing import as_text
 from . import content, exchanges, lines, links, oversized, read_pages
 from .draft import Draft
 from .job import Change, Job, Repairs, Rule
@@ -112,6 +115,11 @@ def _first_with_changes(job: Job, draft: Draft) -> tuple[_Stage, list[Change]] |
     return None
 
 
+def _diverged(conversation: Conversation) -> bool:
+    reported = any(finding.code == POINTER_DIVERGED.code for finding in conversation.errors)
+    return reported or bool(strands_newest_message(conversation.graph, conversation.records))
+
+
 class _Run:
     def __init__(self, source: Conversation, options: Repairs) -> None:
         self.draft, self.job = Draft.of(source.transcript), Job(source, options)
@@ -162,25 +170,28 @@ class _Run:
             grew_by_right = live <= allowed or stage.effect is _Effect.EXTENDS
             return bool(live) and expected <= live and grew_by_right
 
-        old_errors = {finding.code for finding in before.errors}
-        diverges = any(
-            f.rule == Rule.REWRITE_POINTER for f in after.errors if f.code not in old_errors
-        )
-        if (diverges or not is_same(after)) and before.leaf:
-            uuid = Detour(before.graph, changes).around(before.leaf.uuid)
-            if isinstance(uuid, str) and (
-                leaf := after.graph.nodes.get(after.graph.resolve(uuid) or "")
-            ):
-                self.draft = self.draft.changed([pointer_to(after, leaf, pinned=True)])
-                after = load(self.draft)
+        diverges = any(finding.code == POINTER_DIVERGED.code for finding in after.errors)
+        if diverges and _diverged(before):  # Perhaps unreported, behind another error.
+            self._uncovered.append(POINTER_DIVERGED.at(None))
+            diverges = False
+        if diverges or not is_same(after):
+            after = self._pinned(changes, after)
         if not is_same(after):
             what = "change which other records are live" if expected else "leave no message"
             raise RepairUnsafe(
                 f"The rule {stage.rule} would {what}.",
-                remedy="Name the other rules with --rule; `validate` lists them.",
+                remedy="`validate` lists the other damage; mend that first, with its --rule.",
                 line=self._matches[-1].line,
             )
         return after
+
+    def _pinned(self, changes: list[Change], after: Conversation) -> Conversation:
+        before = self.job.conversation
+        uuid = before.leaf and Detour(before.graph, changes).around(before.leaf.uuid)
+        if not (leaf := after.graph.nodes.get(after.graph.resolve(as_text(uuid)) or "")):
+            return after
+        self.draft = self.draft.changed([pointer_to(after, leaf, pinned=True)])
+        return load(self.draft)
 
     def _mark_stale(self, conversation: Conversation, is_changed: Callable[[Record], bool]) -> None:
         disturbed = False
