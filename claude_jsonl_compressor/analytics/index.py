@@ -8,8 +8,6 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import TypeVar
 
-from filelock import FileLock
-
 from .digest import Digest
 
 # Raise it whenever the same file would give a different digest.
@@ -29,13 +27,17 @@ def signature(status: os.stat_result) -> str:
     return f"{status.st_ino}:{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
 
 
+def _is_current(db: sqlite3.Connection) -> bool:
+    return bool(db.execute("PRAGMA user_version").fetchone()[0] == INDEX_VERSION)
+
+
 class Index:
-    """Each visit to the database is short and under a lock, so that a rebuild meets no reader."""
+    """Each write is short and under a lock, so that a rebuild meets no other writer."""
 
     def __init__(self, folder: Path) -> None:
         self._path = folder / INDEX_NAME
         self._pending: list[_Row] = []
-        rows = self._visit(lambda db: db.execute(_READ).fetchall()) or []
+        rows = self._peek() or self._visit(lambda db: db.execute(_READ).fetchall()) or []
         self._rows: dict[bytes, _Row] = {row[0]: row for row in rows if type(row[0]) is bytes}
 
     def take(self, path: Path, current: str) -> Digest | None:
@@ -57,6 +59,15 @@ class Index:
         if gone or self._pending:
             self._write(gone)
 
+    def _peek(self) -> list[_Row]:
+        """The usual case needs no lock: a read-only connection cannot harm a rebuild."""
+        with suppress(sqlite3.Error, UnicodeDecodeError):
+            uri = f"{self._path.absolute().as_uri()}?mode=ro"
+            with closing(sqlite3.connect(uri, uri=True)) as db:
+                if _is_current(db):
+                    return db.execute(_READ).fetchall()
+        return []
+
     def _write(self, gone: list[tuple[bytes]]) -> None:
         def write(db: sqlite3.Connection) -> None:
             db.executemany("INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?)", self._pending)
@@ -67,13 +78,15 @@ class Index:
 
     def _visit(self, work: Callable[[sqlite3.Connection], _Value]) -> _Value | None:
         """None where the cache cannot be used: a full disk, a read-only home, a stuck lock."""
+        from filelock import FileLock
+
         with suppress(OSError, sqlite3.Error):
             self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             with FileLock(f"{self._path}.lock", timeout=_LOCK_SECONDS, mode=0o600):
                 with suppress(sqlite3.DatabaseError, UnicodeDecodeError):
                     if self._path.exists():
                         with closing(sqlite3.connect(self._path)) as db, db:
-                            if db.execute("PRAGMA user_version").fetchone() == (INDEX_VERSION,):
+                            if _is_current(db):
                                 return work(db)
                 with closing(self._create()) as db, db:
                     return work(db)

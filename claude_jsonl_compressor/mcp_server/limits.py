@@ -20,7 +20,8 @@ class OutsideProjects(CompressorError):
 
 
 def is_servable(path: Path, env: Environment) -> bool:
-    return real(path).is_relative_to(real(env.projects_dir)) and real(path).suffix == ".jsonl"
+    target = real(path)
+    return target.suffix == ".jsonl" and target.is_relative_to(real(env.projects_dir))
 
 
 def servable_session(name: str, env: Environment) -> Path:

@@ -15,7 +15,7 @@ from ..analytics.history import DEFAULT_THRESHOLD
 from ..errors import CompressorError
 from ..operations import compactions, inspecting, recalling, sessions, stats
 from ..options import require
-from ..store import Environment
+from ..store import Environment, session_paths
 from ..text import shorten
 from ..version import __version__
 from .limits import bounded, is_servable, servable_session
@@ -53,7 +53,8 @@ class _Tools:
     ) -> Reply:
         """How often sessions compacted: the total, the rate per active hour, the median number
         of messages between compactions, and the sessions that compact most."""
-        return stats.stats(days=days, project=project, env=self.env).to_json()
+        inside = [path for path in session_paths(self.env, project) if is_servable(path, self.env)]
+        return stats.stats_of(inside, days, project, self.env).to_json()
 
     def get_compaction_events(
         self,

@@ -57,12 +57,17 @@ class Stats(Result):
 @explained_io()
 def stats(*, days: int = 7, project: str | None = None, env: Environment | None = None) -> Stats:
     """Over the last `days`, or all time for 0."""
+    env = env or Environment.current()
+    return stats_of(session_paths(env, project), days, project, env)
+
+
+@explained_io()
+def stats_of(paths: list[Path], days: int, project: str | None, env: Environment) -> Stats:
     from statistics import median
 
     require(0 <= days <= _MOST_DAYS, f"--days must be from 0 (all time) to {_MOST_DAYS:,}.")
-    env = env or Environment.current()
     since = time.time() - days * _DAY if days else None
-    files, files_read = _digests(session_paths(env, project), since, env)
+    files, files_read = _digests(paths, since, env)
     active = shares(files, since)
     marks = [mark for share in active for mark in share.marks]
     between = [mark.messages_since_previous for mark in marks if mark.messages_since_previous]

@@ -89,16 +89,18 @@ def test_only_sessions_under_the_projects_folder_are_read(home, installed, sessi
     names = [outside, outside.name, "link", climbing, backup, home.project / "absent.jsonl"]
     tools = ("inspect_session", "get_compaction_events", "recall")
     calls = [(tool, {"session": str(name)}) for tool in tools for name in names]
-    _, (*refusals, unknown, listed, wrong) = converse(
+    _, (*refusals, unknown, listed, stats, wrong) = converse(
         home,
         *calls,
         ("inspect_session", {"session": "ffff"}),
         ("list_sessions", {}),
+        ("get_compaction_stats", {}),
         ("list_sessions", {"limit": 0}),
     )
     assert {parsed(result)["code"] for result in refusals} == {"outside-projects"}
     assert parsed(unknown)["code"] == "session-not-found"
     assert [entry["session_id"] for entry in parsed(listed)["sessions"]] == [SESSION]
+    assert parsed(stats)["files_read"] == 1
     assert wrong.is_error
 
 
