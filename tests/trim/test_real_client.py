@@ -17,6 +17,7 @@ from tests.support.client import (
     tool_call,
 )
 from tests.support.terminal import Terminal
+from tests.trim.cases import STUB, whole
 
 TOOLS = ("--permission-mode", "acceptEdits", "--allowedTools", "Read,Write,Edit,Bash,Skill")
 
@@ -108,6 +109,20 @@ def test_skills_loaded_tools_and_the_todo_list_survive(home):
     assert "SKILLBODY row 150 " in messages
     assert "OPENITEM row 7 " in messages
     assert "[trimmed: " in messages
+
+
+def test_a_mentioned_file_is_named_read_again_in_full_and_recalled(home):
+    file, content = home.project / "notes.txt", filler("note", 9000)
+    file.write_text(content)
+    with MockApi() as api:
+        run_client(home, api, "-p", "look at @notes.txt", "--session-id", SESSION)
+    path = home.sessions / f"{SESSION}.jsonl"
+    cjc("trim", path, "--keep-recent", 0, *REPLACE)
+    sent, (reading,) = outcomes(home, tool_call("Read", file_path=str(file)))
+    assert str(file) in sent.text
+    assert "note row 9 " not in sent.text
+    assert "note row 9 " in json.dumps(reading)
+    assert whole(path, STUB.search(path.read_text())[1]).endswith(content)
 
 
 def test_listings_that_were_dropped_are_announced_again(home):

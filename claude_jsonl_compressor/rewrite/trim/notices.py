@@ -16,7 +16,7 @@ from ...transcript.record_types import (
 from ...transcript.spans import DELETE, Edit, Key
 from .removal import Kind, Rank, Removal
 from .sizes import LEAST_GAIN, REPORT_EXCERPT, SPARED, characters, sent_characters
-from .stubs import MEDIA, excerpt_stub, medium_stub, text_stub
+from .stubs import INPUT_KEY, MEDIA, excerpt_stub, medium_stub, text_stub
 
 _OUTPUT = re.compile(
     r"\s*<(task-notification|local-command-stdout|bash-stdout|teammate-message)[ >]"
@@ -49,12 +49,13 @@ class Notices:
         elif record.subtype == "queued_command":
             for removal in self.content(record, attachment.get("prompt"), anchor):
                 yield removal._replace(edits=(*(removal.edits or ()), _RENDERING))
-        elif smaller := _without_file_text(attachment, anchor):
-            after = {"attachment": smaller}
+        elif changes := _without_file_text(attachment, anchor):
+            members = (attachment | changes).items()
+            after = {"attachment": {key: value for key, value in members if value is not DELETE}}
             tokens = record.tokens - sum(map(self._estimator.block, attachment_blocks(after)))
             saved = sent_characters(record, body) - sent_characters(record, after)
             if saved >= LEAST_GAIN:
-                edits = (Edit(("attachment",), smaller), _RENDERING)
+                edits = (*(Edit(("attachment", k), v) for k, v in changes.items()), _RENDERING)
                 yield Removal(record, Kind.ATTACHMENT, Rank.ORDINARY, tokens, saved, edits)
 
     def _is_stale(self, record: Record, body: Json, attachment: Json) -> bool:
@@ -101,14 +102,13 @@ class Notices:
         return excerpt_stub(text[:end], anchor, REPORT_EXCERPT) + text[end:], Rank.PRECIOUS
 
 
-def _without_file_text(attachment: Json, anchor: Anchor) -> Json | None:
-    name = as_text(attachment.get("filename"))
+def _without_file_text(attachment: Json, anchor: Anchor) -> Json:
+    """The members to change."""
     if attachment.get("type") == "edited_text_file":
-        snippet = as_text(attachment.get("snippet"))
-        return {**attachment, "snippet": text_stub(snippet, anchor, handles=False)}
-    if attachment.get("type") == "file" and name:
+        return {"snippet": text_stub(as_text(attachment.get("snippet")), anchor, handles=False)}
+    if attachment.get("type") == "file" and as_text(attachment.get("filename")):
+        text = content_text(attachment_blocks({"attachment": attachment}))
+        stub = text_stub(text, anchor, handles=False)
         # The client's own form for a file that was read and is no longer shown.
-        rest = {key: value for key, value in attachment.items() if key != "content"}
-        stub = text_stub(content_text(attachment_blocks({"attachment": attachment})), anchor)
-        return {**rest, "type": "compact_file_reference", "_trimmed": stub}
-    return None
+        return {"type": "compact_file_reference", "content": DELETE, INPUT_KEY: stub}
+    return {}

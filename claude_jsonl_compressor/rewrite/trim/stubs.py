@@ -32,9 +32,9 @@ def size_of(text: str) -> str:
     return counted(lines, "line") if lines > 2 else f"{len(text):,} chars"
 
 
-def text_stub(text: str, anchor: Anchor, *, what: str = "", handles: bool = True) -> str:
+def text_stub(text: str, anchor: Anchor, *, handles: bool = True) -> str:
     kept = _handles(text) if handles else []
-    return "\n".join([*kept, stub(f"{what} {size_of(text)}".lstrip(), anchor)])
+    return "\n".join([*kept, stub(size_of(text), anchor)])
 
 
 def excerpt_stub(text: str, anchor: Anchor, length: int) -> str:
