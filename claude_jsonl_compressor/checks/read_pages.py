@@ -4,13 +4,12 @@ import re
 from typing import NamedTuple
 
 from ..findings import FindingKind
-from ..transcript import Record, Transcript
+from ..transcript import Flag, Record, Transcript
 from ..transcript.content import blocks
 from ..transcript.parsing import Json, as_object, as_text
 from . import kinds
 
 _RANGE = re.compile(r"\s*0*[1-9][0-9]*\s*(?:-\s*(?:0*[1-9][0-9]*\s*)?)?")
-_MAY_HOLD_KEY = re.compile(rb'"pages"|\\u00[67]')
 
 
 class Pages(NamedTuple):
@@ -30,9 +29,7 @@ class Pages(NamedTuple):
 
 
 def pages_in(transcript: Transcript, record: Record) -> list[Pages]:
-    if "Read" not in record.tools or record.type != "assistant":
-        return []
-    if not _MAY_HOLD_KEY.search(transcript.whole_line(record)):
+    if not record.flags & Flag.PAGES or record.type != "assistant":
         return []
     return [
         Pages(position, as_text(block.get("id")), block["input"])

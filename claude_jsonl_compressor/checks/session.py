@@ -23,7 +23,7 @@ _BY_FLAG = {
     Flag.BAD_UTF8: kinds.BAD_UTF8,
     Flag.BAD_MESSAGE: kinds.MESSAGE_MALFORMED,
 }
-_SUSPECT = sum(_BY_FLAG) | Flag.BLANK_TEXT | Flag.BLANK_IN_RESULT
+_SUSPECT = sum(_BY_FLAG) | Flag.BLANK_TEXT | Flag.BLANK_IN_RESULT | Flag.PAGES
 
 
 def findings_of(conversation: Conversation) -> list[Finding]:
@@ -45,11 +45,9 @@ def _of_messages(transcript: Transcript, live: list[Record]) -> Iterator[Finding
             yield from (k.at(record.line) for flag, k in _BY_FLAG.items() if record.flags & flag)
             if is_blank_prompt(record) or blanks_in_results(transcript, record):
                 yield kinds.BLANK_TEXT_SENT.at(record.line)
-        if record.calls:
-            if not all(map(VALID_TOOL_ID.fullmatch, record.calls)):
-                yield kinds.TOOL_ID_INVALID.at(record.line)
-            for pages in pages_in(transcript, record):
-                yield pages.kind.at(record.line)
+            yield from (pages.kind.at(record.line) for pages in pages_in(transcript, record))
+        if record.calls and not VALID_TOOL_ID.fullmatch("".join(record.calls)):
+            yield kinds.TOOL_ID_INVALID.at(record.line)
 
 
 def is_blank_prompt(record: Record) -> bool:

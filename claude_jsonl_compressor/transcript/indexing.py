@@ -7,7 +7,7 @@ from .parsing import Json, as_object, as_text
 from .record import Flag, Record
 from .record_types import Role, role_of
 from .signatures import is_whole_signature
-from .speech import person_words
+from .speech import is_plain_result, person_words
 from .tokens import Estimator, context_in_use
 
 LINEAGE_KEY = "jsonlCompressor"
@@ -108,6 +108,8 @@ class Indexer:
                 case "tool_use":
                     self._call = as_text(block.get("id"))
                     calls += (self._call,)
+                    if type(arguments := block.get("input")) is dict and "pages" in arguments:
+                        flags |= Flag.PAGES
                     tools += (intern(as_text(block.get("name"))),)
                 case "tool_result":
                     call = block.get("tool_use_id")
@@ -140,7 +142,7 @@ class Indexer:
                 flags |= Flag.SYNTHETIC
         elif body.get("isCompactSummary"):
             flags |= Flag.SUMMARY
-        elif person_words(body):
+        elif not is_plain_result(body, content) and person_words(body):
             flags |= Flag.PERSON
         weights = (tokens, thinking, context, result_hash)
         return Record._make((*head, flags, *links, "", response, calls, tools, results, *weights))

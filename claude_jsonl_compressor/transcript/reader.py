@@ -59,7 +59,7 @@ def open_transcript(path: Path, size: int | None = None) -> Iterator[Transcript]
     if not stat.S_ISREG(mode):
         what = "a folder" if stat.S_ISDIR(mode) else "not a regular file"
         raise NotASession(f"{path} is {what}.", remedy=_WHERE)
-    with path.open("rb", buffering=1 << 16) as file:
+    with path.open("rb", buffering=1 << 16) as file, _collector_paused():
         try:
             yield read_transcript(file, size)
         except RecursionError:

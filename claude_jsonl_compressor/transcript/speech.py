@@ -37,6 +37,19 @@ def person_words(body: Json) -> str:
     return ""
 
 
+def is_plain_result(body: Json, content: list[Json]) -> bool:
+    """A quick test for the commonest `user` record, in which no person speaks."""
+    if len(content) != 1 or type(block := content[0]) is not dict or "userFeedback" in body:
+        return False
+    output, outcome = block.get("content"), body.get("toolUseResult")
+    return (
+        block.get("type") == "tool_result"
+        and not block.get("is_error")
+        and not (isinstance(output, str) and output.startswith(_ANSWERS))
+        and not (type(outcome) is dict and "answers" in outcome)
+    )
+
+
 def _from_machine(holder: Json) -> bool:
     origin = as_object(holder.get("origin")).get("kind")
     return bool(holder.get("isMeta")) or origin not in (None, "human")

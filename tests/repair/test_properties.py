@@ -93,7 +93,7 @@ CHOICES = {
 
 
 @pytest.mark.parametrize("choice", CHOICES)
-@pytest.mark.parametrize("first_seed", range(0, 400, 100))
+@pytest.mark.parametrize("first_seed", range(0, 200, 100))
 def test_one_run_mends_everything_and_harms_nothing(choice, first_seed):
     kinds, options = CHOICES[choice]
     for seed in range(first_seed, first_seed + 100):

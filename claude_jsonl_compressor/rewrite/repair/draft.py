@@ -74,6 +74,9 @@ class Draft(Transcript):
 
     def plan(self, loads: list[str]) -> Plan:
         lines = self.source.records
+        if self.records is lines:
+            fates = [Fate.KEPT] * len(lines)
+            return Plan(self.source, [*map(Step, lines)], fates, loads, keeps_line_ends=True)
         fates = [Fate.UNREADABLE if r.role is Role.UNREADABLE else Fate.REMOVED for r in lines]
         steps = []
         for record, origin in zip(self.records, self.origins, strict=True):

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from ...checks.read_pages import Pages, pages_in
 from ...errors import CompressorError
 from ...findings import FindingKind
-from ...transcript import Record
+from ...transcript import Flag, Record
 from ...transcript.spans import DELETE, Edit, members_along
 from .job import Change, Job
 
@@ -27,7 +27,7 @@ class DuplicateKeys(CompressorError):
 
 
 def remove_read_pages(job: Job) -> Iterator[Change]:
-    found = [(r, pages) for r in job.records if r.calls for pages in pages_in(job.transcript, r)]
+    found = [(r, pages) for r in job.flagged(Flag.PAGES) for pages in pages_in(job.transcript, r)]
     results: defaultdict[str, list[Record]] = defaultdict(list)
     for record in job.records if found else ():
         for call in record.results:
