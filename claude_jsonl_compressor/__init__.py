@@ -3,59 +3,21 @@
 The names in `__all__` are the public API. Every submodule is private.
 """
 
-from .errors import CompressorError
-from .operations.compressing import (
-    CompressReport,
-    DeterministicSummary,
-    ModelSummary,
-    Summarize,
-    compress,
-)
-from .operations.destinations import DryRun, Fork, Output, Replace
-from .operations.inspecting import Inspection, inspect
-from .operations.restoring import RestoreReport, restore
-from .operations.sessions import BackupList, FoundSession, SessionList, backups, find, list_sessions
-from .operations.two_passes import PackReport, SummaryCheck, check_summary, pack
-from .options import CheckpointPolicy, Cut, Evidence, Options, Selection, SideRecords, Topic
-from .store import Environment
-from .summary.summarizers import AnthropicSummarizer, ClaudeSummarizer, CommandSummarizer
-from .version import __version__
+from importlib import import_module
+from typing import TYPE_CHECKING
 
-__all__ = [
-    "AnthropicSummarizer",
-    "BackupList",
-    "CheckpointPolicy",
-    "ClaudeSummarizer",
-    "CommandSummarizer",
-    "CompressReport",
-    "CompressorError",
-    "Cut",
-    "DeterministicSummary",
-    "DryRun",
-    "Environment",
-    "Evidence",
-    "Fork",
-    "FoundSession",
-    "Inspection",
-    "ModelSummary",
-    "Options",
-    "Output",
-    "PackReport",
-    "Replace",
-    "RestoreReport",
-    "Selection",
-    "SessionList",
-    "SideRecords",
-    "Summarize",
-    "SummaryCheck",
-    "Topic",
-    "__version__",
-    "backups",
-    "check_summary",
-    "compress",
-    "find",
-    "inspect",
-    "list_sessions",
-    "pack",
-    "restore",
-]
+from .version import __version__ as __version__
+
+if TYPE_CHECKING:
+    from .api import *  # noqa: F403
+else:
+    # On first use, so that a command loads only what it needs.
+
+    def __getattr__(name: str) -> object:
+        api = import_module(".api", __name__)
+        if name == "__all__" or name in api.__all__:
+            return getattr(api, name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return [*__getattr__("__all__"), "__version__"]

@@ -25,7 +25,7 @@ def start(entry_point: str) -> int:
 
     try:
         dependencies.provide(dependencies.extra_for(arguments), may_install=not is_hook)
-        from claude_jsonl_compressor import cli
+        import claude_jsonl_compressor.cli as cli
     except KeyboardInterrupt:
         return 130
     except dependencies.SetupError as error:

@@ -23,7 +23,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     as_json = "--json" in arguments
     with interruptible_until_commit():
         try:
-            root = typer.main.get_command(build_app())
+            root = typer.main.get_command(build_app("".join(arguments[:1])))
             if routed := as_command(arguments, root):
                 arguments, as_json = routed, True
             with explained_io(), showing_progress():

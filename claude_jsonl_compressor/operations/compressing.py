@@ -7,7 +7,7 @@ from typing import Literal
 
 from ..findings import FindingKind
 from ..options import Options, require
-from ..pack.request import read_request
+from ..packing.request import read_request
 from ..rewrite.compress import Compression, plan_compression
 from ..rewrite.gain import require_gain
 from ..store import Environment, require_outside_config

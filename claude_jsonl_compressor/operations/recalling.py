@@ -6,13 +6,13 @@ from pathlib import Path
 
 from ..errors import UsageError
 from ..options import require
-from ..recall.anchors import Recalled, resolve
-from ..recall.layers import Past
-from ..recall.matching import matcher_for
-from ..recall.reading import media_of
-from ..recall.search import Hit, search
-from ..recall.sources import Places, source_gone
 from ..results import Result
+from ..retrieval.anchors import Recalled, resolve
+from ..retrieval.layers import Past
+from ..retrieval.matching import matcher_for
+from ..retrieval.reading import media_of
+from ..retrieval.search import Hit, search
+from ..retrieval.sources import Places, source_gone
 from ..store import Environment
 from ..topology import load
 from ..transaction import write_file

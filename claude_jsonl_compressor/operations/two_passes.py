@@ -7,8 +7,8 @@ from pathlib import Path
 
 from ..errors import CompressorError
 from ..options import Options, require
-from ..pack import Pack
-from ..pack.request import PackMismatch, Request, adopt, read_request
+from ..packing import Pack
+from ..packing.request import PackMismatch, Request, adopt, read_request
 from ..results import Result
 from ..rewrite.compress import Compression, prepare
 from ..store import Environment

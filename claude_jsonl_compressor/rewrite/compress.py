@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 from ..findings import FindingKind
 from ..options import Options
-from ..pack import Assignment
+from ..packing import Assignment
 from ..plan import Fate, Plan, Step
 from ..summary.frame import Frame, InstalledSummary, build_frame
 from ..topology import Conversation, Mode

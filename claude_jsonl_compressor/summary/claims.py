@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from ..pack.protocol import USER_WORDING
+from ..packing.protocol import USER_WORDING
 from ..text import one_line
 from .anchors import CODE_SPAN, rewrite_anchors
 from .faults import Fault, FaultCode

@@ -4,8 +4,8 @@ import re
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-from ..pack import Assignment, Pack, build_packs
-from ..pack.protocol import RAW_BOUNDARY, SECTIONS, digest
+from ..packing import Assignment, Pack, build_packs
+from ..packing.protocol import RAW_BOUNDARY, SECTIONS, digest
 from ..progress import listener
 from ..text import counted, fenced, one_line
 from ..transaction import write_file

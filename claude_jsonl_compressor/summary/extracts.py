@@ -5,8 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from ..errors import CompressorError
-from ..pack import Assignment
-from ..pack.request import handoff_lines
+from ..packing import Assignment
+from ..packing.request import handoff_lines
 from ..text import fenced, one_line, shorten
 from ..transcript import Flag, Record
 from ..transcript.content import message_text, record_text

@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator
 from dataclasses import asdict
 
-from ..pack import Pack
-from ..pack.protocol import COVERAGE, EVIDENCE, HEADER_FIELDS, SECTIONS
-from ..pack.request import flags_behind
+from ..packing import Pack
+from ..packing.protocol import COVERAGE, EVIDENCE, HEADER_FIELDS, SECTIONS
+from ..packing.request import flags_behind
 from ..text import one_line
 from .faults import Fault, FaultCode
 from .matching import fold, has_excerpt

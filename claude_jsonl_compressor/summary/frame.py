@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ..options import Cut
-from ..pack.document import Allowance
+from ..packing.document import Allowance
 from ..text import fenced
 from ..topology.cut import Partition
 from ..transcript import Flag, Transcript

@@ -2,11 +2,12 @@
 
 import re
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
-from markdown_it import MarkdownIt
-from markdown_it.token import Token
+from ..packing.protocol import COVERAGE, HEADER_OPENING
 
-from ..pack.protocol import COVERAGE, HEADER_OPENING
+if TYPE_CHECKING:
+    from markdown_it.token import Token
 
 _FENCE = re.compile(r"(`{3,}|~{3,})\s*[\w-]*")
 
@@ -56,6 +57,8 @@ def unwrapped_lines(text: str) -> list[str]:
 
 
 def read_outline(text: str) -> Outline:
+    from markdown_it import MarkdownIt  # Slow to import, and only a model's summary needs it.
+
     outline = Outline(unwrapped_lines(text))
     _read_header(outline)
     source = "\n" * (outline.body_line - 1) + "\n".join(outline.lines[outline.body_line - 1 :])
@@ -84,7 +87,7 @@ def _read_header(outline: Outline) -> None:
             outline.header = members
 
 
-def _read_blocks(outline: Outline, tokens: list[Token]) -> None:
+def _read_blocks(outline: Outline, tokens: "list[Token]") -> None:
     section, depth, quoting = "", 0, 0
     for index, token in enumerate(tokens):
         line = token.map[0] + 1 if token.map else 0

@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable, Iterable
 from functools import cached_property
 
-from ..pack import Pack
-from ..pack.evidence import Kind
+from ..packing import Pack
+from ..packing.evidence import Kind
 from ..transcript import Transcript
 from ..transcript.content import record_text
 from .matching import fold, stems

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from ..pack import Assignment, Pack, build_packs, merge_packs
+from ..packing import Assignment, Pack, build_packs, merge_packs
 from .validation import ValidSummary
 
 

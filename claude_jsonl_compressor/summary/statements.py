@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import combinations
 
-from ..pack.protocol import CURRENT_STATE, EVIDENCE, SECTIONS, UNKNOWN, USER_WORDING
+from ..packing.protocol import CURRENT_STATE, EVIDENCE, SECTIONS, UNKNOWN, USER_WORDING
 from .anchors import CODE_SPAN, cited_anchors, rewrite_anchors
 from .claims import Statement, claim_faults, claims_in
 from .faults import Fault, FaultCode

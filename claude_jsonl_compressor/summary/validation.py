@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 
-from ..pack import Pack
+from ..packing import Pack
 from ..text import printable
 from ..transcript import Transcript
 from .anchors import rewrite_anchors

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import cached_property
+from operator import attrgetter
 
 from ..findings import Finding
 from ..transcript import Record, Transcript
@@ -25,7 +27,7 @@ class Leaf:
     timestamp: str
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Conversation:
     graph: Graph
     records: list[Record]  # What the client loads, in its order.
@@ -42,15 +44,14 @@ class Conversation:
     def errors(self) -> list[Finding]:
         return [finding for finding in self.findings if finding.severity == "error"]
 
-    @property
+    @cached_property
     def tokens(self) -> int:
-        return sum(record.tokens for record in self.records)
+        return sum(map(attrgetter("tokens"), self.records))
 
-    @property
+    @cached_property
     def session_id(self) -> str:
-        return max(
-            (r for r in self.records if r.session), default=self.transcript.records[0]
-        ).session
+        named = filter(attrgetter("session"), self.records)
+        return max(named, key=attrgetter("line"), default=self.transcript.records[0]).session
 
     def candidate_leaves(self) -> list[Leaf]:
         """The newest branch ends, and the one that the pointer names."""

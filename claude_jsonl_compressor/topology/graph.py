@@ -83,15 +83,18 @@ class Graph:
     def chain_to(self, leaf: Record) -> Chain:
         records, seen = [leaf], bytearray(len(self.transcript.records) + 1)
         seen[leaf.line] = True
-        while (uuid := self.parent_of(records[-1])) is not None:
-            parent = self.nodes.get(uuid)
-            if parent is None:
-                return Chain(records[::-1], missing_parent=True)
-            if seen[parent.line] or parent.role is Role.PROGRESS:
+        nodes, progress, record = self.nodes, Role.PROGRESS, leaf
+        while True:
+            parent = nodes.get(record.parent or "")
+            if parent is None or parent.role is progress or self.preserved:
+                if (uuid := self.parent_of(record)) is None:
+                    return Chain(records[::-1])
+                if (parent := nodes.get(uuid)) is None:
+                    return Chain(records[::-1], missing_parent=True)
+            if seen[parent.line] or parent.role is progress:
                 return Chain(records[::-1], loops=True)
             seen[parent.line] = True
-            records.append(parent)
-        return Chain(records[::-1])
+            records.append(record := parent)
 
     def leaves(self) -> list[Record]:
         """Ends of main-thread branches, newest first."""

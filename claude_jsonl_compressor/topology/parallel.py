@@ -10,18 +10,27 @@ from .graph import Graph
 def with_parallel_siblings(graph: Graph, chain: list[Record]) -> list[Record]:
     """The chain with the records that the client recovers, each beside its reply."""
     off_chain = _OffChain(graph, chain)
-    if not off_chain.children:
-        return chain
     loaded: list[Record] = []
-    start = 0
-    while start < len(chain):
+    done = 0
+    for index in off_chain.touching(chain):
+        if index < done or (start := _reply_start(chain, index, done)) is None:
+            continue
         end = _reply_end(chain, start)
-        own = chain[start:end]
-        if own[0].response and (extra := off_chain.recover(own)):
-            own = [own[0], *merge(own[1:], extra, key=graph.first_line)]
-        loaded += own
-        start = end
-    return loaded
+        if end > index and (extra := off_chain.recover(own := chain[start:end])):
+            loaded += [*chain[done:start], own[0], *merge(own[1:], extra, key=graph.first_line)]
+            done = end
+    return loaded + chain[done:] if loaded else chain
+
+
+def _reply_start(chain: list[Record], index: int, earliest: int) -> int | None:
+    """The first fragment of the last reply at or before `index`."""
+    start = None
+    for at in range(index, earliest - 1, -1):
+        if response := chain[at].response:
+            if start is not None and response != chain[start].response:
+                break
+            start = at
+    return start
 
 
 def _is_passive(record: Record) -> bool:
@@ -64,6 +73,17 @@ class _OffChain:
             for record in chain:
                 for call in record.results:
                     self.results.pop(call, None)
+
+    def touching(self, chain: list[Record]) -> list[int]:
+        """The places on the chain at which something may be recovered."""
+        children, fragments, results = self.children, self.fragments, self.results.keys()
+        return [
+            index
+            for index, record in enumerate(chain if children else ())
+            if record.uuid in children
+            or record.response in fragments
+            or (record.calls and not results.isdisjoint(record.calls))
+        ]
 
     def recover(self, own: list[Record]) -> list[Record]:
         found = self.fragments.pop(own[0].response, [])

@@ -13,20 +13,27 @@ from .tokens import Estimator, context_in_use
 LINEAGE_KEY = "jsonlCompressor"
 _BULKY_RESULT = 200
 _NODE, _PROGRESS, _CHECKPOINT = Role.NODE, Role.PROGRESS, Role.CHECKPOINT
+_new = tuple.__new__
+_UNSET = Record(0, 0, 0, _NODE)[Record._fields.index("uuid") :]
 
 
 class Indexer:
+    """Checks types inline and builds tuples whole: calls would double the cost of a record."""
+
     def __init__(self, estimator: Estimator) -> None:
         self._estimator = estimator
         self._types: dict[str, tuple[str, Role]] = {}
-        # Most records repeat these strings of the one before; sharing them saves a third.
-        self._uuid = self._response = self._call = self._session = ""
+        self._tools: dict[str, tuple[str]] = {}
+        # Most records repeat these values of the one before; sharing them saves a third.
+        self._uuid = self._response = self._session = ""
+        self._calls: tuple[str, ...] = ()
 
-    def index(self, body: Json, line: int, offset: int, length: int, flags: int) -> Record:
-        get = body.get
-        kind = as_text(get("type"))
+    def index(self, body: Json, line: int, offset: int, length: int, flags: int) -> Record:  # noqa: C901
+        kind = body.get("type")
+        if type(kind) is not str:
+            kind = ""
         kind, role = self._types.get(kind) or self._types.setdefault(kind, (kind, role_of(kind)))
-        session = get("sessionId")
+        session = body.get("sessionId")
         if session == self._session:
             session = self._session
         elif type(session) is str:
@@ -36,29 +43,29 @@ class Indexer:
         if role is not _NODE and role is not _PROGRESS:
             prompt = None
             if role is _CHECKPOINT:
-                snapshot = as_object(get("snapshot"))
-                prompt = as_text(get("snapshotMessageId") or snapshot.get("messageId"))
-            return Record(line, offset, length, role, kind, flags, prompt, session)
+                snapshot = as_object(body.get("snapshot"))
+                prompt = as_text(body.get("snapshotMessageId") or snapshot.get("messageId"))
+            return _new(Record, (line, offset, length, role, kind, flags, prompt, session, *_UNSET))
 
-        uuid, parent = get("uuid"), get("parentUuid")
+        uuid, parent = body.get("uuid"), body.get("parentUuid")
         if not uuid or type(uuid) is not str:
             return Record(line, offset, length, Role.UNKNOWN, kind, flags, None, session)
-        if parent is None:
+        if parent and parent == self._uuid:
+            parent = self._uuid
+        elif parent is None:
             flags |= 0 if "parentUuid" in body else Flag.NO_PARENT_MEMBER
         elif not parent or type(parent) is not str:
             parent, flags = None, flags | Flag.BAD_PARENT
-        elif parent == self._uuid:
-            parent = self._uuid
         self._uuid = uuid
-        if get("isSidechain"):
+        if body.get("isSidechain"):
             flags |= Flag.SIDECHAIN
-        if get("isMeta"):
+        if body.get("isMeta"):
             flags |= Flag.META
         if LINEAGE_KEY in body:
             flags |= Flag.LINEAGE
-        head = (line, offset, length, role, kind)
         if kind == "user" or kind == "assistant":
-            return self._message(body, head, flags, (parent, session, uuid))
+            return self._message(body, line, offset, length, kind, flags, parent, session)
+        head = (line, offset, length, role, kind)
         if role is _PROGRESS:
             return Record(*head, flags, parent, session, uuid)
         subtype, more, tokens = self._notice(body, kind)
@@ -80,12 +87,16 @@ class Indexer:
             flags |= Flag.PERSON
         return intern(subtype), flags, sum(map(self._estimator.block, sent))
 
-    def _message(  # noqa: C901 - one pass over the blocks, kept inline for speed
+    def _message(  # noqa: C901
         self,
         body: Json,
-        head: tuple[int, int, int, Role, str],
+        line: int,
+        offset: int,
+        length: int,
+        kind: str,
         flags: int,
-        links: tuple[str | None, str, str],
+        parent: str | None,
+        session: str,
     ) -> Record:
         message = body.get("message")
         if type(message) is not dict:
@@ -102,40 +113,47 @@ class Indexer:
             if type(block) is not dict:
                 flags |= Flag.BAD_MESSAGE
                 continue
-            size = self._estimator.block(block)
+            form = block.get("type")
+            if form == "tool_use":
+                call, name, arguments = block.get("id"), block.get("name"), block.get("input")
+                self._calls = (call if type(call) is str else "",)
+                calls += self._calls
+                if type(name) is not str:
+                    name = ""
+                tools += self._tools.get(name) or self._tools.setdefault(name, (name,))
+                if type(arguments) is dict and "pages" in arguments:
+                    flags |= Flag.PAGES
+                size = self._estimator.tool_input(arguments)
+            elif form == "tool_result":
+                call, output = block.get("tool_use_id"), block.get("content")
+                results += self._calls if call in self._calls else (as_text(call),)
+                if type(output) is str:
+                    size = self._estimator.tool_output(output)
+                else:
+                    size = self._estimator.block(block)
+                    flags |= _nested_flags(output)
+                    output = "" if flags & Flag.IMAGE else content_text(output)
+                if len(output) >= _BULKY_RESULT:
+                    result_hash = hash(output)
+                if block.get("is_error"):
+                    flags |= Flag.ERROR
+            elif form == "thinking" or form == "redacted_thinking":
+                size = self._estimator.thinking(block)
+                thinking = thinking + size if thinking else size
+                signed = is_whole_signature(block.get("signature")) or block.get("data")
+                flags |= Flag.THINKING if signed else Flag.THINKING | Flag.UNSIGNED_THINKING
+            elif form == "text":
+                text = as_text(block.get("text"))
+                size = self._estimator.prose(text)
+                flags |= Flag.TEXT if text and not text.isspace() else Flag.BLANK_TEXT
+            else:
+                size = self._estimator.block(block)
+                flags |= Flag.IMAGE if form in ("image", "document") else 0
             tokens = tokens + size if tokens else size
-            match block.get("type"):
-                case "tool_use":
-                    self._call = as_text(block.get("id"))
-                    calls += (self._call,)
-                    if type(arguments := block.get("input")) is dict and "pages" in arguments:
-                        flags |= Flag.PAGES
-                    tools += (intern(as_text(block.get("name"))),)
-                case "tool_result":
-                    call = block.get("tool_use_id")
-                    results += (self._call if call == self._call else as_text(call),)
-                    output = block.get("content")
-                    if type(output) is not str:
-                        flags |= _nested_flags(output)
-                        output = "" if flags & Flag.IMAGE else content_text(output)
-                    if len(output) >= _BULKY_RESULT:
-                        result_hash = hash(output)
-                    if block.get("is_error"):
-                        flags |= Flag.ERROR
-                case "text":
-                    text = as_text(block.get("text"))
-                    flags |= Flag.TEXT if text and not text.isspace() else Flag.BLANK_TEXT
-                case "thinking" | "redacted_thinking":
-                    thinking = thinking + size if thinking else size
-                    signed = is_whole_signature(block.get("signature")) or block.get("data")
-                    flags |= Flag.THINKING if signed else Flag.THINKING | Flag.UNSIGNED_THINKING
-                case "image" | "document":
-                    flags |= Flag.IMAGE
         response = ""
-        if head[4] == "assistant":
-            response = as_text(message.get("id")) or links[2]
-            if response != self._response:
-                self._response = response
+        if kind == "assistant":
+            if (named := message.get("id")) != self._response or not named:
+                self._response = named if named and type(named) is str else self._uuid
             response = self._response
             context = context_in_use(message.get("usage") or body.get("usage"))
             if message.get("model") == "<synthetic>" or body.get("isApiErrorMessage"):
@@ -144,8 +162,13 @@ class Indexer:
             flags |= Flag.SUMMARY
         elif not is_plain_result(body, content) and person_words(body):
             flags |= Flag.PERSON
-        weights = (tokens, thinking, context, result_hash)
-        return Record._make((*head, flags, *links, "", response, calls, tools, results, *weights))
+        return _new(
+            Record,
+            (
+                line, offset, length, _NODE, kind, flags, parent, session, self._uuid, "",
+                response, calls, tools, results, tokens, thinking, context, result_hash,
+            ),
+        )  # fmt: skip
 
 
 def _nested_flags(content: object) -> int:

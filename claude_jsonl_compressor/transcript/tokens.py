@@ -25,7 +25,7 @@ def utf8_size(text: str) -> int:
     if isinstance(text, Abridged):
         return text.size
     if len(text) <= _SLICE:
-        return len(text.encode(errors="replace"))
+        return len(text.encode("utf-8", "replace"))
     return sum(utf8_size(text[at : at + _SLICE]) for at in range(0, len(text), _SLICE))
 
 
@@ -55,22 +55,29 @@ class Estimator:
     def tool_output(self, text: str) -> int:
         return int((utf8_size(text) * _TOOL_OUTPUT + _EXCHANGE_FRAMING) * self.scale)
 
+    def tool_input(self, arguments: object) -> int:
+        size = len(encode(arguments))
+        if size > _PIECE_OF_A_HUGE_INPUT:
+            size = max(size, sum(map(utf8_size, strings(arguments))))
+        return int((size * _TOOL_INPUT + _EXCHANGE_FRAMING) * self.scale)
+
+    def thinking(self, block: Json) -> int:
+        """The visible text may be a digest; the signature's length follows the whole."""
+        text, signature = block.get("thinking"), block.get("signature") or block.get("data")
+        shown = self.prose(text) if isinstance(text, str) else 1
+        sealed = int(len(signature) * _SIGNATURE * self.scale) if isinstance(signature, str) else 0
+        return shown if shown > sealed else sealed
+
     def block(self, block: Json) -> int:
         match block.get("type"):
             case "text":
                 return self.prose(as_text(block.get("text")))
             case "tool_use":
-                size = len(encode(block.get("input")))
-                if size > _PIECE_OF_A_HUGE_INPUT:
-                    size = max(size, sum(map(utf8_size, strings(block.get("input")))))
-                return int((size * _TOOL_INPUT + _EXCHANGE_FRAMING) * self.scale)
+                return self.tool_input(block.get("input"))
             case "tool_result":
                 return self._result(block.get("content"))
             case "thinking" | "redacted_thinking":
-                # The visible text may be a digest; the signature's length follows the whole.
-                sealed = len(as_text(block.get("signature") or block.get("data")))
-                shown = self.prose(as_text(block.get("thinking")))
-                return max(shown, int(sealed * _SIGNATURE * self.scale))
+                return self.thinking(block)
             case "image":
                 size_in_pixels = image_size(as_text(as_object(block.get("source")).get("data")))
                 width, height = size_in_pixels or (_LARGEST_IMAGE, _PIXELS_PER_TOKEN)

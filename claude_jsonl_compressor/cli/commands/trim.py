@@ -9,7 +9,7 @@ import typer
 from ...operations import recalling, trimming
 from ...operations.recalling import RecallResult
 from ...options import require
-from ...recall.search import Hit
+from ...retrieval.search import Hit
 from ...rewrite.trim import TrimOptions
 from ...store import find_session
 from ...text import counted

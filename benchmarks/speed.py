@@ -1,0 +1,142 @@
+#!/usr/bin/env python3
+"""CPU time and peak memory of whole commands, against the floor measured in the same run.
+
+The floor is SHA-256 plus orjson over every line. Each figure is the best of several rounds on both
+sides, since other work on a machine only adds time. Generated sessions go in a temporary folder.
+"""
+
+import argparse
+import hashlib
+import os
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import orjson
+from make_session import SHAPES, make_session
+
+ROOT = Path(__file__).resolve().parents[1]
+Commands = dict[str, tuple[str | Path, ...]]
+
+
+def floor(paths: list[Path]) -> float:
+    start = time.process_time()
+    for path in paths:
+        digest = hashlib.sha256()
+        with path.open("rb", buffering=1 << 16) as file:
+            for line in file:
+                digest.update(line)
+                try:  # noqa: SIM105 - a context manager on each line would raise the floor
+                    orjson.loads(line)
+                except orjson.JSONDecodeError:
+                    pass
+    return time.process_time() - start
+
+
+@dataclass(frozen=True)
+class Bench:
+    home: Path
+    rounds: int
+    cap_megabytes: int | None
+    only: list[str]
+
+    def measure(self, *arguments: str | Path) -> tuple[float, float]:
+        """CPU seconds, start-up included, and peak megabytes."""
+        names = (
+            "HOME",
+            "CLAUDE_CONFIG_DIR",
+            "XDG_CACHE_HOME",
+            "XDG_STATE_HOME",
+            "PYTHONPYCACHEPREFIX",
+        )
+        folders = {name: str(self.home / name.lower()) for name in names}
+        process = subprocess.Popen(
+            [sys.executable, "-m", "claude_jsonl_compressor", *arguments],
+            cwd=ROOT,
+            env=os.environ | folders | {"PYTHONDONTWRITEBYTECODE": ""},
+            stdout=subprocess.DEVNULL,
+            preexec_fn=self._apply_cap,
+        )
+        _, status, usage = os.wait4(process.pid, 0)
+        if status:
+            sys.exit(f"{arguments[0]} failed")
+        unit = 1 if sys.platform == "darwin" else 1024
+        return usage.ru_utime + usage.ru_stime, usage.ru_maxrss * unit / 1e6
+
+    def _apply_cap(self) -> None:
+        if self.cap_megabytes:
+            resource.setrlimit(resource.RLIMIT_AS, (self.cap_megabytes * 10**6,) * 2)
+
+    def compare(self, title: str, paths: list[Path], commands: Commands) -> None:
+        chosen = {k: v for k, v in commands.items() if not self.only or v[0] in self.only}
+        self.measure("--help")  # Compiles the bytecode.
+        floors, results = [], []
+        for _ in range(self.rounds):
+            for index in self.home.rglob("stats.sqlite3"):
+                index.unlink()
+            floors.append(floor(paths))
+            results.append({label: self.measure(*words) for label, words in chosen.items()})
+        least, size = min(floors), sum(path.stat().st_size for path in paths)
+        print(f"{title}: {size / 1e6:,.0f} MB, floor {least:.2f} s")
+        for label in chosen:
+            cpu, megabytes = min(result[label] for result in results)
+            print(f"  {label:20} {cpu:6.2f} s {cpu / least:6.2f} x the floor {megabytes:5.0f} MB")
+
+    def session(self, title: str, path: Path) -> None:
+        output = ("--output", self.home / "output.jsonl")
+        commands: Commands = {
+            "inspect": ("inspect", path),
+            "validate": ("validate", path),
+            "repair --scan-only": ("repair", path, "--scan-only"),
+            "compress": ("compress", path, "--deterministic-summary", *output),
+            "trim": ("trim", path, *output),
+        }
+        if title == "small-records":  # All talk, so a trim has nothing to gain.
+            del commands["trim"]
+        self.compare(title, [path], commands)
+
+    def folder(self, root: Path) -> None:
+        stats = ("stats", "--days", "0", "--root", root)
+        paths = sorted(root.rglob("*.jsonl"))
+        self.compare(f"{len(paths):,} sessions", paths, {"stats": stats, "stats, unchanged": stats})
+
+
+def generate_projects(root: Path, sessions: int) -> Path:
+    """Of 2 MB on average. Only one of over 3 MB has a compaction, so a fifth are large."""
+    for seed in range(sessions):
+        path = root / f"project-{seed % 20}" / "new"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        name = make_session(path, 1 if seed % 5 else 6, "compacted", seed)
+        path.rename(path.with_name(f"{name}.jsonl"))
+    return root
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("paths", type=Path, nargs="*", help="sessions, or projects folders")
+    parser.add_argument("--shapes", nargs="+", choices=SHAPES, default=[], help="to generate")
+    parser.add_argument("--megabytes", nargs="+", type=float, default=[500])
+    parser.add_argument("--sessions", type=int, help="generate this many, for `stats`")
+    parser.add_argument("--only", nargs="+", default=[], metavar="COMMAND")
+    parser.add_argument("--cap-megabytes", type=int, help="limit the address space")
+    parser.add_argument("--rounds", type=int, default=3)
+    args = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        bench = Bench(Path(scratch), args.rounds, args.cap_megabytes, args.only)
+        for path in map(Path.absolute, args.paths):
+            bench.folder(path) if path.is_dir() else bench.session(path.stem, path)
+        for shape in args.shapes:
+            for megabytes in args.megabytes:
+                make_session(generated := Path(scratch, "generated.jsonl"), megabytes, shape)
+                bench.session(shape, generated)
+                generated.unlink()
+        if args.sessions:
+            bench.folder(generate_projects(Path(scratch, "projects"), args.sessions))
+
+
+if __name__ == "__main__":
+    main()

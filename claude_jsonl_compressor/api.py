@@ -1,0 +1,80 @@
+"""The public Python API. The package root hands out these names."""
+
+from .errors import CompressorError
+from .operations.compactions import Compactions, compactions
+from .operations.compressing import (
+    CompressReport,
+    DeterministicSummary,
+    ModelSummary,
+    Summarize,
+    compress,
+)
+from .operations.destinations import DryRun, Fork, Output, Replace
+from .operations.inspecting import Inspection, inspect
+from .operations.recalling import RecallResult, recall
+from .operations.repairing import RepairReport, repair
+from .operations.restoring import RestoreReport, restore
+from .operations.sessions import BackupList, FoundSession, SessionList, backups, find, list_sessions
+from .operations.stats import Stats, stats
+from .operations.trimming import TrimReport, trim
+from .operations.two_passes import PackReport, SummaryCheck, check_summary, pack
+from .operations.validating import Validation, validate
+from .options import CheckpointPolicy, Cut, Evidence, Options, Selection, SideRecords, Topic
+from .rewrite.repair import Repairs, Rule, Scope
+from .rewrite.trim import TrimOptions
+from .store import Environment
+from .summary.summarizers import AnthropicSummarizer, ClaudeSummarizer, CommandSummarizer
+
+__all__ = [
+    "AnthropicSummarizer",
+    "BackupList",
+    "CheckpointPolicy",
+    "ClaudeSummarizer",
+    "CommandSummarizer",
+    "Compactions",
+    "CompressReport",
+    "CompressorError",
+    "Cut",
+    "DeterministicSummary",
+    "DryRun",
+    "Environment",
+    "Evidence",
+    "Fork",
+    "FoundSession",
+    "Inspection",
+    "ModelSummary",
+    "Options",
+    "Output",
+    "PackReport",
+    "RecallResult",
+    "RepairReport",
+    "Repairs",
+    "Replace",
+    "RestoreReport",
+    "Rule",
+    "Scope",
+    "Selection",
+    "SessionList",
+    "SideRecords",
+    "Stats",
+    "Summarize",
+    "SummaryCheck",
+    "Topic",
+    "TrimOptions",
+    "TrimReport",
+    "Validation",
+    "backups",
+    "check_summary",
+    "compactions",
+    "compress",
+    "find",
+    "inspect",
+    "list_sessions",
+    "pack",
+    "recall",
+    "repair",
+    "restore",
+    "stats",
+    "trim",
+    "validate",
+]
