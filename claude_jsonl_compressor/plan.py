@@ -13,6 +13,8 @@ from .transcript.spans import Edit, splice
 
 
 class Fate(StrEnum):
+    __hash__ = str.__hash__  # Enum's own is written in Python, and this one is a hot key.
+
     KEPT = "kept"  # Byte for byte, but for a parent link or a session id.
     EDITED = "edited"
     SUMMARIZED = "summarized"
@@ -57,6 +59,13 @@ class Plan:
     def fate_counts(self) -> dict[str, int]:
         counts = Counter(self.fates)
         return {fate.value: counts[fate] for fate in Fate if counts[fate]}
+
+    def twin_of(self, line: int, raw: bytes) -> Record | None:
+        """The source record whose bytes this line of the output has. A BOM reads by position."""
+        source = self.steps[line - 1].source if line <= len(self.steps) else None
+        if source and source.length == len(raw) and not raw.startswith(BOM):
+            return source if self.source.whole_line(source) == raw else None
+        return None
 
     def edits_of(self, step: Step) -> Sequence[Edit]:
         if self.session_id is None:

@@ -8,6 +8,7 @@ from ..findings import Finding
 from ..plan import Fate, Plan
 from ..topology import Conversation
 from ..topology.finding_kinds import BROKEN_CHAIN
+from ..transcript import Record, Transcript
 from . import kinds
 from .session import findings_of
 
@@ -33,9 +34,11 @@ def check_output(plan: Plan, source: Conversation, output: Conversation) -> None
 
 def _against_plan(plan: Plan, output: Conversation) -> Iterator[str]:
     written = output.transcript
-    copied = {step.source.line for step in plan.steps if step.source}
-    staying = {n for n, fate in enumerate(plan.fates, 1) if fate in (Fate.KEPT, Fate.EDITED)}
-    if len(plan.fates) != len(plan.source.records) or copied != staying:
+    copied, kept, edited = [False] * len(plan.source.records), Fate.KEPT, Fate.EDITED
+    for step in plan.steps:
+        if step.source:
+            copied[step.source.line - 1] = True
+    if copied != [fate is kept or fate is edited for fate in plan.fates]:
         yield "the fates do not match the lines written"
     if len(written.records) != len(plan.steps):
         yield f"it has {len(written.records)} lines, not {len(plan.steps)}"
@@ -44,10 +47,16 @@ def _against_plan(plan: Plan, output: Conversation) -> Iterator[str]:
         if step.source and step.data is None:
             if (record.role, record.uuid) != (step.source.role, step.source.uuid):
                 yield f"source line {step.source.line} became another record"
-            elif not plan.edits_of(step) and written.raw(record) != plan.source.raw(step.source):
+            elif not plan.edits_of(step) and not _same(written, record, plan.source, step.source):
                 yield f"source line {step.source.line} was not copied exactly"
     if plan.loads is not None and plan.loads != [record.uuid for record in output.records]:
         yield "the client would not load the planned records in their order"
+
+
+def _same(ours: Transcript, copy: Record, theirs: Transcript, original: Record) -> bool:
+    """But for the line end, or a BOM."""
+    whole = ours.whole_line(copy) == theirs.whole_line(original)
+    return whole or ours.raw(copy) == theirs.raw(original)
 
 
 def _new_findings(plan: Plan, source: Conversation, output: Conversation) -> Iterator[str]:

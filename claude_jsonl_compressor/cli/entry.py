@@ -1,5 +1,6 @@
 """The two programs: run a command, print its reply or its failure, return the exit status."""
 
+import gc
 import json
 import sys
 from collections.abc import Sequence
@@ -21,6 +22,8 @@ _WROTE_BUT_COULD_NOT_REPORT = 3
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = list(sys.argv[1:] if argv is None else argv)
     as_json = "--json" in arguments
+    if argv is None and arguments[:1] != ["mcp"]:
+        gc.disable()  # A process that runs one command gains nothing by looking for cycles.
     with interruptible_until_commit():
         try:
             root = typer.main.get_command(build_app("".join(arguments[:1])))

@@ -1,5 +1,6 @@
 """The one road from a plan to its destination: render, check, install, report."""
 
+import io
 import json
 import re
 import tempfile
@@ -8,6 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any, Self, TypeVar
 
@@ -25,7 +27,6 @@ from ..store import (
     require_closed,
     require_live_session,
     require_outside_config,
-    session_title,
 )
 from ..text import one_line
 from ..topology import Conversation, Mode, load
@@ -38,6 +39,8 @@ from ..transaction import (
 )
 from ..transcript import Role, read_transcript
 from ..transcript.errors import SourceRewritten
+from ..transcript.parsing import as_text
+from ..transcript.speech import person_words
 from .destinations import Destination, DryRun, Fork, Output, Replace
 from .files import require_safe_output
 from .reports import Measure, RewriteReport, Written, inactive_digest, markdown
@@ -48,7 +51,9 @@ FORK_LIMIT = FindingKind(
     "fork-limit", "warning", "Not all of the session's side state is the fork's own."
 )
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
-_IN_MEMORY = 8 << 20
+_IN_MEMORY = 16 << 20
+_CHUNKS_PER_REPORT = 20_000
+_TITLES = (("custom-title", "customTitle"), ("ai-title", "aiTitle"))
 _DONE = {"compress": "compressed", "trim": "trimmed", "repair": "repaired"}
 
 
@@ -87,6 +92,7 @@ class Route:
     session_id: str | None  # To write over `sessionId`.
     source_home: Path  # Where the source's bytes will be found afterwards.
     reports: Path | None  # Their common stem.
+    identity: tuple[int, ...] = ()  # Of the session, before it was read.
 
     @classmethod
     def to(
@@ -107,7 +113,17 @@ class Route:
             path = env.absolute(destination.path)
             for target in (path, *_report_paths(path)):
                 require_safe_output(target, env, session, *inputs)
-            return cls(operation, session, destination, env, path, new_id, session, path)
+            return cls(
+                operation,
+                session,
+                destination,
+                env,
+                path,
+                new_id,
+                session,
+                path,
+                _identity(session),
+            )
         if isinstance(destination, Fork):
             require_live_session(session, env)
             new_id = new_id or str(uuid.uuid4())
@@ -134,6 +150,11 @@ class Route:
         )
 
 
+def _identity(session: Path) -> tuple[int, ...]:
+    status = session.stat()
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
 def deliver(
     route: Route,
     source: Conversation,
@@ -142,10 +163,10 @@ def deliver(
     judge: Callable[[Conversation], None],
 ) -> R:
     """`report_type` takes the fields of `RewriteReport`. `judge` may refuse the rendered output."""
-    title = _fork_title(route) if isinstance(route.destination, Fork) else None
+    title = _fork_title(route, source) if isinstance(route.destination, Fork) else None
     plan = with_identity(plan, route.session_id, title)
     with _rendered(plan) as spool:
-        output = load(read_transcript(spool, estimator=plan.source.estimator))
+        output = load(read_transcript(spool, None, plan.source.estimator, plan.twin_of))
         check_output(plan, source, output)
         judge(output)
         report = report_type(**report_fields(route, source, plan, output))
@@ -179,18 +200,25 @@ def report_fields(
 @contextmanager
 def _rendered(plan: Plan) -> Iterator[IO[bytes]]:
     """In a file with no name, so that a refusal leaves nothing anywhere."""
-    with tempfile.SpooledTemporaryFile(_IN_MEMORY) as spool:
-        for count, chunk in enumerate(render(plan), 1):
-            if len(chunk) > _IN_MEMORY:
-                spool.rollover()
-            spool.write(chunk)
-            if count % 20_000 == 0:
-                listener().advance("Writing", count // 2, len(plan.steps))
+    small = plan.source.fingerprint.size < _IN_MEMORY
+    with io.BytesIO() if small else tempfile.TemporaryFile(buffering=1 << 16) as spool:
+        chunks, total = render(plan), 2 * len(plan.steps)
+        for done in range(0, total, _CHUNKS_PER_REPORT):
+            spool.writelines(islice(chunks, _CHUNKS_PER_REPORT))
+            if done:
+                listener().advance("Writing", done, total)
+        spool.writelines(chunks)
+        spool.flush()
         yield spool
 
 
-def _fork_title(route: Route) -> str:
-    title = session_title(route.session) or route.session.stem[:8]
+def _fork_title(route: Route, source: Conversation) -> str:
+    """Not the picker's title, which may fall back on a prompt that was rewound."""
+    transcript = source.transcript
+    named = {r.type: r for r in transcript.records if r.role is Role.STATE}
+    titles = [transcript.body(named[t]).get(member) for t, member in _TITLES if t in named]
+    prompts = (person_words(transcript.body(r)) for r in source.records if r.is_prompt)
+    title = next(filter(None, chain(map(as_text, titles), prompts)), route.session.stem[:8])
     title = re.sub(rf" \((?:{'|'.join(_DONE.values())}) [0-9a-f]+\)$", "", title)
     return f"{one_line(title, 80)} ({_DONE[route.operation]} {(route.session_id or '')[:4]})"
 
@@ -233,7 +261,7 @@ def _install(route: Route, path: Path, report: R, chunks: Iterator[bytes]) -> R:
         findings = [*report.findings, *(FORK_LIMIT.at(None, note) for note in side.notes)]
         written = replace(written, backup=backup, backup_is_link=False)
         return replace(report, operation_state="forked", written=written, findings=findings)
-    if not source.is_prefix_of(route.session):
+    if _identity(route.session) != route.identity and not source.is_prefix_of(route.session):
         raise SourceRewritten("The session was rewritten while it was read.", remedy="Run again.")
     write_file(path, chunks, expected=candidate)
     return replace(report, operation_state="written", written=written)

@@ -124,10 +124,10 @@ def describe(finding: Finding) -> str:
 
 
 def _spans(fates: list[Fate]) -> dict[Fate, str]:
-    found: dict[Fate, list[str]] = {}
+    found: dict[Fate, list[str]] = {fate: [] for fate in Fate}
     line = 1
     for fate, run in groupby(fates):
-        last = line + sum(1 for _ in run) - 1
-        found.setdefault(fate, []).append(f"{line}-{last}" if last > line else str(line))
+        last = line + len(list(run)) - 1
+        found[fate].append(f"{line}-{last}" if last > line else str(line))
         line = last + 1
-    return {fate: ", ".join(found[fate]) for fate in Fate if fate in found}
+    return {fate: ", ".join(spans) for fate, spans in found.items() if spans}

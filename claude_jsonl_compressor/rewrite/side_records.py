@@ -100,18 +100,19 @@ def surroundings(
 def unloaded_fates(conversation: Conversation) -> list[Fate]:
     """Each line's fate if it is not kept. A live record's is REMOVED."""
     nodes, fates = conversation.graph.nodes, []
+    node, inactive, removed = Role.NODE, Fate.INACTIVE, Fate.REMOVED
     for record in conversation.transcript.records:
-        if record.role is not Role.NODE:
+        if record.role is not node:
             fates.append(_FATES[record.role])
         elif record.flags & Flag.SIDECHAIN:
             fates.append(Fate.SIDECHAIN)
         else:
-            fates.append(Fate.INACTIVE if nodes[record.uuid] is record else Fate.REPEAT)
+            fates.append(inactive if nodes[record.uuid] is record else Fate.REPEAT)
     for stretch in earlier_history(conversation):
         for record in stretch:
             fates[record.line - 1] = Fate.BEFORE_COMPACTION
     for record in conversation.records:
-        fates[record.line - 1] = Fate.REMOVED
+        fates[record.line - 1] = removed
     return fates
 
 

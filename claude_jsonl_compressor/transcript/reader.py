@@ -2,9 +2,10 @@
 
 import gc
 import hashlib
+import io
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,11 +20,15 @@ from .record import Flag, Record
 from .record_types import Role
 from .tokens import Estimator
 
+TwinFinder = Callable[[int, bytes], Record | None]
+
 MAX_FILE = 8 << 30
 MAX_LINE = 256 << 20
 _LINES_TO_RECOGNIZE = 1000
+_LONG_LINE = 2048
 _MODEL_REACH = 1 << 20
 _PROGRESS_STEP = 8 << 20
+_POSITIONED = (io.BufferedReader, io.BufferedRandom) if hasattr(os, "pread") else ()
 _UNRECOGNIZED = (Role.UNKNOWN, Role.BLANK, Role.UNREADABLE)
 _WHERE = "Sessions are the .jsonl files under ~/.claude/projects; `list` shows them."
 
@@ -38,8 +43,11 @@ class Transcript:
     estimator: Estimator
 
     def whole_line(self, record: Record) -> bytes:
-        self.file.seek(record.offset)
-        data = self.file.read(record.length)
+        if type(self.file) in _POSITIONED:  # A seek would refill the whole buffer for one line.
+            data = os.pread(self.file.fileno(), record.length, record.offset)
+        else:
+            self.file.seek(record.offset)
+            data = self.file.read(record.length)
         if len(data) != record.length:
             raise SourceRewritten("The session shrank while it was read.", remedy="Run again.")
         return data
@@ -72,8 +80,12 @@ def open_transcript(path: Path, size: int | None = None) -> Iterator[Transcript]
 
 
 def read_transcript(
-    file: IO[bytes], size: int | None = None, estimator: Estimator | None = None
+    file: IO[bytes],
+    size: int | None = None,
+    estimator: Estimator | None = None,
+    twin_of: TwinFinder | None = None,
 ) -> Transcript:
+    """`twin_of` may know a record with a long line's very bytes, which spares parsing it again."""
     present = file.seek(0, os.SEEK_END)
     size = present if size is None else min(size, present)
     if size > MAX_FILE:
@@ -83,34 +95,38 @@ def read_transcript(
     _require_utf8(head)
     estimator = estimator or Estimator.for_model(_newest_model(file, size))
     with _collector_paused():
-        records, fingerprint = _index(file, size, Indexer(estimator), head)
+        records, fingerprint = _index(file, size, Indexer(estimator), head, twin_of)
     if not any(record.role is Role.NODE for record in records):
         raise _not_a_session(head, records)
     return Transcript(file, records, fingerprint, estimator)
 
 
 def _index(
-    file: IO[bytes], size: int, indexer: Indexer, head: bytes
+    file: IO[bytes], size: int, indexer: Indexer, head: bytes, twin_of: TwinFinder | None
 ) -> tuple[list[Record], Fingerprint]:
     records: list[Record] = []
     digest = hashlib.sha256()
     offset = line = 0
     next_report = _PROGRESS_STEP
     file.seek(0)
-    while raw := file.readline(min(MAX_LINE + 1, size - offset)):
+    readline, longest, index = file.readline, MAX_LINE + 1, indexer.index
+    while raw := readline(longest if size - offset > longest else size - offset):
         line += 1
         length = len(raw)
         if length > MAX_LINE:
             raise LimitExceeded("The line is longer than the limit of 256 MB.", line=line)
         digest.update(raw)
-        body, flags = parse_line(raw, line)
-        if raw[-1] != 10:
-            flags |= Flag.UNTERMINATED
-        if body is None:
-            role = Role.UNREADABLE if raw.removeprefix(BOM).strip() else Role.BLANK
-            records.append(Record(line, offset, length, role, "", flags))
+        if twin_of and length > _LONG_LINE and (twin := twin_of(line, raw)):
+            records.append(Record(line, offset, *twin[2:]))
         else:
-            records.append(indexer.index(body, line, offset, length, flags))
+            body, flags = parse_line(raw, line)
+            if raw[-1] != 10:
+                flags |= Flag.UNTERMINATED
+            if body is None:
+                role = Role.UNREADABLE if raw.removeprefix(BOM).strip() else Role.BLANK
+                records.append(Record(line, offset, length, role, "", flags))
+            else:
+                records.append(index(body, line, offset, length, flags))
         offset += length
         if line == _LINES_TO_RECOGNIZE and _is_foreign(records):
             raise _not_a_session(head, records)

@@ -5,6 +5,8 @@ from enum import Enum, auto
 
 
 class Role(Enum):
+    __hash__ = object.__hash__  # Enum's own is written in Python, and this one is a hot key.
+
     NODE = auto()  # Has a uuid and a parent; the client may load it.
     PROGRESS = auto()  # Has a uuid, but parent links pass through it.
     POINTER = auto()

@@ -13,7 +13,7 @@ from claude_jsonl_compressor import (
     Summarize,
     compress,
 )
-from tests.support.builder import OTHER_SESSION, SESSION, Builder
+from tests.support.builder import OTHER_SESSION, SESSION, ZERO, Builder
 from tests.support.cli import REPLACE, cjc, records, refused, run, tree
 from tests.support.writer import write_summary
 
@@ -190,6 +190,19 @@ def test_a_fork_has_its_own_id_title_and_backup(session, home):
         refused("compress", session, EXTRACTS, "--fork", "--target-session-id", SESSION)["code"]
         == "target-exists"
     )
+
+
+def test_a_forks_title_is_never_a_rewound_prompt(home):
+    b = Builder()
+    b.turn("REWOUND")
+    b.pointer(lastPrompt="REWOUND")
+    b.leaf = None
+    b.pointer(ZERO, explicit=True)
+
+    fork = cjc("compress", home.install(b.turns(20).data()), EXTRACTS, "--fork")["written"]["path"]
+
+    assert b"REWOUND" not in Path(fork).read_bytes()
+    assert cjc("find", fork)["session"]["title"].startswith("Please handle step001 next (compr")
 
 
 def test_list_fits_80_columns_and_titles_stay_text(home, monkeypatch):

@@ -22,16 +22,20 @@ def estimate_trim(conversation: Conversation) -> int:
     live, scale = conversation.records, conversation.transcript.estimator.scale
     recent = first_recent(live, None)
     total = sum(record.tokens - record.thinking_tokens for record in live[recent:])
+    special = VERBATIM_TOOLS | PLANNING_TOOLS | REPORTING_TOOLS
     tools: dict[str, str] = {}
+    slight = _RESULT * scale
     for record in live[:recent]:
-        tokens = record.tokens - record.thinking_tokens
-        if record.calls:
+        tokens, tool = record.tokens - record.thinking_tokens, ""
+        if record.calls and not special.isdisjoint(record.tools):
             tools.update(zip(record.calls, record.tools, strict=True))
             tool = record.tools[0]
-        else:
-            tool = tools.pop(record.results[0], "") if record.results else ""
-        bulky, stubbed = _sizes(record, tool)
-        total += int(stubbed * scale) if bulky and tokens > bulky * scale else tokens
+        elif tools and record.results:
+            tool = tools.pop(record.results[0], "")
+        if tokens > slight or record.subtype:
+            bulky, stubbed = _sizes(record, tool)
+            tokens = int(stubbed * scale) if bulky and tokens > bulky * scale else tokens
+        total += tokens
     return total
 
 

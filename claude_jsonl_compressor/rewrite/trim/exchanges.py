@@ -1,7 +1,7 @@
 """What may go from tool calls and their results."""
 
 import re
-from collections.abc import Container, Iterator
+from collections.abc import Iterator
 
 from ...transcript import Flag, Record, Transcript
 from ...transcript.content import as_blocks, blocks, blocks_of_type, content_text
@@ -41,8 +41,9 @@ class Exchanges:
         self._failed_commands = {as_text(self._arguments(call).get("command")) for call in failed}
         self._later_outputs: set[int] = set()
         self._later_files: set[tuple[str, str]] = set()
-        self._current = set(_newest_calls(live, PLANNING_TOOLS)) if sparing else set()
-        self._current.update(_newest_calls(live, {"TodoWrite"}))
+        used = {tool for caller in self._callers.values() for tool in caller.tools}
+        self._current = set(_newest_calls(live, used & {"TodoWrite"}))
+        self._current.update(_newest_calls(live, used & PLANNING_TOOLS) if sparing else ())
 
     def _arguments(self, call: str) -> Json:
         if (caller := self._callers.get(call)) is None:
@@ -71,7 +72,7 @@ class Exchanges:
             path = ("message", "content", index, "input")
             edits = [Edit((*path, name), DELETE) for name in removed if name != INPUT_KEY]
             edits.append(Edit((*path, INPUT_KEY), kept[INPUT_KEY]))
-            tokens, saved = self._saving(block, {**block, "input": kept})
+            tokens, saved = self._saving(record, body, block, {**block, "input": kept})
             if saved >= LEAST_GAIN:
                 rank = _INPUT_RANKS.get(tool, Rank.ORDINARY)
                 yield Removal(record, Kind.INPUT, rank, tokens, saved, tuple(edits))
@@ -96,7 +97,7 @@ class Exchanges:
                 continue
             if (content := self._stub(block, tool, rank, anchor)) is None:
                 continue
-            tokens, saved = self._saving(block, {**block, "content": content})
+            tokens, saved = self._saving(record, body, block, {**block, "content": content})
             if saved >= LEAST_GAIN:
                 edit = Edit(("message", "content", index, "content"), content)
                 yield Removal(record, Kind.RESULT, rank, tokens, saved, (edit, *copy))
@@ -141,14 +142,15 @@ class Exchanges:
             self._later_files.add(key)
         return again
 
-    def _saving(self, old: Json, new: Json) -> tuple[int, int]:
+    def _saving(self, record: Record, body: Json, old: Json, new: Json) -> tuple[int, int]:
         weigh = self._transcript.estimator.block
-        return weigh(old) - weigh(new), characters(old) - characters(new)
+        tokens = record.tokens if len(body["message"]["content"]) == 1 else weigh(old)
+        return tokens - weigh(new), characters(old) - characters(new)
 
 
-def _newest_calls(live: list[Record], tools: Container[str]) -> Iterator[str]:
+def _newest_calls(live: list[Record], tools: set[str]) -> Iterator[str]:
     """Back to the last one that took effect."""
-    if not any(tool in tools for record in live for tool in record.tools):
+    if not tools:
         return
     succeeded: set[str] = set()
     for record in reversed(live):

@@ -19,7 +19,7 @@ _SEPARATORS = 8  # The request has a space after each colon and comma.
 # The client's own words around an attachment that has no stored rendering.
 _WRAPPINGS = {"task_reminder": 480, "todo_reminder": 480, "edited_text_file": 400}
 _WRAPPING = 80
-_SAMPLE = 3000
+_SAMPLE = 1500
 
 
 def characters(value: object) -> int:

@@ -7,8 +7,8 @@ from ...topology import Conversation
 from ...transcript import Flag, Record, Transcript
 from ...transcript.content import THINKING_BLOCKS, blocks
 from ...transcript.lineage import Anchor
-from ...transcript.parsing import Json, as_object, as_text
-from ...transcript.spans import DELETE, Edit
+from ...transcript.parsing import as_object, as_text, parse_line
+from ...transcript.spans import DELETE, Edit, spliced_ahead
 from .exchanges import Exchanges
 from .notices import Notices
 from .removal import Removal
@@ -16,7 +16,6 @@ from .removal import Removal
 _UNTOUCHED = Flag.SUMMARY | Flag.BAD_MESSAGE
 _PROGRESS_STEP = 10_000
 _SLIGHT = 80  # Characters of input, too few for a stub to gain anything.
-_RUN_BYTES = 1 << 18
 
 
 def survey(
@@ -30,12 +29,17 @@ def survey(
     exchanges, notices = Exchanges(transcript, live, sparing), Notices(transcript, live, sparing)
     slight = transcript.estimator.tool_output(" " * _SLIGHT)
     worth_reading = [record for record in records if _may_shrink(record, slight)]
-    for count, (record, body) in enumerate(_newest_first(transcript, worth_reading), 1):
-        anchor = Anchor(round_, "L", record.line)
+    for count, record in enumerate(reversed(worth_reading), 1):
+        raw, anchor = transcript.whole_line(record), Anchor(round_, "L", record.line)
+        body = parse_line(raw, record.line)[0] or {}
         if record.calls:
             yield from exchanges.inputs(record, body, anchor)
         elif record.type == "attachment":
             yield from notices.attachment(record, body, anchor)
+        elif len(record.results) == 1 and not record.flags & (Flag.TEXT | Flag.IMAGE):
+            for removal in list(exchanges.results(record, body, anchor)):  # At most one.
+                edits = spliced_ahead(raw.rstrip(b"\r\n"), body, removal.edits or ())
+                yield Removal(*removal[:-1], edits)
         else:
             if record.results:
                 yield from exchanges.results(record, body, anchor)
@@ -53,20 +57,6 @@ def _may_shrink(record: Record, slight: int) -> bool:
         return record.tokens > slight if record.calls else record.type == "attachment"
     # A slight result may have a large copy beside it.
     return bool(record.results or record.flags & Flag.IMAGE or not record.flags & Flag.PERSON)
-
-
-def _newest_first(transcript: Transcript, live: list[Record]) -> Iterator[tuple[Record, Json]]:
-    """Each run is read forwards, since a backward seek throws the file's buffer away."""
-    end = len(live)
-    while end:
-        start, size = end, 0
-        while start and size < _RUN_BYTES:
-            start -= 1
-            size += live[start].length
-        run = [(record, transcript.body(record)) for record in live[start:end]]
-        while run:
-            yield run.pop()
-        end = start
 
 
 def thinking_edits(transcript: Transcript, record: Record) -> list[Edit] | None:
