@@ -4,6 +4,7 @@ import json
 import sys
 from collections.abc import Iterator
 from pathlib import Path
+from types import GenericAlias
 from typing import Any
 
 from pydantic import ConfigDict, TypeAdapter
@@ -18,7 +19,7 @@ DIALECT = "https://json-schema.org/draft/2020-12/schema"
 CONFIG = ConfigDict(use_attribute_docstrings=True, json_schema_serialization_defaults_required=True)
 
 
-def _descendants(base: type) -> Iterator[type]:
+def _descendants(base: type[Result]) -> Iterator[Any]:
     for child in base.__subclasses__():
         yield child
         yield from _descendants(child)
@@ -42,7 +43,9 @@ def schemas() -> dict[str, str]:
     for result in _descendants(Result):
         if name := vars(result).get("schema"):
             # Wrapped, because a config cannot be given for a dataclass itself.
-            schema = TypeAdapter(list[result], config=CONFIG).json_schema(mode="serialization")
+            listed: Any = GenericAlias(list, result)
+            adapter = TypeAdapter[Any](listed, config=CONFIG)
+            schema = adapter.json_schema(mode="serialization")
             definitions = _untitled(schema["$defs"], True)
             own = definitions.pop(result.__name__)
             whole = {"$schema": DIALECT, "title": name, **own, "$defs": definitions}

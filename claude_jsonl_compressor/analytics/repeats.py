@@ -37,7 +37,8 @@ def find_repeats(contents: Contents) -> list[Repeat]:
     taken = {record.line for group in reads for record in group}
     results = [r for r in contents.records if r.result_hash and r.line not in taken]
     copies = Counter(record.result_hash for record in results)
-    alike = _groups((r.result_hash, r) for r in results if copies[r.result_hash] > 1)
+    similar = (record for record in results if copies[record.result_hash] > 1)
+    alike = _groups((hash(record_text(contents.transcript.body(r))), r) for r in similar)
     found: list[tuple[Reason, list[Record]]] = [("same-read", group) for group in reads]
     found += [("same-result", group) for group in alike]
     found += [("same-text", group) for group in _same_texts(contents)]

@@ -1,6 +1,7 @@
 """The text that compress, trim and repair print."""
 
 from ..operations.reports import RewriteReport
+from ..plan import Fate
 from .terminal import command_line, finding_line, shell_words, size, wrapped
 from .wiring import Reply
 
@@ -29,7 +30,9 @@ def rewrite_reply(report: RewriteReport, *details: str) -> Reply:
         *(finding_line(finding) for finding in report.findings if finding.severity != "note"),
     ]
     if notes := [finding.code for finding in report.findings if finding.severity == "note"]:
-        lines.append(wrapped(f"notes: {', '.join(dict.fromkeys(notes))}"))
+        lines.append(wrapped(f"notes (all ordinary): {', '.join(dict.fromkeys(notes))}"))
+    if Fate.CHECKPOINT_DROPPED in report.fates:
+        lines.append("File rewind no longer reaches the prompts that were removed.")
     lines += [f"Backup: {written.backup}"] if written.backup else []
     lines += [f"Report: {written.report}"] if written.report else []
     if written.folder_synced is False:

@@ -122,7 +122,8 @@ _MERGE = (
 def _whole_scope(assignment: Assignment) -> str:
     return (
         "Below is the older part of a session. The "
-        f"{len(assignment.partition.tail)} records after it stay word for word, and are not shown."
+        f"{len(assignment.partition.tail)} records after it stay word for word, and are not "
+        "shown; they may finish what is open here."
     )
 
 

@@ -1,6 +1,7 @@
 """The summarized records as evidence: who spoke, whether it is mandatory, and how it ranks."""
 
 import re
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import StrEnum
@@ -79,7 +80,7 @@ def record_items(
 ) -> Iterator[Item]:
     needles = [(word, "") for word in options.importance_words]
     needles += [(needle, t.name) for t in options.topic_patterns for needle in t.needles]
-    patterns = [(re.compile(re.escape(n), re.IGNORECASE), topic) for n, topic in needles if n]
+    patterns = [(_finder(needle), topic) for needle, topic in needles if needle]
     callers: dict[str, tuple[str, int]] = {}
     for position, record in enumerate(records):
         for call, name in zip(record.calls, record.tools, strict=True):
@@ -107,6 +108,12 @@ def record_items(
         said = text if kind is Kind.USER else _carried_words(body)
         head = (f"L{record.line}", kind, printable(shown), record.line)
         yield Item(*head, detail, time, rank, shown != text, said, call_line)
+
+
+def _finder(needle: str) -> re.Pattern[str]:
+    """In any case, and with accents composed or not."""
+    forms = (unicodedata.normalize(form, needle) for form in ("NFC", "NFD"))
+    return re.compile("|".join(map(re.escape, forms)), re.IGNORECASE)
 
 
 def _classify(record: Record, body: Json, tool: str) -> tuple[Kind, str]:

@@ -12,7 +12,7 @@ It will not see them again, so write what it needs in order to go on without ask
 - Keep goals, constraints, reasons, rejected routes and doubts, in technical and non-technical work alike.
 - Weigh in this order: the user's constraints and goals; current decisions; conclusions, with how they were checked; supporting evidence; open risks; routine progress.
 - State only what the records show. Never turn the assistant's proposal into the user's instruction. Thinking is tentative, and an earlier summary is second-hand: prefer what a later record confirms.
-- Write in the language of the session. Code adds the records labelled `user` verbatim, and a list of changed files, commits and todos, so select and explain rather than copy."""
+- Write in the language that the assistant uses below. Code adds the records labelled `user` verbatim, and a list of changed files, commits and todos, so select and explain rather than copy."""
 
 FOCUS = "The user asks you to give special attention to this:"
 

@@ -23,7 +23,7 @@ from .tail import Division, divide, plan_tail
 STALE_THINKING = FindingKind(
     "thinking-kept",
     "warning",
-    "Kept thinking is stale on current models, which older clients may fail on.",
+    "Kept thinking is stale. A current client copes; an old one may fail.",
     "--drop-thinking removes it.",
 )
 TAIL_TRIMMED = FindingKind(

@@ -135,12 +135,15 @@ def _checkpoints(records: list[Record], options: SideRecords, kept: list[Record]
 
 def _pointer(conversation: Conversation, leaf: str) -> Step:
     transcript = conversation.transcript
+    last = next((r for r in reversed(transcript.records) if r.role is Role.POINTER), None)
     members: dict[str, object] = {"leafUuid": leaf}
-    if prompt := next((r for r in reversed(conversation.records) if r.is_prompt), None):
+    # The picker titles an unnamed session by this member, or failing that by its first prompt.
+    had_one = last is not None and "lastPrompt" in transcript.body(last)
+    records = reversed(conversation.records) if had_one else conversation.records
+    if prompt := next((record for record in records if record.is_prompt), None):
         members["lastPrompt"] = one_line(person_words(transcript.body(prompt)), _LAST_PROMPT_LENGTH)
     if conversation.session_id:
         members["sessionId"] = conversation.session_id
-    last = next((r for r in reversed(transcript.records) if r.role is Role.POINTER), None)
     if last is None:
         return Step.insert({"type": "last-prompt", **members})
     members = {"lastPrompt": DELETE, "explicit": DELETE, **members}

@@ -59,7 +59,9 @@ def _by_title(query: str, sessions: list[Path]) -> list[Path]:
     wanted = _folded(query)
     titles = {path: _folded(session_title(path) or "") for path in sessions}
     exact = [path for path, title in titles.items() if title == wanted]
-    return exact or [path for path, title in titles.items() if wanted in title]
+    phrase = [path for path, title in titles.items() if wanted in title]
+    words = [path for path, title in titles.items() if all(w in title for w in wanted.split())]
+    return exact or phrase or words
 
 
 def _folded(text: str) -> str:

@@ -31,6 +31,30 @@ class FaultCode(StrEnum):
     TOO_LONG = "too-long"
 
 
+MEANINGS = {
+    FaultCode.HEADER_MISSING: "The header is absent, incomplete or of another version.",
+    FaultCode.HEADER_MISMATCH: "A digest differs: the session, a flag or a file has changed.",
+    FaultCode.SECTIONS: "A heading is missing, extra or out of order, or text has no section.",
+    FaultCode.COMMENT: "There is an HTML comment besides the header.",
+    FaultCode.SECTION_EMPTY: "A section has no text.",
+    FaultCode.UNKNOWN_NOT_ALLOWED: "A section claims to have no evidence, and the pack has some.",
+    FaultCode.ANCHOR_MISSING: "A statement cites nothing.",
+    FaultCode.ANCHOR_UNKNOWN: "The pack did not show the anchor.",
+    FaultCode.ANCHOR_WRONG: "A statement matches another record, and not those that it cites.",
+    FaultCode.GROUP_UNCITED: "No section cites a coverage group.",
+    FaultCode.COVERAGE_MISSING: "A mandatory record has no coverage line.",
+    FaultCode.COVERAGE_MALFORMED: "A line of the coverage list is not of its form.",
+    FaultCode.COVERAGE_EXTRA: "A coverage line is repeated, or is for an optional record.",
+    FaultCode.EXCERPT: "A coverage excerpt is not in its record, or is too short.",
+    FaultCode.CLAIM: "A quotation, path, name, URL or hash is in no cited record.",
+    FaultCode.SPEAKER: "Words given as the user's are someone else's.",
+    FaultCode.NUMBER: "A number is in no cited record. This is only a warning.",
+    FaultCode.REPEATED: "One section repeats another.",
+    FaultCode.FILLER: "Most statements share no specifics with what they cite.",
+    FaultCode.TOO_LONG: "The sections are over the limit that the pack gave.",
+}
+
+
 @dataclass(frozen=True, slots=True)
 class Fault:
     code: FaultCode

@@ -46,7 +46,8 @@ class Outline:
 
 
 def unwrapped_lines(text: str) -> list[str]:
-    lines = re.split(r"\r\n?|\n", text.removeprefix("\ufeff"))
+    lines = re.split(r"\r\n?|\n", text.removeprefix("\ufeff").replace("\xa0", " "))
+    lines = [line.rstrip() for line in lines]
     filled = [index for index, line in enumerate(lines) if line.strip()]
     if len(filled) > 2 and (fence := _FENCE.fullmatch(lines[filled[0]].strip())):
         closing = [n for n in filled[1:] if lines[n].strip() == fence[1]]

@@ -12,6 +12,7 @@ from .tokens import Estimator, context_in_use
 
 LINEAGE_KEY = "jsonlCompressor"
 _BULKY_RESULT = 200
+_HASHED_CHARACTERS = 100
 _NODE, _PROGRESS, _CHECKPOINT = Role.NODE, Role.PROGRESS, Role.CHECKPOINT
 _new = tuple.__new__
 _UNSET = Record(0, 0, 0, _NODE)[Record._fields.index("uuid") :]
@@ -133,8 +134,8 @@ class Indexer:
                     size = self._estimator.block(block)
                     flags |= _nested_flags(output)
                     output = "" if flags & Flag.IMAGE else content_text(output)
-                if len(output) >= _BULKY_RESULT:
-                    result_hash = hash(output)
+                if (characters := len(output)) >= _BULKY_RESULT:
+                    result_hash = hash((characters, output[:: characters // _HASHED_CHARACTERS]))
                 if block.get("is_error"):
                     flags |= Flag.ERROR
             elif form == "thinking" or form == "redacted_thinking":

@@ -50,7 +50,7 @@ class Record(NamedTuple):
     tokens: int = 0  # Estimate of what is sent, thinking included.
     thinking_tokens: int = 0
     context: int = 0  # Tokens in use at this reply, as the API reported them.
-    result_hash: int = 0  # Equal for equal bulky results, within this process.
+    result_hash: int = 0  # Of a sample of a bulky result: equal ones have it equal, in one process.
 
     @property
     def is_message(self) -> bool:

@@ -205,6 +205,15 @@ def test_a_forks_title_is_never_a_rewound_prompt(home):
     assert cjc("find", fork)["session"]["title"].startswith("Please handle step001 next (compr")
 
 
+def test_an_unnamed_session_keeps_its_first_prompt_as_its_title(home):
+    session = home.install(Builder().turns(20).data())
+
+    cjc("compress", session, EXTRACTS, *REPLACE)
+
+    assert cjc("find", session)["session"]["title"] == "Please handle step001 next"
+    assert cjc("find", "next please", "--scan-titles")["session"]["session_id"] == SESSION
+
+
 def test_list_fits_80_columns_and_titles_stay_text(home, monkeypatch):
     b = Builder().turns(1)
     b.side("custom-title", customTitle="\x1b[2J[bold]数据库" + "x" * 200)

@@ -135,7 +135,8 @@ SAVED = {
     "fence around the header": lambda text: (
         "```\n" + text.replace("-->\n", "-->\n```\n")
     ).encode(),
-    "trailing spaces": lambda text: text.replace("-->\n", "-->  \n").rstrip().encode(),
+    "trailing spaces": lambda text: text.replace("\n", "  \n").rstrip().encode(),
+    "no-break spaces": lambda text: text.replace(" ", "\xa0").encode(),
 }
 
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 
 import pytest
 
@@ -72,18 +73,15 @@ def test_optional_evidence_gives_way_but_mandatory_never(flag, ceiling, key, pac
     assert not (tmp_path / "no.md").exists()
 
 
-@pytest.mark.parametrize("word", ["Quokka", "数据库", "ПРИВЕТ"])
+@pytest.mark.parametrize("word", ["Quokka", "数据库", "ПРИВЕТ", "Café"])
 @pytest.mark.parametrize("flag", ["--importance-words", "--topic-patterns"])
 def test_word_lists_raise_the_rank_in_any_language(flag, word, packed, tmp_path):
     b = Builder()
     b.user("start")
     b.exchange(output=f"{filler('a', 2000)} {word} {filler('b', 2000)}")
     b.turns(60)
-    listed = (
-        [word.lower()]
-        if flag == "--importance-words"
-        else [{"name": "T", "needles": [word.lower()]}]
-    )
+    needle = unicodedata.normalize("NFD", word.lower())
+    listed = [needle] if flag == "--importance-words" else [{"name": "T", "needles": [needle]}]
     (tmp_path / "list.json").write_text(
         json.dumps(listed, ensure_ascii=False), encoding="utf-8-sig"
     )

@@ -12,17 +12,10 @@ from tests.support.builder import Builder
 from tests.support.cli import REPLACE, cjc, refused, run, tree
 from tests.support.client import HttpError, MockApi, Response, Stall, client_path
 from tests.support.loading import summary_text
+from tests.support.writer import prompt_of
+from tests.support.writer import summary_for_request as good
 
 ROUTES = pytest.mark.parametrize("route", ["claude", "anthropic"])
-
-
-def prompt_of(request):
-    contents = [message["content"] for message in request["messages"] if message["role"] == "user"]
-    return "\n".join(c if isinstance(c, str) else "\n".join(b["text"] for b in c) for c in contents)
-
-
-def good(request):
-    return writer.write_summary(prompt_of(request)).partition("-->\n")[2]
 
 
 def bad(request):

@@ -54,6 +54,16 @@ def write_summary(pack, extra=None):
     return "\n\n".join(parts) + "\n"
 
 
+def prompt_of(request):
+    contents = [message["content"] for message in request["messages"] if message["role"] == "user"]
+    return "\n".join(c if isinstance(c, str) else "\n".join(b["text"] for b in c) for c in contents)
+
+
+def summary_for_request(request):
+    """As a mock API's reply: with no header, since code supplies that."""
+    return write_summary(prompt_of(request)).partition("-->\n")[2]
+
+
 def _coverage(required):
     excerpts = {a: json.dumps(text.strip()[:40]) for a, text in required.items()}
     return "\n".join(

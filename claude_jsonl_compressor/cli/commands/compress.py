@@ -183,7 +183,8 @@ def compress(
     if facts.user_messages_left_to_recall:
         words.append(f"{facts.user_messages_left_to_recall} more left to recall")
     earlier = f"; earlier ones {facts.prior_summaries}" * (facts.prior_summaries != "none")
-    detail = f"summary {facts.characters:,} characters, with {', '.join(words)}{earlier}"
+    detail = f"summary {facts.characters:,} characters, with the ledger and {', '.join(words)}"
+    detail += earlier
     return rewrite_reply(report, detail)
 
 
