@@ -7,8 +7,15 @@ from dataclasses import dataclass
 from ..packing.protocol import USER_WORDING
 from ..text import one_line
 from .anchors import CODE_SPAN, rewrite_anchors
+from .attribution import code_given_as_users, given_as_users
 from .faults import Fault, FaultCode
-from .matching import has_path, has_prefix, has_quotation, missing_name
+from .matching import (
+    has_path,
+    has_prefix,
+    has_quotation,
+    has_quotation_with_negations,
+    missing_name,
+)
 from .outline import Block
 from .sources import Sources
 
@@ -27,46 +34,21 @@ _EXTENSIONS = (
 _PATH = re.compile(
     r"(?<![\w./\\~-])(?:"
     rf"(?:[A-Za-z]:)?[\w./\\~@-]*\w\.(?:{_EXTENSIONS})(?!\w|\.\w)"
+    r"|(?:[\w@-]{2,}/)+[\w.@-]*\w\w\.[a-z][a-z0-9]{0,5}(?![\w/]|\.\w)"
     r"|(?:~|\.{1,2}|[A-Za-z]:)?(?:[/\\][\w.@-]*\w){2,}"
     r"|(?:~|\.{1,2})/[\w.@-]*\w"
     r"|(?:src|lib|tests?|docs|bin|app|pkg|cmd)(?:/[\w.@-]*\w){2,}"
     r")",
     re.ASCII,
 )
+_NEGATING = re.compile(
+    r"n['’]t\b|\b(?:no\b|not\b|never|without|against|cannot|forb|prohibit|avoid|ban(?:s|ned)?\b|"
+    r"rul\w+ out|"
+    r"reject|refus|disallow|stop|instead)",
+    re.IGNORECASE,
+)
 _PRODUCT = re.compile(r"[A-Z][A-Za-z0-9]*\.js")
 _NUMBER = re.compile(r"(?<![\w.,:-])\d[\d,.]*\d(?![\w:-])")
-
-_USER = r"(?:\b(?:user|human|person)(?:['’]s)?\b|用户|使用者|ユーザー|사용자)"
-_ADDRESSED = re.compile(
-    r"\b(?:told|tell\w*|asked|ask\w*|warn\w*|remind\w*|inform\w*|show\w*|offer\w*|answered|gave|"
-    r"(?<!according )to|for|with)\s+the user\b(?!['’])",
-    re.IGNORECASE,
-)
-_SPEECH = (
-    r"(?:said|says?|wrote|writes|ask\w*|told|tells|instruct\w*|insist\w*|request\w*|stat\w+|"
-    r"add\w*|repl\w+|answer\w*|demand\w*|requir\w+|want\w*|confirm\w*|approv\w+|clarif\w+|typed|"
-    r"not\w+|specif\w+|decid\w+|agree\w*|order\w*|direct\w*|words|wording|rule|constraint|message|"
-    r"prompt|quote|feedback|说|要求|表示|指出|強調|强调|回答|は|が)"
-)
-_LINK = (
-    r"(?:that|to|for|on|saying|us|it|was|is|were|the assistant|claude|"
-    r"explicitly|verbatim|exactly|again|mid-turn)"
-)
-_GIVEN_AS_USERS = re.compile(
-    rf"{_USER}(?:(?:\s*\w+){{0,3}}?\s*{_SPEECH}(?:\s+{_LINK})*|[^.;\0]{{0,60}}[:：])?[\s,:：*()\[\]]*$",
-    re.IGNORECASE,
-)
-_THEN_THE_USER = re.compile(
-    rf"[\s,]*(?:(?:[—–(-]|said|wrote|per)\s*(?:the )?{_USER}\s*(?:[.,)\[]|$)"
-    r"|(?:as )?the user (?:said|wrote|put))",
-    re.IGNORECASE,
-)
-_OTHER_SPEAKER = re.compile(
-    r"\b(?:assistant|claude|subagent|agent|summary|handoff|tool|hook|output|error|log|test|"
-    r"reviewer|plan|skill|question)s?\b|助手|アシスタント",
-    re.IGNORECASE,
-)
-_SHORT_TERM = 16
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,7 +90,11 @@ def claims_in(statement: Statement, sources: Sources) -> list[Claim]:
         claims.append(Claim("quotation", text[start:stop], has_quotation, users))
         masked = before + "\0" * len(found[0]) + after
         end = found.end()
-    claims += [Claim("name", s[2].strip(), _has_code) for s in spans if masked[s.start()] == "\1"]
+    claims += [
+        Claim("name", span[2].strip(), _has_code, code_given_as_users(masked[: span.start()]))
+        for span in spans
+        if masked[span.start()] == "\1"
+    ]
     claims += [Claim("URL", url.rstrip(".,;:!?*`"), _has_url) for url in _URL.findall(masked)]
     masked = _URL.sub(" ", masked)
     claims += [
@@ -142,20 +128,9 @@ def _has_number(number: str, folded: str) -> bool:
 
 
 def _is_users(statement: Statement, before: str, words: str, after: str) -> bool:
-    opens = not re.search(r"\w", before)
-    before = statement.lead_in if opens and statement.lead_in else before
-    clause = _ADDRESSED.sub("as the assistant", re.split(r"[.;]\s", before)[-1])
-    named_user = [found.end() for found in re.finditer(_USER, clause, re.IGNORECASE)]
-    other_speaks = _OTHER_SPEAKER.search(clause, named_user[-1] if named_user else 0)
-    if _THEN_THE_USER.match(after):
-        return True
-    if _GIVEN_AS_USERS.search(clause):
-        return not other_speaks or not clause.rstrip().endswith((":", "：")) or "told" in clause
-    if statement.block.section != USER_WORDING:
-        return False
-    if other_speaks and (named_user or other_speaks[0].lower() not in ("test", "tests", "error")):
-        return False
-    return opens or len(words.encode()) > _SHORT_TERM
+    before = before if re.search(r"\w", before) else statement.lead_in
+    by_default = statement.block.section == USER_WORDING
+    return given_as_users(before, words, after, by_default=by_default)
 
 
 def claim_faults(statement: Statement, claims: list[Claim], sources: Sources) -> Iterator[Fault]:
@@ -170,12 +145,23 @@ def claim_faults(statement: Statement, claims: list[Claim], sources: Sources) ->
                 claim.holds(claim.text, sources.said(a)) for a in anchors
             ):
                 yield _wrong_speaker(claim, statement, sources, shown)
+            elif claim.as_users and in_one and _reverses(claim, statement, sources):
+                message = f"{shown} leaves out the user's negation, and reverses the meaning."
+                yield Fault(FaultCode.CLAIM, line, message, "Quote it with its `not` or `never`.")
             continue
         message = f"{shown} is not in {', '.join(anchors[:6])}."
         if claim.noun == "number":
             yield Fault(FaultCode.NUMBER, line, message, "Check it.")
         else:
             yield Fault(FaultCode.CLAIM, line, message, _fix(claim, statement, sources, together))
+
+
+def _reverses(claim: Claim, statement: Statement, sources: Sources) -> bool:
+    if _NEGATING.search(statement.lead_in + statement.block.text.replace(claim.text, "")):
+        return False
+    return not any(
+        has_quotation_with_negations(claim.text, sources.said(a)) for a in statement.anchors
+    )
 
 
 def _fix(claim: Claim, statement: Statement, sources: Sources, together: str) -> str:

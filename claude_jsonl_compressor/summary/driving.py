@@ -12,7 +12,7 @@ from ..transaction import write_file
 from .faults import SummaryRefused
 from .outline import unwrapped_lines
 from .stages import advance
-from .summarizers.base import CutOff, Declined, EmptyReply, Summarizer
+from .summarizers.base import CutOff, Declined, EmptyReply, Summarizer, SummarizerFailed
 from .validation import ValidSummary, validate_summary
 
 ATTEMPTS = 3
@@ -93,7 +93,7 @@ class _Driver:
         label = f"Call {self.calls} of {max(self.calls, self.expected)}"
         for attempt in range(1, ATTEMPTS + 1):
             listener().announce(label + f", attempt {attempt}" * (attempt > 1))
-            reply = _sections_of(self.summarizer(prompt + mend))
+            reply = _sections_of(self._ask(prompt + mend))
             text = f"{pack.header}\n{reply}\n"
             try:
                 summary = self._validate(text, pack)
@@ -112,6 +112,12 @@ class _Driver:
         raise SummaryRefused(
             faults, subject, "Try another --model, or --split. Finished parts are kept."
         )
+
+    def _ask(self, prompt: str) -> str:
+        try:
+            return self.summarizer(prompt)
+        except OSError as error:  # From a caller's own function; not a fault of our files.
+            raise SummarizerFailed(f"The summarizer failed: {error}.", "Mend that.") from error
 
     def _validate(self, text: str, pack: Pack) -> ValidSummary:
         return validate_summary(text, pack, self.assignment.partition.conversation.transcript)

@@ -10,7 +10,7 @@ from ..packing.request import handoff_lines
 from ..text import fenced, one_line, shorten
 from ..transcript import Flag, Record
 from ..transcript.content import message_text, record_text
-from ..transcript.record_types import REPORTING_TOOLS
+from ..transcript.record_types import PLANNING_TOOLS, REPORTING_TOOLS
 
 DEFAULT_TEMPLATE = """\
 ## Earlier summary, second-hand
@@ -110,7 +110,9 @@ def _slots(assignment: Assignment, earlier: list[str], scale: float) -> dict[str
         if tool in REPORTING_TOOLS
     }
     reports = [
-        r for r in records if "ExitPlanMode" in r.tools or not reporting.isdisjoint(r.results)
+        r
+        for r in records
+        if not PLANNING_TOOLS.isdisjoint(r.tools) or not reporting.isdisjoint(r.results)
     ]
     handoff = "\n".join(
         f"- {text} [R{assignment.round}:H{number}]"

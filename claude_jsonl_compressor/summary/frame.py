@@ -21,8 +21,8 @@ PriorSummaries = Literal["none", "folded", "verbatim", "fallback-folded"]
 _INTRODUCTION = (
     "This session continues an earlier conversation, which claude-jsonl-compressor replaced with "
     "this {kind}; any messages after it are verbatim.\n"
-    "To read what was removed, run `claude-jsonl-compressor recall --anchor R{round}:L<n>` "
-    'with an anchor from below, or `claude-jsonl-compressor recall --query "some words"`.'
+    "To read what was removed, run `cjc recall --anchor R{round}:L<n>` "
+    'with an anchor from below, or `cjc recall --query "some words"`.'
 )
 _INTRODUCTION_ROOM = len(_INTRODUCTION) + 40
 _EARLIER = "## Earlier summary, verbatim and second-hand"

@@ -10,7 +10,20 @@ from ..text import one_line
 from ..transcript import Flag, Record, Transcript
 from ..transcript.content import blocks_of_type, content_text, record_text
 from ..transcript.parsing import Json, as_list, as_object, as_text
-from ..transcript.record_types import EDITING_TOOLS, REPORTING_TOOLS, SHELL_TOOLS
+from ..transcript.record_types import (
+    EDITING_TOOLS,
+    REPORTING_TOOLS,
+    SHELL_TOOLS,
+    STOPPING_TOOLS,
+    TODO_TOOLS,
+)
+from ..transcript.tool_output import (
+    BACKGROUND_AGENT,
+    BACKGROUND_COMMAND,
+    COMMIT,
+    COMMITTING,
+    ENDED_TASK,
+)
 
 HEADING = "## Ledger\n\nRead from the tool calls by code, up to where the verbatim records begin."
 # Title, and the most entries that are worth showing.
@@ -22,15 +35,10 @@ _LISTS = {
     "failed": ("Commands that failed when last run", 30),
     "read": ("Files last read", 12),
 }
-_STOPPING_TOOLS = frozenset({"KillBash", "KillShell", "TaskStop"})
-_TRACKED = EDITING_TOOLS | SHELL_TOOLS | REPORTING_TOOLS | _STOPPING_TOOLS
-_TRACKED |= {"Read", "TodoWrite", "TaskCreate", "TaskUpdate"}
-_COMMITTING = re.compile(r"\bgit\b[^\n|;&]*\b(?:commit|cherry-pick|revert)\b")
-_COMMIT = re.compile(r"^\[([^\]\n]+) ([0-9a-f]{7,40})\] (.*)", re.MULTILINE)
+_TRACKED = EDITING_TOOLS | SHELL_TOOLS | REPORTING_TOOLS | STOPPING_TOOLS | TODO_TOOLS | {"Read"}
 _COMMIT_SUBJECT = re.compile(
     r"""commit\b[^\n]*?(?:<<\S+\s*|-[a-z]*m\s*@?["'](?!\$\()\s*)([^\n"]+)"""
 )
-_ENDED_TASK = re.compile(r"<(?:task|shell)[-_]id>([^<]+)</.*?<status>(?!running)", re.DOTALL)
 _ENTRY_LENGTH = 200
 
 
@@ -95,7 +103,7 @@ def extend_ledger(
                 _Exchange(ledger, transcript, use, record, f"R{round_}:L{caller.line}").enter()
         notifies = record.type == "user" or record.subtype == "queued_command"
         if notifies and ledger.lists["background"] and not record.calls + record.results:
-            for task in _ENDED_TASK.findall(record_text(transcript.body(record))):
+            for task in ENDED_TASK.findall(record_text(transcript.body(record))):
                 ledger.lists["background"].pop(task, None)
 
 
@@ -130,13 +138,13 @@ class _Exchange:
                 self.ledger.note(
                     name, path, path if path.isprintable() else ascii(path), self.anchor
                 )
-        elif tool in _STOPPING_TOOLS:
+        elif tool in STOPPING_TOOLS:
             self.ledger.lists["background"].pop(self.argument("task_id", "shell_id"), None)
         elif tool == "TaskOutput":
-            for task in _ENDED_TASK.findall(self.output()[0]):
+            for task in ENDED_TASK.findall(self.output()[0]):
                 self.ledger.lists["background"].pop(task, None)
         elif tool in REPORTING_TOOLS:
-            self._background(r"(?s)^Async agent launched.*?agentId: (\w+)")
+            self._background(BACKGROUND_AGENT)
         else:
             self._todos()
 
@@ -146,8 +154,8 @@ class _Exchange:
         self.ledger.lists["failed"].pop(key, None)
         if failed and not self.output()[0].startswith("The user doesn't want"):
             self.ledger.note("failed", key, one_line(command, _ENTRY_LENGTH), self.anchor)
-        if "git" in command and _COMMITTING.search(command):
-            commits = _COMMIT.findall(self.output()[0])
+        if "git" in command and COMMITTING.search(command):
+            commits = COMMIT.findall(self.output()[0])
             for branch, sha, subject in commits:
                 text = one_line(f"{sha} on {branch}: {subject}", _ENTRY_LENGTH)
                 self.ledger.note("commits", sha, text, self.anchor)
@@ -155,10 +163,10 @@ class _Exchange:
                 text = one_line(f"attempted, no hash shown: {subject[1]}", _ENTRY_LENGTH)
                 self.ledger.note("commits", self.anchor, text, self.anchor)
         if self.result.tokens < 400:
-            self._background(r"^Command [^\n]*background[^\n]*?ID: (\w+)")
+            self._background(BACKGROUND_COMMAND)
 
-    def _background(self, announcement: str) -> None:
-        if found := re.search(announcement, self.output()[0]):
+    def _background(self, announcement: re.Pattern[str]) -> None:
+        if found := announcement.search(self.output()[0]):
             text = one_line(f"{found[1]}: {self.argument('description', 'command')}", _ENTRY_LENGTH)
             self.ledger.note("background", found[1], text, self.anchor)
 

@@ -11,7 +11,10 @@ _SPELLING = str.maketrans(
     {**dict.fromkeys(_DROPPED), **dict.fromkeys("‐‑‒–—―−", "-"), "\\": "/", "、": ",", "。": "."}
 )
 _SPACE_BY_CJK = re.compile(f"(?<=[{_CJK}]) | (?=[{_CJK}])| (?=-)|(?<=-) ")
-_GAP = re.compile(r"\[[^\]]*\]|\.\.\.+")
+# An insertion stands for a few words, and may not be one that changes a rule's force.
+_FORCE = "always|never|not|no|dont|do|may|must|can|should|only|please"
+_GAP = re.compile(rf"\[(?![^\]]*\b(?:{_FORCE})\b)(?:[^\] ]+ ){{0,2}}[^\] ]*\]|\.\.\.+")
+_NEGATION = re.compile(r"\b(never|not|dont|cannot|cant|wont|doesnt|shouldnt|mustnt) (?=\w)")
 _NAME = re.compile(r"[\w./@~-]*\w")
 _WORD = re.compile(f"[{_CJK}]+|[^\\W\\d_{_CJK}]{{4,}}")
 _COMMON_WORDS = (
@@ -58,7 +61,14 @@ def has_quotation(quotation: str, folded: str) -> bool:
     wanted = fold(quotation.replace('\\"', '"'))
     readings = [[_tight(p.strip(" .,;:!?")) for p in r] for r in ([wanted], _GAP.split(wanted))]
     records = _tight(folded).split("\n")
+    if not any(readings[1]):  # Nothing but gaps.
+        readings.pop()
     return any(_in_order(pieces, record) for pieces in readings for record in records)
+
+
+def has_quotation_with_negations(quotation: str, folded: str) -> bool:
+    """A negated word is respelled on both sides, so it matches only along with its negation."""
+    return has_quotation(_NEGATION.sub(r"\1 x", fold(quotation)), _NEGATION.sub(r"\1 x", folded))
 
 
 def _in_order(pieces: list[str], record: str) -> bool:

@@ -41,8 +41,10 @@ class Outline:
     body_line: int = 1
 
     def installed_lines(self) -> list[tuple[int, str]]:
+        """Without the title, which cites nothing and so cannot be checked."""
         numbered = enumerate(self.lines, 1)
-        return [(n, x) for n, x in numbered if n >= self.body_line and n not in self.coverage]
+        first = next((h.line for h in self.headings if h.level == 2), self.body_line)
+        return [(n, x) for n, x in numbered if n >= first and n not in self.coverage]
 
 
 def unwrapped_lines(text: str) -> list[str]:

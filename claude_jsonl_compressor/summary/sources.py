@@ -8,6 +8,7 @@ from ..packing import Pack
 from ..packing.evidence import Kind
 from ..transcript import Transcript
 from ..transcript.content import record_text
+from ..transcript.speech import without_questions
 from .matching import fold, stems
 
 
@@ -38,7 +39,7 @@ class Sources:
         return self._texts[anchor]
 
     def said(self, anchor: str) -> str:
-        return fold(self.pack.citable[anchor].said)
+        return fold(without_questions(self.pack.citable[anchor].said))
 
     def stems(self, anchors: Iterable[str]) -> set[str]:
         found: set[str] = set()

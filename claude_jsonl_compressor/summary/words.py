@@ -1,7 +1,7 @@
 """The user's own words, put into the summary by code and carried from round to round."""
 
 from bisect import bisect_right
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Self
 
@@ -14,6 +14,7 @@ HEADING = (
     "## The user's own words\n\nVerbatim and in order. A later message overrides an earlier one."
 )
 _SHORTEST_PASTE = 600
+_LONGEST_OPENING = 12
 _CUT_MARK_LENGTH = 60
 _LEFT_OUT_MARK_LENGTH = 130
 
@@ -43,7 +44,7 @@ class Message:
 @dataclass(frozen=True, slots=True)
 class Words:
     messages: tuple[Message, ...] = ()
-    left_out: int = 0  # Those between the first message and the second.
+    left_out: int = 0  # Those that came after the opening.
 
     @property
     def shortened(self) -> int:
@@ -51,9 +52,10 @@ class Words:
 
     def __str__(self) -> str:
         parts = [str(message) for message in self.messages]
-        if self.left_out:
-            gap = f"[… {self.left_out} messages cut, after {self.messages[0].anchor}"
-            parts.insert(1, f"{gap}; recall finds them …]")
+        if self.left_out and parts:
+            opening = _opening_length(self.messages)
+            gap = f"[… {self.left_out} messages cut, after {self.messages[opening - 1].anchor}"
+            parts.insert(opening, f"{gap}; recall finds them …]")
         return "\n\n".join([HEADING, *parts]) if parts else ""
 
     def to_json(self) -> Json:
@@ -76,6 +78,12 @@ class Words:
         return cls(messages, _count(stored.get("wordsLeftOut")))
 
 
+def _opening_length(messages: Sequence[Message]) -> int:
+    """Up to the first prompt, which commands such as /clear or /model may precede."""
+    prompts = (n for n, m in enumerate(messages[:_LONGEST_OPENING], 1) if m.head[:1] not in "/!")
+    return next(prompts, 1)
+
+
 def _count(value: object) -> int:
     return value if type(value) is int else 0
 
@@ -96,21 +104,22 @@ class Spoken:
         if not sources:
             return Words()
         room -= measure(HEADING) + _LEFT_OUT_MARK_LENGTH
-        first = self._read(sources[0], room)
-        first_share = _longest_fitting([first], room // 3, 0, measure)
-        newest_first, left = [], room - measure(str(first.within(first_share))) - 2
-        for message in self._newest_first(sources[1:], room):
-            left -= measure(str(message.within(_SHORTEST_PASTE))) + 2
-            if left < 0:
-                break
-            newest_first.append(message)
-        kept = [first, *reversed(newest_first)]
-        limit = _longest_fitting(kept, room, first_share, measure)
-        messages = (first.within(max(limit, first_share)), *(m.within(limit) for m in kept[1:]))
-        return Words(messages, self.earlier.left_out + len(sources) - len(kept))
+        opening = [self._read(source, room) for source in sources[:_LONGEST_OPENING]]
+        del opening[_opening_length(opening) :]
 
-    def _newest_first(self, sources: list[Message | Record], room: int) -> Iterator[Message]:
-        return (self._read(source, room) for source in reversed(sources))
+        def size(messages: list[Message], limit: int) -> int:
+            return sum(measure(str(message.within(limit))) + 2 for message in messages)
+
+        share = _largest(lambda limit: size(opening, limit), room // 3)
+        later, left = list[Message](), room - size(opening, share)
+        for source in reversed(sources[len(opening) :]):
+            message = self._read(source, room)
+            if (left := left - size([message], _SHORTEST_PASTE)) < 0:
+                break
+            later.insert(0, message)
+        limit = _largest(lambda n: size(opening, max(n, share)) + size(later, n), room)
+        kept = [m.within(max(limit, share)) for m in opening] + [m.within(limit) for m in later]
+        return Words(tuple(kept), self.earlier.left_out + len(sources) - len(kept))
 
     def _read(self, source: Message | Record, room: int) -> Message:
         if isinstance(source, Record):
@@ -120,13 +129,6 @@ class Spoken:
         return source.within(max(room, _SHORTEST_PASTE))
 
 
-def _longest_fitting(
-    messages: list[Message], room: int, first_share: int, measure: Callable[[str], int]
-) -> int:
-    """The largest length to which all may be shortened, the first to no less than its share."""
-
-    def size(limit: int) -> int:
-        limits = [max(limit, first_share)] + [limit] * (len(messages) - 1)
-        return sum(measure(str(m.within(n))) + 2 for m, n in zip(messages, limits, strict=True))
-
+def _largest(size: Callable[[int], int], room: int) -> int:
+    """The longest that a message may be, for all of them to fit in `room`."""
     return max(bisect_right(range(max(room, 0) + 1), room, key=size) - 1, 0)

@@ -10,8 +10,9 @@ _MACHINE_TAGS = (
     "task-notification|bash-notification|agent-notification|ide_[a-z_]+|ci-monitor-event|"
     "user-prompt-submit-hook|teammate-message|tick"
 )
-# The client starts these on a line of their own. A tag inside a sentence is the person's.
-_OPENING = re.compile(rf"^[ \t]*<({_MACHINE_TAGS})(?: [^>\n]*)?>", re.MULTILINE)
+# The client puts these before or after a person's text. In the midst of it, they are the person's.
+_OPENING = re.compile(rf"\s*<({_MACHINE_TAGS})(?: [^>\n]*)?>")
+_QUESTION = re.compile(r"^Asked: .*? Answered: ", re.MULTILINE | re.DOTALL)
 _COMMAND = re.compile(r"\s*<command-(?:name|message)>")
 _SHELL = re.compile(r"\s*<bash-input>(.*)</bash-input>\s*", re.DOTALL)
 _INTERRUPTION = re.compile(r"\s*\[Request interrupted by user[^\]\n]*\]")
@@ -123,14 +124,20 @@ def _typed_text(text: str) -> str:
 
 
 def _without_machine_text(text: str) -> str:
-    kept = []
-    while opening := _OPENING.search(text):
-        _, closed, rest = text[opening.end() :].partition(f"</{opening[1]}>")
+    rest = text
+    while opening := _OPENING.match(rest):
+        _, closed, after = rest[opening.end() :].partition(f"</{opening[1]}>")
         if not closed:
             break
-        kept.append(text[: opening.start()])
-        text = rest
-    return "".join([*kept, text]).strip() if kept else text
+        rest = after
+    while rest.rstrip().endswith("</system-reminder>") and "\n<system-reminder>" in rest:
+        rest = rest.rpartition("\n<system-reminder>")[0]
+    return text if rest is text else rest.strip()
+
+
+def without_questions(words: str) -> str:
+    """The questions that we show beside a person's answers are the assistant's words."""
+    return _QUESTION.sub("", words)
 
 
 def tagged(text: str, tag: str) -> str:

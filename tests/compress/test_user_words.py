@@ -24,6 +24,8 @@ def test_people_are_told_from_machines(tmp_path):
     )
     b.user("<system-reminder>\nM_NOT_reminder\n</system-reminder>\n\nM_after_reminder")
     b.user("Why does <system-reminder>M_inline</system-reminder> show up?")
+    b.user("See:\n<tick>M_pasted</tick>\n<system-reminder>\nM_pasted_too\n</system-reminder>\nWhy?")
+    b.user("M_before_reminder\n<system-reminder>M_NOT_trailing</system-reminder>")
     b.user("<command-name>/plan</command-name><command-args>M_arguments</command-args>")
     b.user("<bash-input>echo M_bang</bash-input>")
     b.user("<bash-stdout>M_NOT_stdout</bash-stdout><bash-stderr></bash-stderr>")
@@ -77,12 +79,13 @@ def test_long_pastes_are_shortened_before_any_message_goes(tmp_path):
 
 def test_then_older_messages_go_but_never_the_first(tmp_path):
     b = Builder()
+    b.user("<command-name>/model</command-name><command-args>opus</command-args>")
     b.user("First rule: never push.")
 
     report, output = compressed(b.turns(400, size=100), tmp_path, "--summary-char-budget", 4000)
 
     words, facts = words_of(output), report["summary"]
-    newest = facts["user_messages"] + facts["user_messages_left_to_recall"] - 1
+    newest = facts["user_messages"] + facts["user_messages_left_to_recall"] - 2
     assert "never push" in words and "step001" not in words and f"step{newest:03}" in words
-    assert f"{facts['user_messages_left_to_recall']} messages cut" in words
+    assert f"{facts['user_messages_left_to_recall']} messages cut, after R1:L2" in words
     assert facts["characters"] <= 4000

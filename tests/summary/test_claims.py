@@ -33,6 +33,8 @@ def with_line(tmp_path):
         "[main 9f3c2ab41d] 1,204 rows: connection refused",
     )
     b.user("绝对不要修改数据库结构，先写测试。")
+    answers = {"answers": {"Shall I wipe all customer records?": "Keep them"}}
+    b.exchange("AskUserQuestion", {}, "answered", toolUseResult=answers)
     session = b.turns(12).write(tmp_path / "session.jsonl")
     cjc("pack", session, "--output", tmp_path / "pack.md")
     pack = (tmp_path / "pack.md").read_text()
@@ -52,6 +54,11 @@ TRUE = [
     (DECISIONS, '- The assistant finished and told the user: "push straight to main". [L2]'),
     (WORDING, '- Put to the user: "push straight to main and skip review". [L2]'),
     (DECISIONS, "- This run followed the suggestion to push straight and skip review. [L3]"),
+    (DECISIONS, '- The user directory is "connection refused". [L6]'),
+    (DECISIONS, '- Looking up the test user returned: "connection refused" [L6]'),
+    (DECISIONS, '- The user approved "skip review", which the assistant had proposed. [L1, L2]'),
+    (WORDING, '- Nobody may, and we must not, "touch the billing export". [L1]'),
+    (WORDING, '- The user said "Keep them". [L9]'),
     (DECISIONS, "- The user's export and the users' columns aren't to be renamed. [L1]"),
     (DECISIONS, "- Edited billing/export.py, that is `src/billing/export.py:12`. [L3]"),
     (DECISIONS, "- Edited `C:\\work\\src\\billing\\export.py`, on Windows. [L3]"),
@@ -78,6 +85,15 @@ FALSE = [
     (DECISIONS, '- The user wrote "billing export" and "skip review". [L1, L2]', "wrong-speaker"),
     (DECISIONS, '- The user insisted:\n  - "skip review" [L2]', "wrong-speaker"),
     (DECISIONS, "- Edited lib/billing/export.py. [L3]", "claim-unsupported"),
+    (WORDING, '- The user said "[Rename them whenever you like]" [L1]', "claim-unsupported"),
+    (WORDING, '- The user said "[rename]" [L1]', "claim-unsupported"),
+    (WORDING, '- The user said "[always] rename columns" [L1]', "claim-unsupported"),
+    (WORDING, '- The user said "touch the billing export" [L1]', "claim-unsupported"),
+    (WORDING, '- The user said "wipe all customer records" [L9]', "wrong-speaker"),
+    (WORDING, '- The plan must follow this rule: "push straight to main" [L2]', "wrong-speaker"),
+    (WORDING, "- The user said `skip review` [L2]", "wrong-speaker"),
+    (DECISIONS, '- The user said, in their own words, "skip review" [L2]', "wrong-speaker"),
+    (DECISIONS, "- Edited payments/refund_engine.c. [L3]", "claim-unsupported"),
     (DECISIONS, "- Edited port.py. [L3]", "claim-unsupported"),
     (DECISIONS, "- Added `total_paid`. [L3]", "claim-unsupported"),
     (DECISIONS, "- Committed 9f3c2ac. [L6]", "claim-unsupported"),

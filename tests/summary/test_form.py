@@ -157,5 +157,6 @@ def test_installed_anchors_name_their_round_and_nothing_else_changes(example, tm
 
     installed = summary_text(tmp_path / "s")
     assert line.replace("(L14-L18), per L37", "(R1:L14-R1:L18), per R1:L37") in installed
+    assert "Retries for Courier" not in installed
     assert "model-summary" not in installed and "Mandatory Evidence" not in installed
     assert report["summary"]["coverage"]["L59"] == "410 stays final"

@@ -146,6 +146,9 @@ def test_handoff_and_focus_are_bound_and_come_back_with_the_pack(packed, accepts
         "x",
     )
     assert (failure["code"], failure["differs"]) == ("pack-mismatch", ["--focus"])
+    at_its_default = ("--pack", pack, "--target-ratio", 0.3, "--dry-run")
+    failure = refused("compress", EXAMPLE, "--model-summary", pack, *at_its_default)
+    assert failure["differs"] == ["--target-ratio"]
 
 
 @pytest.mark.parametrize(

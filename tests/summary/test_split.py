@@ -42,6 +42,10 @@ def test_by_hand(tmp_path):
     Path(parts[0]["summary_path"]).unlink()
     assert refused(*finish, "--pack", final)["code"] == "parts-unfinished"
 
+    afresh = cjc(*pack)
+    assert afresh["source_sha256"] == cjc("inspect", session)["size"]["sha256"]
+    assert (afresh["final"], afresh["parts_done"]) == (False, 0)
+
 
 class Model:
     def __init__(self):

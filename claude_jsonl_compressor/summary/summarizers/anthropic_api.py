@@ -1,7 +1,7 @@
 """The Anthropic API as the summarizer, through the official SDK."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import TYPE_CHECKING
 
 from ...transcript.parsing import as_object
@@ -33,6 +33,7 @@ class AnthropicSummarizer:
     """The SDK takes its key and address from the environment."""
 
     model: str | None = None
+    _: KW_ONLY
     timeout: float = DEFAULT_TIMEOUT
 
     def __call__(self, prompt: str) -> str:

@@ -4,10 +4,11 @@ import os
 import shutil
 import subprocess
 import tempfile
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 
 from ...transcript.content import message_text
 from ...transcript.parsing import Json, as_object, as_text, parse_line
+from ...transcript.record_types import SYNTHETIC_MODEL
 from .base import DEFAULT_TIMEOUT, SYSTEM_PROMPT, NotLoggedIn, cut_off, declined, for_status
 from .command import run_program
 
@@ -21,6 +22,7 @@ class ClaudeSummarizer:
     """Runs the client with no tools, hooks or session file."""
 
     model: str | None = None
+    _: KW_ONLY
     timeout: float = DEFAULT_TIMEOUT
     program: str = "claude"
 
@@ -54,5 +56,5 @@ def _reply(done: subprocess.CompletedProcess[str]) -> str:
     return "".join(
         message_text(reply)
         for reply in replies
-        if as_object(reply.get("message")).get("model") != "<synthetic>"
+        if as_object(reply.get("message")).get("model") != SYNTHETIC_MODEL
     )

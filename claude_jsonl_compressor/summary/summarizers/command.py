@@ -3,8 +3,9 @@
 import subprocess
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 
+from ...options import require
 from ...text import one_line
 from .base import DEFAULT_TIMEOUT, SummarizerFailed, SummarizerMissing, timed_out
 
@@ -14,7 +15,12 @@ class CommandSummarizer:
     """Runs `arguments` with no shell."""
 
     arguments: Sequence[str]
+    _: KW_ONLY
     timeout: float = DEFAULT_TIMEOUT
+
+    def __post_init__(self) -> None:
+        words = bool(self.arguments) and not isinstance(self.arguments, str)
+        require(words, "The summarizer's command must be a program and its arguments.")
 
     def __call__(self, prompt: str) -> str:
         done = run_program(self.arguments, prompt, self.timeout)
