@@ -7,7 +7,7 @@ import argparse
 import statistics
 import sys
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
@@ -37,7 +37,7 @@ def percent(before: int, after: int) -> float:
 
 
 def measure(session: Path, scratch: Path) -> Saving:
-    env = Environment(*(scratch / name for name in ("c", "c/projects", "s", "k", "w", "h")))
+    env = Environment(**{field.name: scratch / field.name for field in fields(Environment)})
     output = scratch / session.name
     report = trim(session.absolute(), Output(output), env=env)
     with open_transcript(session) as transcript:

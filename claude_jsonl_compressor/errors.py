@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 class CompressorError(Exception):
     """A failure with a stable code. A subclass's docstring is its entry in the manual."""
 
-    code: str
+    code: str = "error"
     exit_status: ClassVar[int] = 1
 
     def __init__(
@@ -16,9 +16,17 @@ class CompressorError(Exception):
         place = f"Line {line}: " if line else ""
         super().__init__(f"{place}{cause} {remedy}".replace("\n ", "\n").rstrip())
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Past `__init__`, which subclasses change, so that an error can leave a process pool."""
+        return _restored, (type(self), self.args), self.__dict__
+
     def to_json(self) -> dict[str, Any]:
         head = {"ok": False, "code": self.code, "message": str(self)}
         return {**head, "line": self.line, "remedy": self.remedy, **self.details}
+
+
+def _restored(kind: type[CompressorError], arguments: tuple[object, ...]) -> CompressorError:
+    return kind.__new__(kind, *arguments)
 
 
 class UsageError(CompressorError):

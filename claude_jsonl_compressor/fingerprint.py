@@ -1,6 +1,7 @@
 """Length and SHA-256 together, so that a file that has only grown is still recognized."""
 
 import hashlib
+import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +17,11 @@ def read_chunks(file: IO[bytes], limit: int | None = None) -> Iterator[bytes]:
     while chunk := file.read(CHUNK if limit is None else min(CHUNK, limit - done)):
         done += len(chunk)
         yield chunk
+
+
+def file_signature(status: os.stat_result) -> tuple[int, int, int, int]:
+    """Changes whenever the file may have, and costs no read."""
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 @dataclass(frozen=True, slots=True)

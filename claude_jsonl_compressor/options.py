@@ -61,6 +61,10 @@ class SideRecords:
 
     def __post_init__(self) -> None:
         require_at_least("--max-file-history-snapshots", self.max_file_history_snapshots, 0)
+        policies = [policy.value for policy in CheckpointPolicy]
+        require(self.checkpoint_policy in policies, f"--checkpoint-policy is one of {policies}.")
+        for name in ("keep_record_type", "drop_record_type"):  # The digest ignores their order.
+            object.__setattr__(self, name, tuple(sorted(set(getattr(self, name)))))
         both = sorted(set(self.keep_record_type) & set(self.drop_record_type))
         require(not both, f"A record type cannot be both kept and dropped: {', '.join(both)}.")
 

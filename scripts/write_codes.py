@@ -27,7 +27,10 @@ def _values() -> list[object]:
 
 def errors() -> list[type[CompressorError]]:
     classes = {v for v in _values() if isinstance(v, type) and issubclass(v, CompressorError)}
-    return sorted((error for error in classes if "code" in vars(error)), key=lambda e: e.code)
+    return sorted(
+        (error for error in classes if "code" in vars(error) and error is not CompressorError),
+        key=lambda e: e.code,
+    )
 
 
 def findings() -> list[FindingKind]:

@@ -6,9 +6,9 @@ from typing import Literal
 from ..findings import Finding, FindingKind
 from ..topology import Conversation
 from ..transcript import Flag, Record
+from ..transcript.record_types import LARGE_WINDOW, SMALL_WINDOW
 from .history import History
 
-SMALL_WINDOW, LARGE_WINDOW = 200_000, 1_000_000
 WARNING_DISTANCE = 20_000
 _HEADROOM = 33_000  # What the client leaves free: it compacts near 167k and near 970k.
 _PLAUSIBLE = 0.7  # An auto-compaction below this share of the window was under another one.

@@ -8,6 +8,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import TypeVar
 
+from ..fingerprint import file_signature
 from .digest import Digest
 
 # Raise it whenever the same file would give a different digest.
@@ -24,7 +25,7 @@ _Row = tuple[bytes, str, bytes, int]
 
 def signature(status: os.stat_result) -> str:
     """The change time gives away a rewrite that put the size and the modification time back."""
-    return f"{status.st_ino}:{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+    return ":".join(map(str, file_signature(status)))
 
 
 def _is_current(db: sqlite3.Connection) -> bool:

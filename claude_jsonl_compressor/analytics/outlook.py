@@ -4,15 +4,13 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ..options import Cut
+from ..rewrite.gain import LEAST_SAVING
 from ..rewrite.tail import tail_weight
 from ..rewrite.trim import estimate_trim
 from ..topology import Conversation
 from ..topology.cut import NothingToGain, partition
-from ..transcript import Flag
 from .gauge import Gauge
 
-_LEAST_SAVING = 0.05
-_LEDGER_TOKENS = 1000
 _ROOMY_RISK = 0.5
 _HEAVY_TOKENS = 100_000  # Whatever the window, every turn pays for this much again.
 _FEW_TURNS = 5
@@ -37,7 +35,7 @@ class Advice:
 
 
 def estimate_savings(conversation: Conversation) -> Savings:
-    most = conversation.tokens * (1 - _LEAST_SAVING)
+    most = conversation.tokens * (1 - LEAST_SAVING)
     trimmed = estimate_trim(conversation)
     after_trim = trimmed if trimmed < most else None
     cut = Cut()
@@ -45,10 +43,7 @@ def estimate_savings(conversation: Conversation) -> Savings:
         parts = partition(conversation, cut, lambda record: tail_weight(record, cut))
     except NothingToGain:
         return Savings(after_trim, None, None, None)
-    # Beside the model's sections, the summary holds the user's words and the ledger.
-    spoken = sum(r.tokens for r in parts.summarized if r.flags & Flag.PERSON and not r.results)
-    room = conversation.transcript.estimator.prose(" " * cut.summary_char_budget) // 2
-    compressed = parts.tail_tokens + parts.summary_aim + min(spoken + _LEDGER_TOKENS, room)
+    compressed = parts.tail_tokens + parts.summary_tokens
     if compressed >= most:
         return Savings(after_trim, None, None, None)
     first_kept = parts.tail[0].line if parts.tail else None

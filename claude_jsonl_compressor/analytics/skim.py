@@ -11,7 +11,7 @@ from ..progress import listener
 from ..transcript import Flag, Record, Role, read_transcript
 from ..transcript.parsing import BOM, Json, as_object, as_text, parse_line
 from ..transcript.reader import MAX_FILE, MAX_LINE
-from ..transcript.record_types import role_of
+from ..transcript.record_types import NODE_TYPES, SYNTHETIC_MODEL, role_of
 from ..transcript.speech import person_words
 from ..transcript.tokens import context_in_use
 from .clock import seconds
@@ -21,7 +21,7 @@ IDLE_SECONDS = 30 * 60
 _SPAN_SECONDS = 10 * 60
 _LINES_TO_RECOGNIZE = 1000
 _PROGRESS_STEP = 32 << 20
-_LINKED = frozenset({"user", "assistant", "system", "attachment", "progress"})
+_LINKED = NODE_TYPES | {"progress"}
 _NODE = Role.NODE
 
 
@@ -107,7 +107,7 @@ def _linked(body: Json, kind: str, line: int, offset: int, length: int) -> Recor
         flags |= 0 if "parentUuid" in body else Flag.NO_PARENT_MEMBER
     if kind == "assistant":
         message = as_object(get("message"))
-        if message.get("model") == "<synthetic>" or get("isApiErrorMessage"):
+        if message.get("model") == SYNTHETIC_MODEL or get("isApiErrorMessage"):
             flags |= Flag.SYNTHETIC
         response = as_text(message.get("id")) or uuid or str(line)
         context = context_in_use(message.get("usage") or get("usage"))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from ..errors import CompressorError
 from ..findings import Finding
-from ..plan import Fate, Plan
+from ..plan import Fate, Plan, Step
 from ..topology import Conversation
 from ..topology.finding_kinds import BROKEN_CHAIN
 from ..transcript import Record, Transcript
@@ -49,8 +49,19 @@ def _against_plan(plan: Plan, output: Conversation) -> Iterator[str]:
                 yield f"source line {step.source.line} became another record"
             elif not plan.edits_of(step) and not _same(written, record, plan.source, step.source):
                 yield f"source line {step.source.line} was not copied exactly"
+            elif _only_relinks(step) and _content_of(record) != _content_of(step.source):
+                yield f"source line {step.source.line} changed beyond its links"
     if plan.loads is not None and plan.loads != [record.uuid for record in output.records]:
         yield "the client would not load the planned records in their order"
+
+
+def _only_relinks(step: Step) -> bool:
+    return all(edit.path == ("parentUuid",) for edit in step.edits)
+
+
+def _content_of(record: Record) -> tuple[object, ...]:
+    """As far as the index knows it."""
+    return record[Record._fields.index("subtype") :]
 
 
 def _same(ours: Transcript, copy: Record, theirs: Transcript, original: Record) -> bool:

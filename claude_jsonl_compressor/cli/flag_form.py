@@ -3,7 +3,7 @@
 from typing import Any
 
 # Each picks a command; its value, if it has one, becomes that flag's.
-_ROUTES = {
+ROUTES = {
     "--validate-only": ("validate", "--input"),
     "--analyze-resume-path": ("inspect", None),
     "--write-model-pack": ("pack", "--output"),
@@ -15,19 +15,19 @@ def as_command(arguments: list[str], root: Any) -> list[str] | None:
     own = {"-h", "--help", *_flags(root)}
     if not arguments or not arguments[0].startswith("-") or arguments[0].partition("=")[0] in own:
         return None
-    takes_value = {flag: True for flag, (_, renamed) in _ROUTES.items() if renamed}
+    takes_value = {flag: True for flag, (_, renamed) in ROUTES.items() if renamed}
     for command in root.commands.values():
         takes_value |= _flags(command)
     given = _pairs(arguments, takes_value)
-    chosen = [flag for flag, _ in given if flag in _ROUTES]
+    chosen = [flag for flag, _ in given if flag in ROUTES]
     if len(set(chosen)) > 1:
         return ["compress", *chosen]  # Refused there, as wrong usage.
-    name, renamed = _ROUTES[chosen[0]] if chosen else ("compress", None)
+    name, renamed = ROUTES[chosen[0]] if chosen else ("compress", None)
     # Scripts give one set of flags to every step; a step ignores those meant for pass 2.
     ignored = _flags(root.commands["compress"]).keys() - _flags(root.commands[name]).keys()
     routed = [name, "--json"]
     for flag, values in given:
-        if flag in _ROUTES:
+        if flag in ROUTES:
             routed += [renamed, *values] if renamed else []
         elif flag not in ignored and flag != renamed:
             routed += [flag, *values]

@@ -134,9 +134,25 @@ def _side_records(
     return SideRecords(
         checkpoint_policy=policy,
         max_file_history_snapshots=snapshots,
-        keep_record_type=tuple(sorted(set(keep_types or ()))),
-        drop_record_type=tuple(sorted(set(drop_types or ()))),
+        keep_record_type=tuple(keep_types or ()),
+        drop_record_type=tuple(drop_types or ()),
     )
+
+
+_HandoffFlag = Annotated[Path | None, flag("--handoff-summary", "Notes to cover too.", _PACK)]
+_WordsFlag = Annotated[
+    Path | None, flag("--importance-words", "JSON list of words to favour.", _PACK)
+]
+_TopicsFlag = Annotated[
+    Path | None, flag("--topic-patterns", "JSON list of topics to favour.", _PACK)
+]
+
+
+def _evidence_files(
+    handoff: _HandoffFlag = None, words: _WordsFlag = None, topics: _TopicsFlag = None
+) -> list[Path]:
+    """The options hold only their content, so the commands guard their paths."""
+    return [path for path in (handoff, words, topics) if path]
 
 
 def _evidence(
@@ -150,13 +166,9 @@ def _evidence(
     focus: Annotated[
         str, flag("--focus", "Your own instructions to the model.", _PACK, "TEXT")
     ] = "",
-    handoff: Annotated[Path | None, flag("--handoff-summary", "Notes to cover too.", _PACK)] = None,
-    words: Annotated[
-        Path | None, flag("--importance-words", "JSON list of words to favour.", _PACK)
-    ] = None,
-    topics: Annotated[
-        Path | None, flag("--topic-patterns", "JSON list of topics to favour.", _PACK)
-    ] = None,
+    handoff: _HandoffFlag = None,
+    words: _WordsFlag = None,
+    topics: _TopicsFlag = None,
 ) -> Evidence:
     return Evidence(
         model_pack_char_budget=characters,
@@ -169,6 +181,13 @@ def _evidence(
     )
 
 
+def _given_flags(context: typer.Context) -> set[str]:
+    sources = ((p, context.get_parameter_source(p.name or "")) for p in context.command.params)
+    return {name for p, how in sources if how and how.name == "COMMANDLINE" for name in p.opts}
+
+
+GivenFlags = Annotated[set[str], Group(_given_flags)]
+EvidenceFiles = Annotated[list[Path], Group(_evidence_files)]
 TargetFlags = Annotated[Target, Group(target)]
 SelectionFlags = Annotated[Selection, Group(_selection)]
 SideRecordFlags = Annotated[SideRecords, Group(_side_records)]
@@ -220,13 +239,12 @@ def destination(
         "Give exactly one destination: --dry-run, --output FILE, --fork, "
         "or --replace-original --confirm-session-closed.",
     )
-    require(confirmed or not replace, "--replace-original needs --confirm-session-closed.")
     require(
         backup_dir is None or output is None,
         "--output makes no backup, so it takes no --backup-dir.",
     )
     if output is not None:
-        return Output(output, new_id)
+        return Output(output, target_session_id=new_id)
     if fork:
         return Fork(target_session_id=new_id, work_dir=work_dir, backup_dir=backup_dir)
     if replace:

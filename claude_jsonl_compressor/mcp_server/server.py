@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import wraps
 from inspect import getdoc
-from pathlib import Path
 from typing import Annotated, Any
 
 from mcp.server.mcpserver import MCPServer
@@ -83,7 +82,7 @@ class _Tools:
     ) -> Reply:
         """Sessions, newest first, with id, title, size, context in use and whether each is open."""
         found = sessions.list_sessions(project=project, limit=limit, env=self.env)
-        inside = [entry for entry in found.sessions if is_servable(Path(entry.path), self.env)]
+        inside = [entry for entry in found.sessions if is_servable(entry.path, self.env)]
         return replace(found, sessions=inside).to_json()
 
     def inspect_session(

@@ -1,6 +1,6 @@
 """`compress`: pass 2, or both passes where a summarizer is given."""
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from pathlib import Path
 from typing import Literal
@@ -17,10 +17,11 @@ from ..summary.faults import Fault
 from ..summary.frame import PriorSummaries, compose
 from ..summary.summarizers import Summarizer
 from ..summary.validation import ValidSummary
-from .delivery import Route, deliver
+from .delivery import deliver
 from .destinations import Destination, DryRun, Fork
 from .files import explained_io, read_text
 from .reports import RewriteReport
+from .route import Route
 from .sessions import SessionName, locate
 from .two_passes import prepared, stage_for, validated
 
@@ -37,6 +38,7 @@ class ModelSummary:
     """A summary written from the pack. With `pack`, the options are taken from that file."""
 
     path: Path
+    _: KW_ONLY
     pack: Path | None = None
 
 
@@ -52,6 +54,7 @@ class Summarize:
     """Both passes. Finished parts stay under `work_dir`, so that a rerun continues."""
 
     summarizer: Summarizer
+    _: KW_ONLY
     work_dir: Path | None = None
 
 
@@ -90,9 +93,10 @@ def compress(
 ) -> CompressReport:
     """Replace the older part of the live conversation with a summary."""
     path, env = locate(session, env)
-    given = [summary.path, summary.pack] if isinstance(summary, ModelSummary) else []
-    route = Route.to(destination, "compress", path, env, *(env.absolute(p) for p in given if p))
-    request = read_request(read_text(env.absolute(given[1]))) if given and given[1] else None
+    inputs = [env.absolute(file) for file in _files_of(summary) if file]
+    route = Route.to(destination, "compress", path, env, *inputs)
+    pack = summary.pack if isinstance(summary, ModelSummary) else None
+    request = read_request(read_text(env.absolute(pack))) if pack else None
     require(not (request and request.name), "--pack names a part; pass the final pack.")
     leaves_original = isinstance(destination, Fork | DryRun)
     with prepared(path, options, request, may_have_grown=leaves_original) as compression:
@@ -111,6 +115,12 @@ def compress(
             assignment.options.cut.target_estimated_tokens,
         )
         return deliver(route, source, plan, report, partial(require_gain, source, target=target))
+
+
+def _files_of(summary: SummarySource) -> tuple[Path | None, ...]:
+    if isinstance(summary, ModelSummary):
+        return summary.path, summary.pack
+    return (summary.template,) if isinstance(summary, DeterministicSummary) else ()
 
 
 def _sections(

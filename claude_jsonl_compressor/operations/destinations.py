@@ -1,6 +1,6 @@
 """Where a rewrite goes. Compress, trim and repair take exactly one."""
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 
 
@@ -16,6 +16,7 @@ class Output:
     """A candidate file outside any config folder, with its two reports beside it."""
 
     path: Path
+    _: KW_ONLY
     target_session_id: str | None = None
 
 

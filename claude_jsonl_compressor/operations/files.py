@@ -2,6 +2,7 @@
 
 import codecs
 import json
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.resources import files
@@ -11,7 +12,9 @@ from typing import Any
 from ..errors import CompressorError, FileAccessError
 from ..options import Topic
 from ..store import Environment, require_outside_config
+from ..transaction.errors import TargetExists
 
+_BACKUP = re.compile(r"\.jsonl\.backup\d*$")
 _LARGEST = 64 << 20
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
@@ -27,7 +30,7 @@ class InputUnreadable(CompressorError):
 
 
 class OutputIsInput(CompressorError):
-    """The output path is one of the inputs, under some name."""
+    """The output path is an input under some name, a backup, or an earlier round's source."""
 
     code = "output-is-input"
 
@@ -93,7 +96,11 @@ def _read_json(path: Path, schema: str, form: str) -> Any:
 
 
 def require_safe_output(path: Path, env: Environment, *inputs: Path) -> None:
-    """Never an input, under any name, and never inside a config folder."""
+    """Never an input under any name, never a backup, and never inside a config folder."""
+    if path.is_dir():
+        raise TargetExists(f"{path} is a folder.", remedy="Name a file to write.")
+    if path.exists() and any(_BACKUP.search(name) for name in (path.name, path.resolve().name)):
+        raise OutputIsInput(f"{path} is a backup.", remedy="Choose another path.")
     for source in inputs:
         if path.exists() and source.exists() and path.samefile(source):
             raise OutputIsInput(

@@ -10,10 +10,11 @@ from ..rewrite.repair import Match, Repairs, Rule, Scope, plan_repair, second_sc
 from ..store import Environment
 from ..topology import Conversation, load
 from ..transcript import open_transcript
-from .delivery import Route, deliver, report_fields
+from .delivery import deliver, report_fields
 from .destinations import Destination, Output
 from .files import explained_io
 from .reports import RewriteReport
+from .route import Route
 from .sessions import SessionName, locate
 from .validating import ranked_findings
 

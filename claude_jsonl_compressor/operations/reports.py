@@ -2,16 +2,18 @@
 
 import hashlib
 import json
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from itertools import groupby
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TypeVar
 
+from ..errors import CompressorError
 from ..findings import Finding
 from ..plan import Fate, Plan
 from ..results import Result, jsonable
 from ..text import fenced
 from ..topology import Conversation, Mode
+from ..transaction import write_file
 
 OperationState = Literal["dry-run", "written", "forked", "committed", "unchanged"]
 
@@ -43,6 +45,8 @@ class Written:
     backup: Path | None = None
     backup_is_link: bool | None = None
     folder_synced: bool | None = None
+    writer_checked: bool | None = None
+    """Whether the system confirmed that nobody was still writing to the old file."""
     report: Path | None = None
     validation: Path | None = None
 
@@ -63,6 +67,42 @@ class RewriteReport(Result):
     checkpoints_kept: int
     findings: list[Finding]
     written: Written
+
+
+R = TypeVar("R", bound=RewriteReport)
+
+
+class ReportFailed(CompressorError):
+    """The session was written, but its report could not be."""
+
+    code = "report-failed"
+    exit_status = 3
+
+
+def report_paths(stem: Path) -> tuple[Path, Path]:
+    return stem.with_name(f"{stem.name}.report.md"), stem.with_name(f"{stem.name}.validation.json")
+
+
+def save_reports(report: R, stem: Path, fates: list[Fate]) -> R:
+    for_people, for_programs = report_paths(stem)
+    report = replace(
+        report, written=replace(report.written, report=for_people, validation=for_programs)
+    )
+    try:
+        write_file(for_people, [markdown(report, fates).encode(errors="replace")])
+        write_file(for_programs, [json.dumps(report.to_json(), indent=1).encode(), b"\n"])
+    except (CompressorError, OSError) as error:
+        backup, old, new = report.written.backup, report.before.sha256, report.after.sha256
+        cause = error.cause if isinstance(error, CompressorError) else error
+        raise ReportFailed(
+            f"{report.written.path} was written (SHA-256 {new}), but its report was not. {cause}",
+            remedy=f"The old bytes (SHA-256 {old}) are in {backup}." if backup else "",
+            operation_state="committed-report-failed",
+            source_sha256=old,
+            output_sha256=new,
+            backup=str(backup) if backup else None,
+        ) from error
+    return report
 
 
 def inactive_digest(plan: Plan) -> str:

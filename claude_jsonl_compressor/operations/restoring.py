@@ -10,8 +10,8 @@ from ..store import Environment, require_closed
 from ..transaction import list_backups, replace_session
 from ..transcript import Record, open_transcript
 from ..transcript.errors import LimitExceeded, NotASession, WrongEncoding
-from .delivery import require_replaceable
 from .files import explained_io
+from .route import require_replaceable
 from .sessions import SessionName, locate
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
+from ..options import require_at_least
 from ..results import Result
 from ..store import Environment, SessionEntry, describe_session, find_session
 from ..store import list_sessions as stored_sessions
@@ -51,8 +52,11 @@ def locate(session: SessionName, env: Environment | None) -> tuple[Path, Environ
 def list_sessions(
     *, project: str | None = None, limit: int | None = None, env: Environment | None = None
 ) -> SessionList:
-    """Newest first, reading only the ends of each file."""
-    return SessionList(sessions=stored_sessions(env or Environment.current(), project, limit))
+    """Newest first, reading only the ends of each file. A limit of 0 is none."""
+    require_at_least("--limit", limit, 0)
+    return SessionList(
+        sessions=stored_sessions(env or Environment.current(), project, limit or None)
+    )
 
 
 @explained_io()

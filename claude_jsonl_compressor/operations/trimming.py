@@ -8,10 +8,11 @@ from ..rewrite.trim import Characters, TrimOptions, plan_trim
 from ..store import Environment
 from ..topology import analyze
 from ..transcript import open_transcript
-from .delivery import Route, deliver
+from .delivery import deliver
 from .destinations import Destination
 from .files import explained_io
 from .reports import RewriteReport
+from .route import Route
 from .sessions import SessionName, locate
 
 _DEFAULTS = TrimOptions()

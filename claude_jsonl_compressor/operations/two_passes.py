@@ -1,18 +1,18 @@
 """`pack` and `check-summary`, and what pass 2 shares with them."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..errors import CompressorError
 from ..options import Options, require
 from ..packing import Pack
-from ..packing.request import PackMismatch, Request, adopt, read_request
+from ..packing.request import PackMismatch, Request, adopt, read_request, request_digest, stamp
 from ..results import Result
 from ..rewrite.compress import Compression, prepare
 from ..store import Environment
-from ..summary.faults import Fault, SummaryRefused
+from ..summary.faults import Fault, FaultCode, SummaryRefused
 from ..summary.stages import Stage, advance
 from ..summary.validation import ValidSummary, validate_summary
 from ..topology import analyze
@@ -120,6 +120,11 @@ def prepared(
         yield prepare(analyze(transcript, options.selection), options)
 
 
+def require_flags_agree(pack: Path, options: Options, given: Collection[str]) -> None:
+    """For a caller that knows which flags were given, even at their defaults."""
+    adopt(read_request(read_text(pack)).options, options, given)
+
+
 def stage_for(compression: Compression, pack_path: Path | None, name: str = "") -> Stage:
     """The stage that holds the pack called `name`, with the summaries below it validated."""
     folder = PackFolder.around(pack_path, name) if pack_path else None
@@ -155,7 +160,7 @@ def pack(
     require_safe_output(folder.final, env, path)
     with prepared(path, options, _begun(folder, path, options), may_have_grown=True) as compression:
         assignment = compression.assignment
-        stage = advance(assignment, lambda part: folder.summary_of(part, compression))
+        stage = advance(assignment, lambda part: _current_summary(folder, part, compression))
         files = []
         for waiting in stage.packs:
             require_safe_output(folder.pack_path(waiting.request.name), env, path)
@@ -177,13 +182,27 @@ def pack(
         )
 
 
+def _current_summary(
+    folder: PackFolder, part: Pack, compression: Compression
+) -> ValidSummary | None:
+    """One that was written for an earlier pack is as good as none."""
+    try:
+        return folder.summary_of(part, compression)
+    except SummaryRefused as refusal:
+        if refusal.faults[0].code is FaultCode.HEADER_MISMATCH:
+            return None
+        raise
+
+
 def _begun(folder: PackFolder, session: Path, options: Options) -> Request | None:
-    """Once a part has a summary, a session that is still growing is taken as it stood then."""
+    """From the first summary of a part until the merge, a growing session is held as it stood."""
     first = folder.pack_path("part1")
     if not (options.evidence.split and first.exists() and folder.summary_path("part1").exists()):
         return None
     request = read_request(read_text(first))
-    return request if request.source.is_prefix_of(session) else None
+    merged = folder.final.exists() and stamp(replace(request, name="")) in read_text(folder.final)
+    same = request_digest(request.options) == request_digest(options)
+    return request if same and not merged and request.source.is_prefix_of(session) else None
 
 
 @explained_io()

@@ -12,7 +12,13 @@ from ..transcript import Flag, Record, Transcript
 from ..transcript.content import blocks, blocks_of_type, call_arguments, record_text
 from ..transcript.lineage import stored_metadata
 from ..transcript.parsing import Json, as_list, as_object, as_text
-from ..transcript.record_types import EDITING_TOOLS, REANNOUNCED_ATTACHMENTS, REPORTING_TOOLS
+from ..transcript.record_types import (
+    ACKNOWLEDGING_TOOLS,
+    EDITING_TOOLS,
+    PLANNING_TOOLS,
+    REANNOUNCED_ATTACHMENTS,
+    REPORTING_TOOLS,
+)
 from ..transcript.speech import person_words
 from .request import handoff_lines
 
@@ -42,8 +48,6 @@ _OPTIONAL = {
 _CHANGE_RANK, _NEEDLE_RANK, _RECENCY_RANK = 20, 50, 12
 _NEEDLE_CONTEXT = 150
 _LONGEST_ARGUMENT = {"Write": 3000, "Edit": 700, "TodoWrite": 1500, "AskUserQuestion": 2000}
-# On success their results only say so.
-_ACKNOWLEDGING = EDITING_TOOLS | {"TodoWrite", "TaskUpdate", "Skill"}
 _REMINDER = re.compile(
     r"\s*<system-reminder>(?:(?!<system-reminder>).)*</system-reminder>\s*$", re.DOTALL
 )
@@ -90,7 +94,7 @@ def record_items(
         body = transcript.body(record)
         tool, call_line = callers.get(record.results[0], ("", 0)) if record.results else ("", 0)
         kind, text = _classify(record, body, tool)
-        if not text.strip() or (kind is Kind.RESULT and tool in _ACKNOWLEDGING):
+        if not text.strip() or (kind is Kind.RESULT and tool in ACKNOWLEDGING_TOOLS):
             continue
         detail = one_line(tool or ", ".join(record.tools) or record.subtype, 60)
         time = re.sub(r"[^\d:\- ]", " ", as_text(body.get("timestamp"))[:16])
@@ -127,7 +131,7 @@ def _classify(record: Record, body: Json, tool: str) -> tuple[Kind, str]:
             return Kind.ASSISTANT, text
         if record.flags & Flag.THINKING and (not record.calls or _has_thoughts(body)):
             return Kind.THINKING, text
-        return (Kind.REPORT if "ExitPlanMode" in record.tools else Kind.CALL), text
+        return (Kind.CALL if PLANNING_TOOLS.isdisjoint(record.tools) else Kind.REPORT), text
     if record.flags & Flag.ERROR:
         return Kind.ERROR, text
     if tool in REPORTING_TOOLS or text.lstrip().startswith("<task-notification>"):

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Collection
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
@@ -16,6 +17,7 @@ PACK_FORMAT_VERSION = 1
 _STAMP = "<!-- claude-jsonl-compressor:pack "
 _HANDOFF_LINE = re.compile(r"^### H(\d+) · handoff\b.*\n> (.*)$", re.MULTILINE)
 # The digest ends in one byte for each of these, which tells which flag was changed.
+# The list is part of the stored format: a later flag does not join it.
 _TRACED = (
     "resume_leaf strict_pointer max_post_last_prompt_extension preserve_physical_tail "
     "single_resume_chain target_ratio min_recent_records target_estimated_tokens "
@@ -56,9 +58,13 @@ def flag_values(options: Options) -> dict[str, Any]:
 
 
 def request_digest(options: Options) -> str:
-    values = flag_values(options)
-    trace = "".join(digest([name, values[name]])[:2] for name in _TRACED.split())
-    return digest(values)[: 64 - len(trace)] + trace
+    """Of the values that differ from the defaults, so that a later flag changes no digest."""
+    defaults = flag_values(Options())
+    chosen = {
+        name: value for name, value in flag_values(options).items() if value != defaults[name]
+    }
+    trace = "".join(digest([name, chosen.get(name)])[:2] for name in _TRACED.split())
+    return digest(chosen)[: 64 - len(trace)] + trace
 
 
 def flags_behind(ours: str, theirs: str) -> list[str]:
@@ -123,10 +129,11 @@ def _options(stored: dict[str, dict[str, Any]]) -> Options:
     )
 
 
-def adopt(packed: Options, given: Options) -> Options:
+def adopt(packed: Options, given: Options, named: Collection[str] = ()) -> Options:
     """The pack's options. Flags given beside it may repeat them, but not contradict them."""
     ours, theirs, defaults = flag_values(given), flag_values(packed), flag_values(Options())
-    if changed := [flag_name(n) for n in ours if ours[n] not in (theirs[n], defaults[n])]:
+    chosen = (n for n in ours if ours[n] != defaults[n] or flag_name(n) in named)
+    if changed := [flag_name(name) for name in chosen if ours[name] != theirs[name]]:
         raise PackMismatch(
             f"The pack was written with another {', '.join(changed)}.",
             remedy="Leave the flag out to use the pack's value, or run `pack` again.",

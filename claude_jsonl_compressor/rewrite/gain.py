@@ -3,12 +3,12 @@
 from ..topology import Conversation
 from ..topology.cut import NothingToGain, TargetNotReached
 
-_LEAST_SAVING = 0.05
+LEAST_SAVING = 0.05
 
 
 def is_worthwhile(source: Conversation, tokens: int, size: int) -> bool:
     """A saving in either tokens or bytes is enough."""
-    most = 1 - _LEAST_SAVING
+    most = 1 - LEAST_SAVING
     return tokens < source.tokens * most or size < source.transcript.fingerprint.size * most
 
 

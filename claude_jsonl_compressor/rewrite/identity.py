@@ -1,10 +1,21 @@
 """Giving a planned output another session id or title."""
 
+import re
 from dataclasses import replace
 
 from ..plan import Fate, Plan, Step
+from ..text import one_line
+from ..topology import Conversation
 from ..transcript import Role
 from ..transcript.spans import Edit
+
+_DONE = {"compress": "compressed", "trim": "trimmed", "repair": "repaired"}
+
+
+def fork_title(source: Conversation, operation: str, session_id: str) -> str:
+    title = source.title() or source.session_id[:8]
+    title = re.sub(rf" \((?:{'|'.join(_DONE.values())}) [0-9a-f]+\)$", "", title)
+    return f"{one_line(title, 80)} ({_DONE[operation]} {session_id[:4]})"
 
 
 def with_identity(plan: Plan, session_id: str | None, title: str | None = None) -> Plan:

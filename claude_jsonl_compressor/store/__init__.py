@@ -5,7 +5,7 @@ from .guards import require_live_session, require_outside_config
 from .listing import SessionEntry, describe_session, list_sessions, session_title
 from .lookup import find_session
 from .projects import session_paths
-from .registry import is_open, require_closed
+from .registry import require_closed
 from .side_state import SideState, copy_side_state
 
 __all__ = [
@@ -15,7 +15,6 @@ __all__ = [
     "copy_side_state",
     "describe_session",
     "find_session",
-    "is_open",
     "list_sessions",
     "require_closed",
     "require_live_session",

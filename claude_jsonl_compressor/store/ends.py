@@ -1,23 +1,22 @@
 """What the two ends of a session file tell, at a cost that does not grow with the file."""
 
-import json
 import os
-import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-Json = dict[str, Any]
+from ..text import one_line
+from ..transcript.errors import LimitExceeded
+from ..transcript.parsing import Json, as_list, as_object, parse_line
+from ..transcript.record_types import SYNTHETIC_MODEL, TITLES
+from ..transcript.speech import person_words
+from ..transcript.tokens import context_in_use
 
 _WINDOW = 64 * 1024
 # One pasted image or logged request can push the last reply out of the first window.
 _WIDE_WINDOW = 2 * 1024 * 1024
 _TITLE_LENGTH = 200
-_USAGE_KEYS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
-_COMMAND = re.compile(r"<command-name>([^<]*)</command-name>")
-_MACHINE_TEXT = re.compile(r"\s*(<[a-z][a-z_-]*>|\[Request interrupted|Caveat: )")
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,7 +66,7 @@ def read_object(path: Path) -> Json:
 def title_of(path: Path, ends: Ends) -> str | None:
     """In the order of the client's resume picker."""
     for text in _title_candidates(path, ends):
-        if isinstance(text, str) and (title := _one_line(text)):
+        if isinstance(text, str) and (title := one_line(text, _TITLE_LENGTH)):
             return title
     return None
 
@@ -92,31 +91,14 @@ def context_tokens(ends: Ends) -> int | None:
 
 
 def _title_candidates(path: Path, ends: Ends) -> Iterator[object]:
-    yield ends.last_text("custom-title", "customTitle")
-    yield read_object(path.parent / path.stem / "custom-title.json").get("customTitle")
-    yield ends.last_text("ai-title", "aiTitle")
+    custom, automatic = TITLES
+    yield ends.last_text(*custom)
+    yield read_object(path.parent / path.stem / "custom-title.json").get(custom[1])
+    yield ends.last_text(*automatic)
     yield ends.last_text("last-prompt", "lastPrompt")
     yield ends.last_text("summary", "summary")
-    prompts = [text for record in ends.head for text in _prompt_texts(record)]
-    yield from (text for text in prompts if not _MACHINE_TEXT.match(text))
-    yield from (command[1] for command in map(_COMMAND.search, prompts) if command)
-
-
-def _prompt_texts(record: Json) -> Iterator[str]:
-    machine_flags = ("isMeta", "isCompactSummary", "isSidechain")
-    if record.get("type") != "user" or any(map(record.get, machine_flags)):
-        return
-    content = _member(record, "message").get("content")
-    for block in content if isinstance(content, list) else [{"text": content}]:
-        text = block.get("text") if isinstance(block, dict) else None
-        if isinstance(text, str):
-            yield text
-
-
-def _one_line(text: str) -> str:
-    """Control characters and lone surrogates would reach a terminal, or break an encoder."""
-    text = re.sub("[\x00-\x1f\x7f-\x9f]", " ", re.sub("[\ud800-\udfff]", "\ufffd", text))
-    return " ".join(text.split())[:_TITLE_LENGTH]
+    prompts = [person_words(record) for record in ends.head if record.get("type") == "user"]
+    yield from sorted(prompts, key=lambda words: words.startswith(("/", "!")))
 
 
 def _records(data: bytes) -> list[Json]:
@@ -125,15 +107,9 @@ def _records(data: bytes) -> list[Json]:
 
 def _parsed(data: bytes) -> Json:
     try:
-        value = json.loads(data.decode("utf-8-sig", "replace"))
-    except (ValueError, RecursionError):
+        return parse_line(data)[0] or {}
+    except LimitExceeded:
         return {}
-    return value if isinstance(value, dict) else {}
-
-
-def _member(value: Json, key: str) -> Json:
-    member = value.get(key)
-    return member if isinstance(member, dict) else {}
 
 
 def _is_reply(record: Json) -> bool:
@@ -141,7 +117,7 @@ def _is_reply(record: Json) -> bool:
         record.get("type") == "assistant"
         and not record.get("isSidechain")
         and not record.get("isApiErrorMessage")
-        and _member(record, "message").get("model") != "<synthetic>"
+        and as_object(record.get("message")).get("model") != SYNTHETIC_MODEL
     )
 
 
@@ -150,18 +126,18 @@ def _is_boundary(record: Json) -> bool:
 
 
 def _preserves(boundary: Json, reply: Json) -> bool:
-    uuids = _member(_member(boundary, "compactMetadata"), "preservedMessages").get("uuids")
-    return isinstance(uuids, list) and reply.get("uuid") in uuids
+    listed = as_object(as_object(boundary.get("compactMetadata")).get("preservedMessages"))
+    return reply.get("uuid") in as_list(listed.get("uuids"))
 
 
-def _count(value: object) -> int:
-    return value if type(value) is int and 0 < value < 2**53 else 0
+def _plausible(count: object) -> int | None:
+    return count if type(count) is int and 0 < count < 2**53 else None
 
 
 def _post_tokens(boundary: Json) -> int | None:
-    return _count(_member(boundary, "compactMetadata").get("postTokens")) or None
+    return _plausible(as_object(boundary.get("compactMetadata")).get("postTokens"))
 
 
 def _usage(reply: Json) -> int | None:
-    usage = _member(_member(reply, "message"), "usage") or _member(reply, "usage")
-    return sum(_count(usage.get(key)) for key in _USAGE_KEYS) or None
+    usage = as_object(reply.get("message")).get("usage") or reply.get("usage")
+    return _plausible(context_in_use(usage))

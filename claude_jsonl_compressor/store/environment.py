@@ -10,7 +10,7 @@ import platformdirs
 _APP = "claude-jsonl-compressor"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Environment:
     config_dir: Path
     projects_dir: Path

@@ -15,7 +15,7 @@ from .registry import Registry
 @dataclass(frozen=True, slots=True)
 class SessionEntry:
     session_id: str
-    path: str
+    path: Path
     title: str | None
     project: str
     """The working directory that the session records, or else its folder's name."""
@@ -62,7 +62,7 @@ def _entry(path: Path, registry: Registry) -> SessionEntry:
     status, ends = path.stat(), _ends(path)
     return SessionEntry(
         session_id=path.stem,
-        path=str(path),
+        path=path,
         title=title_of(path, ends),
         project=ends.directory() or path.parent.name,
         modified=datetime.fromtimestamp(status.st_mtime, UTC).isoformat(timespec="seconds"),

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..errors import FileAccessError
-from .ends import Json, read_object
+from ..transcript.parsing import Json
+from .ends import read_object
 from .environment import Environment, config_folders, spellings
 from .errors import SessionOpen
 
@@ -54,10 +55,6 @@ class Registry:
                 ) from error
             self._entries[config] = {f: read_object(f) for f in files if f.suffix == ".json"}
         return self._entries[config]
-
-
-def is_open(session: Path, env: Environment) -> bool:
-    return Registry(env).holder(session) is not None
 
 
 def require_closed(session: Path, env: Environment) -> None:

@@ -6,8 +6,11 @@ from functools import cached_property
 from operator import attrgetter
 
 from ..findings import Finding
-from ..transcript import Record, Transcript
+from ..text import one_line
+from ..transcript import Record, Role, Transcript
 from ..transcript.parsing import as_text
+from ..transcript.record_types import TITLES
+from ..transcript.speech import person_words
 from .graph import Graph
 from .pointer import Pointer
 
@@ -25,6 +28,9 @@ class Leaf:
     uuid: str
     line: int
     timestamp: str
+
+    def __str__(self) -> str:
+        return one_line(f"{self.uuid} (line {self.line}, {self.timestamp})", 120)
 
 
 @dataclass(frozen=True)
@@ -52,6 +58,16 @@ class Conversation:
     def session_id(self) -> str:
         named = filter(attrgetter("session"), self.records)
         return max(named, key=attrgetter("line"), default=self.transcript.records[0]).session
+
+    def title(self) -> str:
+        """Not quite the picker's, which may fall back on a prompt that was rewound."""
+        records, body = self.transcript.records, self.transcript.body
+        state = {record.type: record for record in records if record.role is Role.STATE}
+        for kind, member in TITLES:
+            if kind in state and (title := as_text(body(state[kind]).get(member)).strip()):
+                return title
+        prompts = (person_words(body(record)) for record in self.records if record.is_prompt)
+        return next((words for words in prompts if words[:1] not in "/!"), "")
 
     def candidate_leaves(self) -> list[Leaf]:
         """The newest branch ends, and the one that the pointer names."""

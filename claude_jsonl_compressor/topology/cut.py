@@ -8,9 +8,9 @@ from ..errors import CompressorError
 from ..findings import Finding, FindingKind
 from ..options import DEFAULT_MIN_RECENT_RECORDS, DEFAULT_TARGET_RATIO, Cut
 from ..transcript import Flag, Record
+from ..transcript.record_types import LARGE_WINDOW, SMALL_WINDOW
 from .conversation import Conversation, Mode
 
-_SMALL_WINDOW, _LARGE_WINDOW = 200_000, 1_000_000
 _WINDOW_SHARE = 0.6
 _OVERSHOOT = 1.15  # How far past the aim a whole turn, or the default floor, may reach.
 _NEWEST_TURN_TOKENS = 50_000
@@ -43,6 +43,7 @@ class Partition:
     tail: list[Record]
     tail_tokens: int
     summary_aim: int  # Tokens planned for the model's sections.
+    summary_tokens: int  # Planned for the whole summary.
     notes: list[Finding]
     tail_room: int = 0  # What the aim and any target leave for the tail.
 
@@ -61,7 +62,7 @@ def partition(conversation: Conversation, cut: Cut, weigh: Callable[[Record], in
     live, total = conversation.records, conversation.tokens
     notes: list[Finding] = []
     aim = int(total * cut.target_ratio)
-    window = _LARGE_WINDOW if any(r.context > _SMALL_WINDOW for r in live) else _SMALL_WINDOW
+    window = LARGE_WINDOW if any(r.context > SMALL_WINDOW for r in live) else SMALL_WINDOW
     if cut.target_ratio == DEFAULT_TARGET_RATIO and aim > window * _WINDOW_SHARE:
         aim = int(window * _WINDOW_SHARE)
         notes.append(AIM_CAPPED.at(None))
@@ -94,7 +95,9 @@ def partition(conversation: Conversation, cut: Cut, weigh: Callable[[Record], in
     if tail and not chosen.starts_turn:
         notes.append(CUT_MID_TURN.at(tail[0].line))
     summarized = live[: chosen.index_]
-    return Partition(conversation, summarized, tail, chosen.tokens, summary_aim, notes, room)
+    return Partition(
+        conversation, summarized, tail, chosen.tokens, summary_aim, reserve, notes, room
+    )
 
 
 def shortest_tail(conversation: Conversation, cut: Cut) -> int:

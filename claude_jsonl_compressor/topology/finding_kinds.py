@@ -24,7 +24,10 @@ POINTER_MALFORMED = _error(
     "pointer-malformed", "The last pointer has no usable leaf.", _CHOOSE_LEAF, "rewrite-pointer"
 )
 POINTER_DANGLING = _error(
-    "pointer-dangling", "The last pointer names a missing record.", _CHOOSE_LEAF, "rewrite-pointer"
+    "pointer-dangling",
+    "The last pointer names a missing record.",
+    f"{_CHOOSE_LEAF} If the session is running, the record may yet be written: try again.",
+    "rewrite-pointer",
 )
 POINTER_DIVERGED = _error(
     "pointer-diverged",

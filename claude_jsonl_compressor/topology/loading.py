@@ -4,7 +4,6 @@ from dataclasses import asdict, replace
 
 from ..findings import Finding, Refusal
 from ..options import Selection
-from ..text import one_line
 from ..transcript import Flag, Record, Role, Transcript
 from . import finding_kinds as kinds
 from .conversation import Conversation, Mode
@@ -71,9 +70,7 @@ def refusal(conversation: Conversation) -> Refusal:
     if first.rule != "rewrite-pointer" and first.code != kinds.LEAF_UNKNOWN.code:
         return Refusal(first)
     leaves = conversation.candidate_leaves()
-    listed = "; ".join(
-        one_line(f"{leaf.uuid} (line {leaf.line}, {leaf.timestamp})", 120) for leaf in leaves
-    )
+    listed = "; ".join(map(str, leaves))
     return Refusal(
         replace(first, message=f"{first.message} Candidate leaves: {listed}."),
         candidate_leaves=[asdict(leaf) for leaf in leaves],

@@ -21,7 +21,6 @@ def write_file(
     *,
     expected: Fingerprint | None = None,
     mode: int = 0o600,
-    overwrite: bool = True,
 ) -> None:
     """Write a file whole or not at all, through a symlink, creating its folders.
 
@@ -30,15 +29,12 @@ def write_file(
     """
     commits = is_deferring()
     with deferred_interrupts(), explained(f"write {path}"):
-        target = _writable_target(path, overwrite)
+        target = _writable_target(path)
         with staged(target, expected.size if expected else 0) as stage:
             stage.set_mode(mode)
             stage.fill(chunks, expected)
             stop_if_interrupted()
-            try:
-                (stage.publish_over if overwrite else stage.publish_new)(target)
-            except FileExistsError:
-                raise _taken(path) from None
+            stage.publish_over(target)
             if commits:
                 mark_committed()
         system.sync_after_commit(target.parent)
@@ -77,12 +73,10 @@ def create_fork(
         return backup
 
 
-def _writable_target(path: Path, overwrite: bool) -> Path:
+def _writable_target(path: Path) -> Path:
     found = system.status_of(path)
     if found is None:
         return path.absolute()
-    if not overwrite:
-        raise _taken(path)
     # A rename would destroy a device such as /dev/null, or a pipe.
     with suppress(FileNotFoundError):
         if not stat.S_ISREG(path.stat().st_mode):

@@ -5,7 +5,7 @@ from sys import intern
 from .content import as_blocks, attachment_blocks, content_text, is_blank_text
 from .parsing import Json, as_object, as_text
 from .record import Flag, Record
-from .record_types import Role, role_of
+from .record_types import SYNTHETIC_MODEL, Role, role_of
 from .signatures import is_whole_signature
 from .speech import is_plain_result, person_words
 from .tokens import Estimator, context_in_use
@@ -157,7 +157,7 @@ class Indexer:
                 self._response = named if named and type(named) is str else self._uuid
             response = self._response
             context = context_in_use(message.get("usage") or body.get("usage"))
-            if message.get("model") == "<synthetic>" or body.get("isApiErrorMessage"):
+            if message.get("model") == SYNTHETIC_MODEL or body.get("isApiErrorMessage"):
                 flags |= Flag.SYNTHETIC
         elif body.get("isCompactSummary"):
             flags |= Flag.SUMMARY

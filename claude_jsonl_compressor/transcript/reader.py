@@ -16,8 +16,8 @@ from ..progress import listener
 from .errors import LimitExceeded, NotASession, SourceRewritten, WrongEncoding
 from .indexing import Indexer
 from .parsing import BOM, Json, as_object, as_text, parse_line
-from .record import Flag, Record
-from .record_types import Role
+from .record import Record
+from .record_types import SYNTHETIC_MODEL, Role
 from .tokens import Estimator
 
 TwinFinder = Callable[[int, bytes], Record | None]
@@ -67,7 +67,7 @@ def open_transcript(path: Path, size: int | None = None) -> Iterator[Transcript]
     if not stat.S_ISREG(mode):
         what = "a folder" if stat.S_ISDIR(mode) else "not a regular file"
         raise NotASession(f"{path} is {what}.", remedy=_WHERE)
-    with path.open("rb", buffering=1 << 16) as file, _collector_paused():
+    with path.open("rb", buffering=1 << 16) as file:
         try:
             yield read_transcript(file, size)
         except RecursionError:
@@ -120,8 +120,6 @@ def _index(
             records.append(Record(line, offset, *twin[2:]))
         else:
             body, flags = parse_line(raw, line)
-            if raw[-1] != 10:
-                flags |= Flag.UNTERMINATED
             if body is None:
                 role = Role.UNREADABLE if raw.removeprefix(BOM).strip() else Role.BLANK
                 records.append(Record(line, offset, length, role, "", flags))
@@ -154,7 +152,7 @@ def _newest_model(file: IO[bytes], size: int) -> str:
     for raw in reversed(file.read(min(size, _MODEL_REACH)).split(b"\n")):
         if b'"model"' in raw and (body := parse_line(raw)[0]) and not body.get("isSidechain"):
             model = as_text(as_object(body.get("message")).get("model"))
-            if model and model != "<synthetic>":
+            if model and model != SYNTHETIC_MODEL:
                 return model
     return ""
 

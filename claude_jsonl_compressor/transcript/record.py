@@ -27,7 +27,6 @@ class Flag:
     BAD_UTF8 = 1 << 16
     SYNTHETIC = 1 << 17  # A reply that the client made up, such as an API error.
     LINEAGE = 1 << 18  # Carries our own metadata.
-    UNTERMINATED = 1 << 19
     PAGES = 1 << 23  # A tool call's input has a `pages` member.
     BLANK_IN_RESULT = 1 << 24  # A tool result has a blank text block.
 

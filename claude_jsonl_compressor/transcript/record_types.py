@@ -1,4 +1,4 @@
-"""All that we know of the client's record types. A new client version changes this table."""
+"""All that we know of the client's record types and tools. A new version changes this table."""
 
 import re
 from enum import Enum, auto
@@ -33,6 +33,13 @@ _TYPES = {
 }
 _ROLES = {name: role for role, names in _TYPES.items() for name in names.split()}
 _FAMILIES = {"api-request": Role.TEXT_COPY, "marble-origami-": Role.CHANGES_LOADING}
+
+NODE_TYPES = frozenset(_TYPES[Role.NODE].split())
+# Record type and member, in the picker's order.
+TITLES = (("custom-title", "customTitle"), ("ai-title", "aiTitle"))
+SYNTHETIC_MODEL = "<synthetic>"  # Of a reply that the client made up.
+CONTEXT_USAGE = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
+SMALL_WINDOW, LARGE_WINDOW = 200_000, 1_000_000
 
 # Attachments that are stored, but put nothing into the request.
 UNSENT_ATTACHMENTS = frozenset(
@@ -74,6 +81,10 @@ SHELL_TOOLS = frozenset({"Bash", "PowerShell"})
 # Their results are a subagent's work, which cannot be had again by running a command.
 REPORTING_TOOLS = frozenset({"Agent", "Task", "TaskOutput"})
 PLANNING_TOOLS = frozenset({"ExitPlanMode", "exit_plan_mode"})
+STOPPING_TOOLS = frozenset({"KillBash", "KillShell", "TaskStop"})
+TODO_TOOLS = frozenset({"TodoWrite", "TaskCreate", "TaskUpdate"})
+# On success, their results only say so.
+ACKNOWLEDGING_TOOLS = EDITING_TOOLS | {"TodoWrite", "TaskUpdate", "Skill"}
 # The client rebuilds state from their calls, or they carry the assistant's words to a person.
 VERBATIM_TOOLS = frozenset(
     {

@@ -8,6 +8,7 @@ from .abridging import Abridged
 from .content import as_blocks, strings
 from .images import image_size
 from .parsing import Json, as_object, as_text, encode
+from .record_types import CONTEXT_USAGE
 
 # Tokens a byte, for the tokenizer of models up to 4.6.
 _PROSE, _TOOL_INPUT, _TOOL_OUTPUT, _SIGNATURE = 0.27, 0.30, 0.33, 0.21
@@ -100,7 +101,7 @@ def context_in_use(usage: object) -> int:
     if not isinstance(usage, dict):
         return 0
     total = 0
-    for key in ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"):
+    for key in CONTEXT_USAGE:
         if type(count := usage.get(key)) is int:
             total += count
     return total

@@ -2,16 +2,20 @@
 
 import json
 import os
+import pickle
 from pathlib import Path
 
 import pytest
 
 from claude_jsonl_compressor import (
+    CommandSummarizer,
     CompressorError,
     DeterministicSummary,
     Replace,
+    SideRecords,
     Summarize,
     compress,
+    list_sessions,
 )
 from tests.support.builder import OTHER_SESSION, SESSION, ZERO, Builder
 from tests.support.cli import REPLACE, cjc, records, refused, run, tree
@@ -33,7 +37,6 @@ def session(home):
     [
         (),
         ("--dry-run", "--fork"),
-        ("--replace-original",),
         ("--output", "x", *REPLACE),
         ("--dry-run", "--model-summary", "x"),
         ("--dry-run", "--target-ratio", 2),
@@ -67,6 +70,7 @@ def test_output_is_never_the_input_or_in_a_config_folder(command, tmp_path, home
         == code(tmp_path / "config" / "new" / "x.jsonl")
         != "output-is-input"
     )
+    assert code("/") == code(tmp_path) == "target-exists"
     assert (tree(tmp_path), tree(home.path)) == before
 
 
@@ -129,6 +133,7 @@ def test_a_report_that_cannot_be_written_exits_3(session, tmp_path):
         "compress", session, EXTRACTS, *REPLACE, "--work-dir", tmp_path / "file", status=3
     )
 
+    assert "Nothing was changed" not in failure["message"]
     assert failure["operation_state"] == "committed-report-failed"
     assert Path(failure["backup"]).read_bytes() == original != session.read_bytes()
     assert failure["output_sha256"] == cjc("inspect", session)["size"]["sha256"]
@@ -150,11 +155,47 @@ def test_only_a_session_under_a_projects_folder(destination, tmp_path):
     assert list(tmp_path.iterdir()) == [source]
 
 
-def test_the_api_needs_the_confirmation_too(session):
+def test_the_confirmation_is_needed(session):
     with pytest.raises(CompressorError) as caught:
         compress(session, DeterministicSummary(), Replace(confirm_session_closed=False))
 
-    assert caught.value.code == "confirmation-missing"
+    assert pickle.loads(pickle.dumps(caught.value)).to_json() == caught.value.to_json()
+    for command in (("compress", session, EXTRACTS, "--replace-original"), ("restore", session)):
+        assert refused(*command, status=2)["code"] == caught.value.code == "confirmation-missing"
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    [
+        lambda: SideRecords(checkpoint_policy="nnoe"),
+        lambda: list_sessions(limit=-1),
+        lambda: CommandSummarizer([]),
+    ],
+)
+def test_the_api_refuses_what_the_command_line_would(wrong):
+    with pytest.raises(CompressorError) as caught:
+        wrong()
+
+    assert caught.value.code == "usage"
+
+
+def test_output_is_never_a_backup_a_rounds_source_or_another_input(tmp_path):
+    first, second = Builder().turns(20).write(tmp_path / "a.jsonl"), tmp_path / "b.jsonl"
+    notes = tmp_path / "notes.md"
+    notes.write_text("{{timeline}}")
+    backup = cjc("find", first, "--backup")["backup"]
+    cjc("trim", first, "--output", second)
+    before = tree(tmp_path)
+
+    for command in (
+        ("trim", first, "--output", backup),
+        ("compress", second, EXTRACTS, "--output", first),
+        ("pack", first, "--handoff-summary", notes, "--output", notes),
+        ("compress", first, EXTRACTS, "--handoff-summary", notes, "--output", notes),
+        ("compress", first, EXTRACTS, "--summary-template", notes, "--output", notes),
+    ):
+        assert refused(*command)["code"] == "output-is-input"
+    assert tree(tmp_path) == before
 
 
 def test_a_line_appended_while_the_model_writes_aborts_the_replacement(session):

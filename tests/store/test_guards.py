@@ -9,7 +9,7 @@ import pytest
 
 from claude_jsonl_compressor.store import (
     copy_side_state,
-    is_open,
+    describe_session,
     require_closed,
     require_live_session,
     require_outside_config,
@@ -35,9 +35,9 @@ def test_an_open_session_is_refused_under_any_name(add, env, home, tmp_path):
     (home.config / "sessions" / "torn.json").write_text("{")
     (tmp_path / "alias.jsonl").symlink_to(session)
 
-    assert is_open(tmp_path / "alias.jsonl", env)
-    assert is_open(session, replace(env, config_dir=tmp_path))
-    assert not is_open(add("other"), env)
+    assert describe_session(tmp_path / "alias.jsonl", env).open
+    assert describe_session(session, replace(env, config_dir=tmp_path)).open
+    assert not describe_session(add("other"), env).open
     with refused("session-open") as caught:
         require_closed(session, env)
     assert "/clear" in caught.value.remedy and "--fork" in caught.value.remedy
@@ -51,17 +51,17 @@ def test_an_open_session_is_refused_under_any_name(add, env, home, tmp_path):
 )
 def test_a_stale_entry_does_not_count(add, env, home, entry):
     register(home.config, **entry)
-    assert not is_open(add("s"), env)
+    assert not describe_session(add("s"), env).open
 
 
 def test_an_ended_process_does_not_count_even_before_it_is_reaped(add, env, home):
     with subprocess.Popen([sys.executable, "-Sc", "input()"], stdin=subprocess.PIPE) as child:
         register(home.config, pid=child.pid)
-        assert is_open(add("s"), env)
+        assert describe_session(add("s"), env).open
         child.kill()
         os.waitid(os.P_PID, child.pid, os.WEXITED | os.WNOWAIT)
-        assert not is_open(add("s"), env)
-    assert not is_open(add("s"), env)
+        assert not describe_session(add("s"), env).open
+    assert not describe_session(add("s"), env).open
 
 
 def test_a_client_in_another_container_counts_as_running(add, env, home):

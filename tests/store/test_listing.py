@@ -24,7 +24,7 @@ def boundary(*preserved, **metadata):
     return {"type": "system", "subtype": "compact_boundary", "compactMetadata": metadata}
 
 
-def test_entries_are_newest_first_and_json_friendly(add, env):
+def test_entries_are_newest_first(add, env):
     old = add("old", prompt("Fix it", cwd="/src/shop"), reply(300))
     add("new")
 
@@ -32,9 +32,9 @@ def test_entries_are_newest_first_and_json_friendly(add, env):
 
     assert [entry.session_id for entry in entries] == ["new", "old"]
     assert list_sessions(env, limit=1) == entries[:1]
-    assert json.loads(json.dumps(asdict(entries[1]))) == {
+    assert asdict(entries[1]) == {
         "session_id": "old",
-        "path": str(old),
+        "path": old,
         "title": "Fix it",
         "project": "/src/shop",
         "modified": "2023-11-14T22:13:20+00:00",
@@ -66,7 +66,7 @@ def test_a_session_of_commands_alone_is_named_after_the_first(add):
 
 
 def test_a_title_is_one_printable_line(add):
-    assert session_title(add("s", prompt("a\n\x1b[2Jb\ud800"))) == "a [2Jb\ufffd"
+    assert session_title(add("s", prompt("a\n\x1b[2Jb\ud800\u202e"))) == "a b\ufffd\ufffd"
 
 
 @pytest.mark.parametrize(

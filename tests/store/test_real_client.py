@@ -7,7 +7,6 @@ from claude_jsonl_compressor.store import (
     copy_side_state,
     describe_session,
     find_session,
-    is_open,
     require_closed,
 )
 from claude_jsonl_compressor.transaction import create_fork, replace_session
@@ -43,7 +42,7 @@ def test_a_running_client_is_refused_and_a_killed_one_is_not(home, env):
                 client.kill()
 
     assert list((home.config / "sessions").glob("*.json")), "the entry should be left behind"
-    assert not is_open(session, env)
+    assert not describe_session(session, env).open
     found = find_session(name, env)
     # A second folder that differs only in its hash leaves no room for a guess.
     found.parent.with_name(found.parent.name[:201] + "other").mkdir()

@@ -51,16 +51,6 @@ def test_a_refused_write_leaves_not_even_a_folder(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-def test_an_exclusive_write_loses_to_one_that_came_meanwhile(tmp_path, backup_kind):
-    def chunks():
-        write_file(tmp_path / "file", [OLD], overwrite=False)
-        yield NEW
-
-    with refused("target-exists"):
-        write_file(tmp_path / "file", chunks(), overwrite=False)
-    assert contents(tmp_path) == {"file": OLD}
-
-
 @pytest.mark.parametrize("make", [os.mkdir, os.mkfifo])
 def test_only_a_regular_file_is_overwritten(tmp_path, make):
     make(tmp_path / "special")

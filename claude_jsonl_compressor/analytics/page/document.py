@@ -3,9 +3,7 @@
 from importlib.resources import files
 
 from ...text import counted, one_line
-from ...topology import Conversation
 from ...transcript.parsing import as_text
-from ...transcript.speech import person_words
 from ..analysis import Analysis
 from ..clock import minute, seconds
 from ..events import describe
@@ -18,7 +16,6 @@ from .markup import Html, bar, table, tag
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'"
 _TOOLS_SHOWN, _EVENTS_SHOWN = 8, 50
 _NOTABLE_REST = 5000
-_TITLES = (("custom-title", "customTitle"), ("ai-title", "aiTitle"))
 _FOOTNOTE = (
     "The gauge, the chart and native compactions use the figures that the API reported, where "
     "there are any. All other tokens are a local estimate for the messages alone, and are not the "
@@ -28,7 +25,7 @@ _FOOTNOTE = (
 
 def render_page(analysis: Analysis, command: str | None) -> str:
     """`command` carries out the advice."""
-    title = _title(analysis.conversation)
+    title = one_line(analysis.conversation.title(), 90) or "Session"
     style = files(__package__).joinpath("page.css").read_text(encoding="utf-8")
     sections = [
         _header(analysis, title),
@@ -48,19 +45,6 @@ def render_page(analysis: Analysis, command: str | None) -> str:
         '<meta name="viewport" content="width=device-width, initial-scale=1">'
         f"{tag('title', title)}<style>{style}</style></head>"
         f"<body>{tag('main', *sections)}</body></html>\n"
-    )
-
-
-def _title(conversation: Conversation) -> str:
-    """Not the picker's title, which may fall back on a rewound prompt."""
-    transcript = conversation.transcript
-    for kind, member in _TITLES:
-        record = next((r for r in reversed(transcript.records) if r.type == kind), None)
-        if record and (title := one_line(as_text(transcript.body(record).get(member)), 90)):
-            return title
-    prompts = (person_words(transcript.body(r)) for r in conversation.records if r.is_prompt)
-    return (
-        one_line(next((words for words in prompts if words[:1] not in "/!"), ""), 64) or "Session"
     )
 
 

@@ -9,6 +9,8 @@ from typing import Annotated
 from ...errors import UsageError
 from ...operations import compressing, two_passes
 from ...operations.compressing import DeterministicSummary, ModelSummary, Summarize, SummarySource
+from ...operations.destinations import Output
+from ...operations.files import require_safe_output
 from ...options import require
 from ...summary.summarizers import (
     AnthropicSummarizer,
@@ -18,7 +20,15 @@ from ...summary.summarizers import (
 )
 from ...summary.summarizers.base import DEFAULT_TIMEOUT
 from ...text import counted
-from ..flags import DestinationFlags, OptionFlags, TargetFlags, WorkDirFlag, flag
+from ..flags import (
+    DestinationFlags,
+    EvidenceFiles,
+    GivenFlags,
+    OptionFlags,
+    TargetFlags,
+    WorkDirFlag,
+    flag,
+)
 from ..rewrite_view import rewrite_reply
 from ..terminal import command_line
 from ..wiring import Commands, Group, Reply
@@ -39,8 +49,10 @@ def pack(
     target: TargetFlags,
     output: Annotated[Path, flag("--output", "Where to write the pack.", metavar="PACK")],
     options: OptionFlags,
+    inputs: EvidenceFiles,
 ) -> Reply:
     """Pass 1: write the evidence for a model to summarize."""
+    require_safe_output(target.env.absolute(output), target.env, *inputs)
     done = two_passes.pack(target.path, output, options, env=target.env)
     lines = [
         f"Wrote {file.path} (about {file.estimated_tokens:,} tokens, "
@@ -81,9 +93,12 @@ def check_summary(
     target: TargetFlags,
     model_summary: Annotated[Path, flag("--model-summary", "The summary to check.", _SOURCE)],
     options: OptionFlags,
+    given: GivenFlags,
     pack: PackFlag = None,
 ) -> Reply:
     """Validate a summary against its pack, and write nothing."""
+    if pack:
+        two_passes.require_flags_agree(target.env.absolute(pack), options, given)
     done = two_passes.check_summary(target.path, model_summary, options, pack=pack, env=target.env)
     lines = [
         f"The summary is valid: {done.characters:,} of {done.summary_char_limit:,} characters."
@@ -122,22 +137,22 @@ def _summarizer(
     require(model is None or route is not None, "--model goes with --summarize-with.")
     require(0 < timeout <= 86_400, "--summarize-timeout must be above 0, and at most a day.")
     if command is not None:
-        return CommandSummarizer(_words(command), timeout)
+        return CommandSummarizer(_words(command), timeout=timeout)
     if route is None:
         return None
     if route is Route.ANTHROPIC:
-        return AnthropicSummarizer(model, timeout)
+        return AnthropicSummarizer(model, timeout=timeout)
     # Inside a session, the client that runs us need not be on PATH.
-    return ClaudeSummarizer(model, timeout, os.environ.get("CLAUDE_CODE_EXECPATH") or "claude")
+    return ClaudeSummarizer(
+        model, timeout=timeout, program=os.environ.get("CLAUDE_CODE_EXECPATH") or "claude"
+    )
 
 
 def _words(command: str) -> list[str]:
     try:
-        words = shlex.split(command.replace("\\", "\\\\") if os.name == "nt" else command)
+        return shlex.split(command.replace("\\", "\\\\") if os.name == "nt" else command)
     except ValueError as error:
         raise UsageError(f"--summarize-command cannot be split into words: {error}.") from None
-    require(bool(words), "--summarize-command is empty.")
-    return words
 
 
 def _summary_source(
@@ -164,8 +179,10 @@ def _summary_source(
         template is None or deterministic, "--summary-template goes with --deterministic-summary."
     )
     if model_summary is not None:
-        return ModelSummary(model_summary, pack)
-    return Summarize(summarizer, work_dir) if summarizer else DeterministicSummary(template)
+        return ModelSummary(model_summary, pack=pack)
+    return (
+        Summarize(summarizer, work_dir=work_dir) if summarizer else DeterministicSummary(template)
+    )
 
 
 def compress(
@@ -173,8 +190,14 @@ def compress(
     summary: Annotated[SummarySource, Group(_summary_source)],
     destination: DestinationFlags,
     options: OptionFlags,
+    inputs: EvidenceFiles,
+    given: GivenFlags,
 ) -> Reply:
     """Pass 2: replace the older records with a summary, and keep the recent ones."""
+    if isinstance(summary, ModelSummary) and summary.pack:
+        two_passes.require_flags_agree(target.env.absolute(summary.pack), options, given)
+    if isinstance(destination, Output):
+        require_safe_output(target.env.absolute(destination.path), target.env, *inputs)
     report = compressing.compress(target.path, summary, destination, options, env=target.env)
     facts = report.summary
     words = [f"{counted(facts.user_messages, 'message')} of the user's"]

@@ -8,7 +8,7 @@ import typer
 from rich.cells import set_cell_size
 
 from ...operations import restoring, sessions
-from ...options import require, require_at_least
+from ...options import require
 from ...store import SessionEntry
 from ...text import counted, one_line
 from ..flags import BackupDirFlag, ConfirmFlag, EnvironmentFlags, ScanTitlesFlag, TargetFlags, flag
@@ -24,8 +24,7 @@ def list_sessions(
     limit: Annotated[int, flag("--limit", "The newest N; 0 for all.", metavar="N")] = 30,
 ) -> Reply:
     """Show sessions, newest first."""
-    require_at_least("--limit", limit, 0)
-    found = sessions.list_sessions(project=project, limit=limit or None, env=env)
+    found = sessions.list_sessions(project=project, limit=limit, env=env)
     if not found.sessions:
         return Reply(found, f"No sessions in {env.projects_dir}")
     lines = [
@@ -68,7 +67,7 @@ def find(
     """Locate exactly one session, and print its path."""
     require((words is None) != (query is None), "Give one QUERY, or --query.")
     found = sessions.find(words or query or "", scan_titles=scan_titles, backup=backup, env=env)
-    return Reply(found, found.session.path + f"\nBackup: {found.backup}" * backup, backup)
+    return Reply(found, str(found.session.path) + f"\nBackup: {found.backup}" * backup, backup)
 
 
 def backups(target: TargetFlags, backup_dir: BackupDirFlag = None) -> Reply:
@@ -96,7 +95,6 @@ def restore(
     backup_dir: BackupDirFlag = None,
 ) -> Reply:
     """Put a backup back. The current file is backed up first, so this can be undone."""
-    require(confirmed, "Close the session, and pass --confirm-session-closed.")
     done = restoring.restore(
         target.path,
         confirm_session_closed=confirmed,

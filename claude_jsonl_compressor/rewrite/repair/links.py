@@ -7,7 +7,6 @@ from dataclasses import asdict, replace
 from ...errors import UsageError
 from ...findings import Finding, FindingKind
 from ...options import Selection
-from ...text import one_line
 from ...topology import Conversation, load
 from ...topology import finding_kinds as kinds
 from ...topology.loading import refusal
@@ -33,6 +32,14 @@ _PARENT = re.compile(rb'"parentUuid":\s*(?:null|"([\w-]+)")')
 
 class _Declined(Exception):
     """Says why a gap must not be bridged."""
+
+
+OTHER_LEAF = FindingKind(
+    "other-leaf",
+    "note",
+    "--resume-leaf names another leaf than the client would take.",
+    rule="rewrite-pointer",
+)
 
 
 def broken_root(conversation: Conversation) -> Finding | None:
@@ -118,12 +125,12 @@ def rewrite_pointer(job: Job) -> Iterator[Change]:
         raise refusal(chosen)
     if damage or conversation.leaf is not leaf:
         change = pointer_to(conversation, leaf, pinned=leaf is not conversation.graph.newest)
-        yield replace(change, mends=damage[:1] or ["other-leaf"], stales=False)
+        yield replace(change, mends=damage[:1] or [OTHER_LEAF.code], stales=False)
 
 
 def _leaf_needed(conversation: Conversation) -> UsageError:
     leaves = conversation.candidate_leaves()
-    listed = "; ".join(one_line(f"{x.uuid} (line {x.line}, {x.timestamp})", 120) for x in leaves)
+    listed = "; ".join(map(str, leaves))
     return UsageError(
         f"--rule {Rule.REWRITE_POINTER} needs --resume-leaf UUID. Candidate leaves: {listed}.",
         candidate_leaves=[asdict(leaf) for leaf in leaves],

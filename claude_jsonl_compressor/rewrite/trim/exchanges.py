@@ -16,6 +16,7 @@ from ...transcript.record_types import (
 )
 from ...transcript.spans import DELETE, Edit
 from ...transcript.speech import person_words
+from ...transcript.tool_output import COMMITTING
 from .removal import Kind, Rank, Removal
 from .sizes import ERROR_EXCERPT, LEAST_GAIN, REPORT_EXCERPT, SPARED, characters
 from .stubs import INPUT_KEY, MEDIA, bulky_members, input_stub, result_stub
@@ -26,7 +27,6 @@ _BULKY_COPY = 1000
 # A copy with one of these is how the client finds a subagent or a background task again.
 _STATE_MEMBERS = ("agentId", "backgroundTaskId", "task", "taskId")
 _INPUT_RANKS = {"TodoWrite": Rank.SUPERSEDED, **dict.fromkeys(PLANNING_TOOLS, Rank.PRECIOUS)}
-_COMMITTING = re.compile(r"\bgit\b[^\n|;&]{0,200}\b(?:commit|cherry-pick|revert)\b")
 _INTERJECTION = re.compile(r"<system-reminder>\s*The user sent")
 
 
@@ -80,7 +80,7 @@ class Exchanges:
     def _is_on_record(self, arguments: Json) -> bool:
         """A later summary's ledger lists commits, and commands that failed until they passed."""
         command = as_text(arguments.get("command"))
-        return command in self._failed_commands or bool(_COMMITTING.search(command))
+        return command in self._failed_commands or bool(COMMITTING.search(command))
 
     def results(self, record: Record, body: Json, anchor: Anchor) -> Iterator[Removal]:
         if record.flags & Flag.PERSON and _person_speaks_in_results(body):

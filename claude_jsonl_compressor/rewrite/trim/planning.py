@@ -13,6 +13,7 @@ from ...transcript import Flag, Record
 from ...transcript.indexing import LINEAGE_KEY
 from ...transcript.lineage import Round, lineage_json, next_round_number, read_rounds
 from ...transcript.parsing import as_object
+from ...transcript.record_types import CONTEXT_USAGE
 from ...transcript.spans import DELETE, Edit
 from ..side_records import PHYSICAL_TAIL, require_decided, surroundings
 from .recency import DEFAULT_KEEP_RECENT, first_recent
@@ -26,9 +27,8 @@ RECENT_YIELDED = FindingKind(
     "The newest records are heavy, so fewer than 20 were spared.",
     "--keep-recent N spares N, whatever their size.",
 )
-_COUNTS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 # The client judges how full it is from these, and would compact at once.
-_NO_USAGE = (Edit(("message", "usage"), dict.fromkeys((*_COUNTS, "output_tokens"), 0)),)
+_NO_USAGE = (Edit(("message", "usage"), dict.fromkeys((*CONTEXT_USAGE, "output_tokens"), 0)),)
 _UNLISTED = tuple(
     Edit(("compactMetadata", name), DELETE) for name in ("preservedMessages", "preservedSegment")
 )

@@ -1,13 +1,12 @@
 """What stands in place of a result, an input or an image."""
 
-import re
-
 from ...text import counted, one_line
 from ...transcript.content import as_blocks, content_text
 from ...transcript.images import image_size
 from ...transcript.lineage import Anchor, stub
 from ...transcript.parsing import Json, as_object, as_text, encode
 from ...transcript.record_types import EDITING_TOOLS
+from ...transcript.tool_output import handle_lines
 
 INPUT_KEY = "_trimmed"
 MEDIA = ("image", "document")
@@ -16,14 +15,6 @@ _NAMING_MEMBERS = frozenset(
     {"file_path", "notebook_path", "path", "url", "description", "subagent_type", "cell_id"}
 )
 _EDIT_MEMBERS = frozenset({"content", "old_string", "new_string", "edits", "new_source"})
-# Lines that later work refers to: commits, background tasks, subagents, saved output.
-_HANDLE = re.compile(
-    r"\n(\[[^\]\n]{1,120} [0-9a-f]{7,40}\] .{0,200}"
-    r"|Command [^\n]{0,120}background[^\n]{0,120}?ID: \w+.{0,200}"
-    r"|Async agent launched.{0,14}|agentId: \w+"
-    r"|Output too large.{0,300}"
-    r"|<(?:task[-_]id|shell[-_]id|status)>[^<\n]{1,80}</[\w-]{1,10}>)"
-)
 _MOST_HANDLES = 20
 
 
@@ -48,7 +39,7 @@ def excerpt_stub(text: str, anchor: Anchor, length: int) -> str:
 
 
 def _handles(text: str) -> list[str]:
-    return list(dict.fromkeys(_HANDLE.findall(f"\n{text}")))[:_MOST_HANDLES]
+    return handle_lines(text)[:_MOST_HANDLES]
 
 
 def medium_stub(block: Json, anchor: Anchor) -> Json:

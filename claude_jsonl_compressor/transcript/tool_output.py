@@ -1,0 +1,27 @@
+"""What later work refers to in commands and their output.
+
+The ledger reads these, so a trim must keep them: both take their patterns from here.
+"""
+
+import re
+
+COMMITTING = re.compile(r"\bgit\b[^\n|;&]{0,400}\b(?:commit|cherry-pick|revert)\b")
+COMMIT = re.compile(r"^\[([^\]\n]{1,120}) ([0-9a-f]{7,40})\] (.{0,200})", re.MULTILINE)
+BACKGROUND_COMMAND = re.compile(r"^Command [^\n]{0,120}background[^\n]{0,120}?ID: (\w+).{0,200}")
+BACKGROUND_AGENT = re.compile(r"^Async agent launched.*?agentId: (\w+)", re.DOTALL)
+ENDED_TASK = re.compile(r"<(?:task|shell)[-_]id>([^<]+)</.*?<status>(?!running)", re.DOTALL)
+
+_HANDLES = (
+    COMMIT.pattern[1:],
+    BACKGROUND_COMMAND.pattern[1:],
+    r"Async agent launched.{0,14}|agentId: \w+",
+    r"Output too large.{0,300}",
+    r"<(?:task[-_]id|shell[-_]id|status)>[^<\n]{1,80}</[\w-]{1,10}>",
+)
+# Starting on a literal lets the search skip from line to line.
+_HANDLE = re.compile(rf"\n(?:{'|'.join(_HANDLES)})")
+
+
+def handle_lines(output: str) -> list[str]:
+    """Those that name a commit, a background task, a subagent or a saved output."""
+    return list(dict.fromkeys(found[0][1:] for found in _HANDLE.finditer(f"\n{output}")))
