@@ -18,6 +18,7 @@ from ..store import Environment, require_live_session
 from ..topology import Mode, analyze
 from ..transaction import write_file
 from ..transcript import open_transcript
+from ..transcript.skimming import skim_side_records
 from .files import explained_io, require_safe_output
 from .reports import Measure
 from .sessions import SessionName, locate
@@ -64,7 +65,7 @@ def inspect(
     path, env = locate(session, env)
     if html := html and env.absolute(html):
         require_safe_output(html, env, path)
-    with open_transcript(path) as transcript:
+    with open_transcript(path, shortcut=skim_side_records) as transcript:
         conversation = analyze(transcript, selection)
         analysis = analyze_context(conversation, context_window)
         if html:

@@ -8,6 +8,7 @@ from ..rewrite.trim import Characters, TrimOptions, plan_trim
 from ..store import Environment
 from ..topology import analyze
 from ..transcript import open_transcript
+from ..transcript.skimming import skim_text_copies
 from .delivery import deliver
 from .destinations import Destination
 from .files import explained_io
@@ -38,7 +39,7 @@ def trim(
     """Keep every turn and every spoken word; put stubs in place of bulky tool content."""
     path, env = locate(session, env)
     route = Route.to(destination, "trim", path, env)
-    with open_transcript(path) as transcript:
+    with open_transcript(path, shortcut=skim_text_copies) as transcript:
         source = analyze(transcript, options.selection)
         planned = plan_trim(source, options, str(route.source_home))
         report = partial(

@@ -20,7 +20,8 @@ from .record import Record
 from .record_types import SYNTHETIC_MODEL, Role
 from .tokens import Estimator
 
-TwinFinder = Callable[[int, bytes], Record | None]
+# Given a long line's number and bytes, may know its record without parsing it.
+Shortcut = Callable[[int, bytes], Record | None]
 
 MAX_FILE = 8 << 30
 MAX_LINE = 256 << 20
@@ -61,7 +62,9 @@ class Transcript:
 
 
 @contextmanager
-def open_transcript(path: Path, size: int | None = None) -> Iterator[Transcript]:
+def open_transcript(
+    path: Path, size: int | None = None, shortcut: Shortcut | None = None
+) -> Iterator[Transcript]:
     """Index the file as it is now, or its first `size` bytes."""
     mode = path.stat().st_mode
     if not stat.S_ISREG(mode):
@@ -69,7 +72,7 @@ def open_transcript(path: Path, size: int | None = None) -> Iterator[Transcript]
         raise NotASession(f"{path} is {what}.", remedy=_WHERE)
     with path.open("rb", buffering=1 << 16) as file:
         try:
-            yield read_transcript(file, size)
+            yield read_transcript(file, size, shortcut=shortcut)
         except RecursionError:
             raise LimitExceeded("A record is nested deeper than 500 levels.") from None
         except MemoryError:
@@ -83,9 +86,8 @@ def read_transcript(
     file: IO[bytes],
     size: int | None = None,
     estimator: Estimator | None = None,
-    twin_of: TwinFinder | None = None,
+    shortcut: Shortcut | None = None,
 ) -> Transcript:
-    """`twin_of` may know a record with a long line's very bytes, which spares parsing it again."""
     present = file.seek(0, os.SEEK_END)
     size = present if size is None else min(size, present)
     if size > MAX_FILE:
@@ -95,14 +97,14 @@ def read_transcript(
     _require_utf8(head)
     estimator = estimator or Estimator.for_model(_newest_model(file, size))
     with _collector_paused():
-        records, fingerprint = _index(file, size, Indexer(estimator), head, twin_of)
+        records, fingerprint = _index(file, size, Indexer(estimator), head, shortcut)
     if not any(record.role is Role.NODE for record in records):
         raise _not_a_session(head, records)
     return Transcript(file, records, fingerprint, estimator)
 
 
 def _index(
-    file: IO[bytes], size: int, indexer: Indexer, head: bytes, twin_of: TwinFinder | None
+    file: IO[bytes], size: int, indexer: Indexer, head: bytes, shortcut: Shortcut | None
 ) -> tuple[list[Record], Fingerprint]:
     records: list[Record] = []
     digest = hashlib.sha256()
@@ -116,8 +118,8 @@ def _index(
         if length > MAX_LINE:
             raise LimitExceeded("The line is longer than the limit of 256 MB.", line=line)
         digest.update(raw)
-        if twin_of and length > _LONG_LINE and (twin := twin_of(line, raw)):
-            records.append(Record(line, offset, *twin[2:]))
+        if shortcut and length > _LONG_LINE and (known := shortcut(line, raw)):
+            records.append(Record(line, offset, *known[2:]))
         else:
             body, flags = parse_line(raw, line)
             if body is None:

@@ -42,7 +42,7 @@ def test_a_running_client_is_refused_and_a_killed_one_is_not(home, env):
                 client.kill()
 
     assert list((home.config / "sessions").glob("*.json")), "the entry should be left behind"
-    assert not describe_session(session, env).open
+    require_closed(session, env)
     found = find_session(name, env)
     # A second folder that differs only in its hash leaves no room for a guess.
     found.parent.with_name(found.parent.name[:201] + "other").mkdir()

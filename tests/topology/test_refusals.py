@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from tests.support.builder import OTHER_SESSION, SESSION, Builder
+from tests.support.builder import OTHER_SESSION, SESSION, Builder, encode
 from tests.support.cli import cjc, refused, run, tree
 from tests.support.loading import codes, compressed
 
@@ -270,6 +270,17 @@ def test_strict_pointer_and_its_extension(tmp_path):
 
     b.assistant("more")
     assert refused("inspect", b.write(source), extension, 9)["code"] == "pointer-not-strict"
+
+
+@pytest.mark.parametrize("command", [("inspect",), ("trim", "--dry-run")])
+@pytest.mark.parametrize("kind", ["api-request-blob", "file-history-snapshot"])
+def test_a_message_glued_behind_a_long_side_record_is_noticed(command, kind, tmp_path):
+    b = Builder().turns(8)
+    b.side(kind, message="x" * 9000)
+    b.user("the newest words")
+    b.lines[-2:] = [encode(b.lines[-2])[:5000] + encode(b.lines[-1])]
+
+    assert refused(*command, b.write(tmp_path / "s.jsonl"))["code"] == "record-buried"
 
 
 def test_an_unknown_leaf_is_refused_with_the_candidates(tmp_path):
