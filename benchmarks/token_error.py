@@ -7,7 +7,10 @@ the model changed, since no estimate of added records can explain those.
 
 import argparse
 import statistics
+import sys
 from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from claude_jsonl_compressor.topology import Conversation, load
 from claude_jsonl_compressor.transcript import open_transcript

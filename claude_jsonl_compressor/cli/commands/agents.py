@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Annotated
 
 from ...operations import installing
+from ...operations.files import data_path
 from ...operations.reminding import words_at_prompt, words_during_compaction
 from ...store import Environment
 from ..flags import flag
@@ -24,11 +25,9 @@ def install_skill(
     """Install the skill that lets an agent use this tool."""
     env = Environment.current()
     home = env.absolute(os.environ.get("CODEX_HOME") or "~/.codex") if codex else env.config_dir
-    launcher = os.environ.get("CLAUDE_JSONL_COMPRESSOR_COMMAND")
-    command = [
-        sys.executable,
-        *([launcher] if launcher else ["-P", "-m", "claude_jsonl_compressor"]),
-    ]
+    launcher = data_path("bin/claude-jsonl-compressor")  # Only a checkout has it.
+    start = [str(launcher)] if launcher.is_file() else ["-P", "-m", "claude_jsonl_compressor"]
+    command = [sys.executable, *start]
     done = installing.install_skill(home / "skills", command, for_codex=codex)
     lines = [f"Installed {done.folder}"]
     lines += [f"The SKILL.md that was there is now {done.previous}"] if done.previous else []
