@@ -6,7 +6,7 @@ import pytest
 
 from claude_jsonl_compressor.cli import main
 from tests.support.builder import Builder
-from tests.support.cli import REPLACE
+from tests.support.cli import EXAMPLE, REPLACE, cjc
 from tests.support.scratch import Home
 from tests.transaction.sweep import FAULTS, Scenario, sweep
 
@@ -34,6 +34,7 @@ def scenario(folder):
 
 @pytest.mark.parametrize("fault", FAULTS)
 def test_each_step_of_compress_can_fail(fault, tmp_path):
+    cjc("compress", EXAMPLE, "--deterministic-summary", "--dry-run")  # Imports, once for all forks.
     result = sweep(tmp_path, scenario, fault, STRIDE)
 
     print(fault, len(result.steps), "steps:", dict(result.outcomes))
