@@ -37,12 +37,25 @@ def floor(paths: list[Path]) -> float:
     return time.process_time() - start
 
 
+def commands_for(shape: str, path: Path, output: Path) -> Commands:
+    commands: Commands = {
+        "inspect": ("inspect", path),
+        "validate": ("validate", path),
+        "repair --scan-only": ("repair", path, "--scan-only"),
+        "compress": ("compress", path, "--deterministic-summary", "--output", output),
+        "trim": ("trim", path, "--output", output),
+    }
+    if shape == "small-records":  # All talk, so a trim has nothing to gain.
+        del commands["trim"]
+    return commands
+
+
 @dataclass(frozen=True)
 class Bench:
     home: Path
-    rounds: int
-    cap_megabytes: int | None
-    only: list[str]
+    rounds: int = 1
+    cap_megabytes: int | None = None
+    only: tuple[str, ...] = ()
 
     def measure(self, *arguments: str | Path) -> tuple[float, float]:
         """CPU seconds, start-up included, and peak megabytes."""
@@ -59,7 +72,7 @@ class Bench:
             cwd=ROOT,
             env=os.environ | folders | {"PYTHONDONTWRITEBYTECODE": ""},
             stdout=subprocess.DEVNULL,
-            preexec_fn=self._apply_cap,
+            preexec_fn=self._apply_cap if self.cap_megabytes else None,
         )
         _, status, usage = os.wait4(process.pid, 0)
         if status:
@@ -68,8 +81,8 @@ class Bench:
         return usage.ru_utime + usage.ru_stime, usage.ru_maxrss * unit / 1e6
 
     def _apply_cap(self) -> None:
-        if self.cap_megabytes:
-            resource.setrlimit(resource.RLIMIT_AS, (self.cap_megabytes * 10**6,) * 2)
+        assert self.cap_megabytes
+        resource.setrlimit(resource.RLIMIT_AS, (self.cap_megabytes * 10**6,) * 2)
 
     def compare(self, title: str, paths: list[Path], commands: Commands) -> None:
         chosen = {k: v for k, v in commands.items() if not self.only or v[0] in self.only}
@@ -87,17 +100,7 @@ class Bench:
             print(f"  {label:20} {cpu:6.2f} s {cpu / least:6.2f} x the floor {megabytes:5.0f} MB")
 
     def session(self, title: str, path: Path) -> None:
-        output = ("--output", self.home / "output.jsonl")
-        commands: Commands = {
-            "inspect": ("inspect", path),
-            "validate": ("validate", path),
-            "repair --scan-only": ("repair", path, "--scan-only"),
-            "compress": ("compress", path, "--deterministic-summary", *output),
-            "trim": ("trim", path, *output),
-        }
-        if title == "small-records":  # All talk, so a trim has nothing to gain.
-            del commands["trim"]
-        self.compare(title, [path], commands)
+        self.compare(title, [path], commands_for(title, path, self.home / "output.jsonl"))
 
     def folder(self, root: Path) -> None:
         stats = ("stats", "--days", "0", "--root", root)
@@ -126,7 +129,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3)
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        bench = Bench(Path(scratch), args.rounds, args.cap_megabytes, args.only)
+        bench = Bench(Path(scratch), args.rounds, args.cap_megabytes, tuple(args.only))
         for path in map(Path.absolute, args.paths):
             bench.folder(path) if path.is_dir() else bench.session(path.stem, path)
         for shape in args.shapes:
