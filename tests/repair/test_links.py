@@ -256,3 +256,18 @@ def test_a_gap_that_changes_its_name_is_no_new_fault(tmp_path):
     report, _ = repaired(b, tmp_path)
 
     assert [finding["code"] for finding in report["remaining"]] == ["chain-unreadable"]
+
+
+def test_the_pointer_follows_when_the_newest_session_id_leaves(tmp_path):
+    b = Builder().turns(2)
+    b.user("M_KEPT")
+    b.assistant("Done")
+    b.session = OTHER_SESSION
+    d.blank_prompt(b)
+    b.pointer()
+
+    _, output = repaired(b, tmp_path)
+
+    assert {record["sessionId"] for record in records(output)} == {b.lines[0]["sessionId"]}
+    assert found(output) == {}
+    assert "M_KEPT" in resume(output).text

@@ -12,7 +12,7 @@ from claude_jsonl_compressor.rewrite.repair import Repairs, Rule, Scope, plan_re
 from claude_jsonl_compressor.transcript.spans import members
 from claude_jsonl_compressor.transcript.speech import person_words
 from tests.repair import damage as d
-from tests.support.builder import Builder
+from tests.support.builder import OTHER_SESSION, SESSION, Builder
 from tests.support.loading import live_text, loaded
 
 SAFE = [
@@ -132,3 +132,24 @@ def test_each_rule_alone_makes_no_new_fault_and_comes_to_rest(rule):
 
         assert plan_repair(output, options).matches == [], seed
         assert "M_DEAD" not in live_text(output), seed
+
+
+def with_other_id_near_the_end(data, seed):
+    rng, lines = random.Random(seed), data.split(b"\n")
+    start = len(lines) - rng.randint(1, min(6, len(lines)))
+    stop = len(lines) if rng.random() < 0.5 else rng.randint(start, len(lines))
+    ids = SESSION.encode(), OTHER_SESSION.encode()
+    lines[start:stop] = [line.replace(*ids) for line in lines[start:stop]]
+    return b"\n".join(lines)
+
+
+@pytest.mark.parametrize("choice", CHOICES)
+def test_a_change_of_session_id_stops_no_repair(choice):
+    kinds, options = CHOICES[choice]
+    # In the last, a parallel result under the other id is written after the leaf.
+    for seed in (*range(200), 2229):
+        source, _, output = mended(with_other_id_near_the_end(damaged(seed, kinds), seed), options)
+
+        assert "M_DEAD" not in live_text(output), seed
+        words = "\n".join(said(output))
+        assert all(w.removesuffix("[image]") in words for w in said(source)), seed

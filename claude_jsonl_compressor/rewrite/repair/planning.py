@@ -10,7 +10,7 @@ from ...errors import CompressorError
 from ...findings import Finding
 from ...plan import Plan
 from ...topology import Conversation, load
-from ...topology.finding_kinds import POINTER_DIVERGED
+from ...topology.finding_kinds import EXCHANGE_SPANS_SESSIONS, POINTER_DIVERGED
 from ...topology.loading import refusal
 from ...topology.pointer import strands_newest_message
 from ...transcript import Flag, Record
@@ -141,6 +141,8 @@ class _Run:
             self._mark_stale(before, changed.__contains__)
         if stage.effect is not _Effect.NONE or any(change.joins for change in changes):
             self._uncovered = findings_of(after)
+        elif stage.rule is Rule.RENAME_TOOL_IDS:  # Under a shared id, the halves were no pair.
+            self._uncovered += [f for f in after.errors if f.code == EXCHANGE_SPANS_SESSIONS.code]
         options = self.job.options
         if options.resume_leaf and any(
             c.bypassed and c.record and c.record.uuid == options.resume_leaf for c in changes

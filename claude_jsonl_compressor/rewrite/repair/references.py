@@ -4,8 +4,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from ...topology import Conversation
+from ...options import Selection
+from ...topology import Conversation, load
 from ...topology.graph import Graph
+from ...topology.pointer import Pointer
 from ...transcript import Flag, Record, Role
 from ...transcript.parsing import Json, as_list, as_object, as_text, encode
 from ...transcript.spans import DELETE, Edit
@@ -56,11 +58,20 @@ def consequences(conversation: Conversation, changes: list[Change]) -> Iterator[
             if edits := list(_in_boundary(graph, graph.transcript.body(record), detour)):
                 yield Change(record, edits=edits)
     pointer = conversation.pointer
-    if pointer and pointer.leaf in detour.gone:
+    if pointer and (edits := list(_in_pointer(conversation, pointer, detour))):
+        yield Change(pointer.record, edits=edits)
+
+
+def _in_pointer(conversation: Conversation, pointer: Pointer, detour: Detour) -> Iterator[Edit]:
+    staying = [record for record in conversation.records if record.uuid not in detour.gone]
+    if pointer.leaf in detour.gone:
         leaf = detour.around(pointer.leaf)
-        if not (isinstance(leaf, str) and leaf in graph.nodes):  # It named the first record.
-            leaf = next((r.uuid for r in conversation.records if r.uuid not in detour.gone), None)
-        yield Change(pointer.record, edits=[Edit(("leafUuid",), leaf)])
+        if not (isinstance(leaf, str) and leaf in conversation.graph.nodes):  # The first record.
+            leaf = staying[0].uuid if staying else None
+        yield Edit(("leafUuid",), leaf)
+    newest = max((record for record in staying if record.session), default=None)
+    if newest and pointer.record.session == conversation.session_id != newest.session:
+        yield Edit(("sessionId",), newest.session)  # Its own id leaves with the records.
 
 
 def _in_copies(graph: Graph, changes: list[Change]) -> Iterator[Change]:
@@ -126,8 +137,9 @@ def pointer_to(conversation: Conversation, leaf: Record, *, pinned: bool) -> Cha
     members: Json = {"leafUuid": leaf.uuid}
     if pinned:
         members["explicit"] = True
-    if leaf.session:
-        members["sessionId"] = leaf.session
+    # Not always the leaf's own: a parallel result may be written after it.
+    if session := load(conversation.transcript, Selection(resume_leaf=leaf.uuid)).session_id:
+        members["sessionId"] = session
     if pointer is None or pointer.record.role is not Role.POINTER:
         return Change(None, lines=[encode({"type": "last-prompt", **members})])
     if pinned and newest and newest.line > pointer.record.line:
