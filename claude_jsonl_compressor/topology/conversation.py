@@ -56,8 +56,7 @@ class Conversation:
 
     @cached_property
     def session_id(self) -> str:
-        named = filter(attrgetter("session"), self.records)
-        return max(named, key=attrgetter("line"), default=self.transcript.records[0]).session
+        return newest_session(self.records) or self.transcript.records[0].session
 
     def title(self) -> str:
         """Not quite the picker's, which may fall back on a prompt that was rewound."""
@@ -77,3 +76,10 @@ class Conversation:
             leaves.append(named)
         body = self.transcript.body
         return [Leaf(r.uuid, r.line, as_text(body(r).get("timestamp"))) for r in leaves]
+
+
+def newest_session(records: list[Record]) -> str:
+    """In the order of writing, which is not always that of loading. Empty if none has an id."""
+    named = filter(attrgetter("session"), records)
+    newest = max(named, key=attrgetter("line"), default=None)
+    return newest.session if newest else ""

@@ -124,7 +124,8 @@ def rewrite_pointer(job: Job) -> Iterator[Change]:
     if (leaf := chosen.leaf) is None:
         raise refusal(chosen)
     if damage or conversation.leaf is not leaf:
-        change = pointer_to(conversation, leaf, pinned=leaf is not conversation.graph.newest)
+        pinned = leaf is not conversation.graph.newest
+        change = pointer_to(conversation, leaf, chosen.session_id, pinned=pinned)
         yield replace(change, mends=damage[:1] or [OTHER_LEAF.code], stales=False)
 
 

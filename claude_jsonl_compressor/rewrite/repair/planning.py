@@ -8,6 +8,7 @@ from typing import NamedTuple
 from ...checks import findings_of, kinds
 from ...errors import CompressorError
 from ...findings import Finding
+from ...options import Selection
 from ...plan import Plan
 from ...topology import Conversation, load
 from ...topology.finding_kinds import EXCHANGE_SPANS_SESSIONS, POINTER_DIVERGED
@@ -142,7 +143,9 @@ class _Run:
         if stage.effect is not _Effect.NONE or any(change.joins for change in changes):
             self._uncovered = findings_of(after)
         elif stage.rule is Rule.RENAME_TOOL_IDS:  # Under a shared id, the halves were no pair.
-            self._uncovered += [f for f in after.errors if f.code == EXCHANGE_SPANS_SESSIONS.code]
+            spans = EXCHANGE_SPANS_SESSIONS.code
+            others = [finding for finding in self._uncovered if finding.code != spans]
+            self._uncovered = others + [f for f in after.errors if f.code == spans]
         options = self.job.options
         if options.resume_leaf and any(
             c.bypassed and c.record and c.record.uuid == options.resume_leaf for c in changes
@@ -192,7 +195,8 @@ class _Run:
         uuid = before.leaf and Detour(before.graph, changes).around(before.leaf.uuid)
         if not (leaf := after.graph.nodes.get(after.graph.resolve(as_text(uuid)) or "")):
             return after
-        self.draft = self.draft.changed([pointer_to(after, leaf, pinned=True)])
+        session = load(self.draft, Selection(resume_leaf=leaf.uuid)).session_id
+        self.draft = self.draft.changed([pointer_to(after, leaf, session, pinned=True)])
         return load(self.draft)
 
     def _mark_stale(self, conversation: Conversation, is_changed: Callable[[Record], bool]) -> None:

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from ...options import Selection
-from ...topology import Conversation, load
+from ...topology import Conversation
+from ...topology.conversation import newest_session
 from ...topology.graph import Graph
 from ...topology.pointer import Pointer
 from ...transcript import Flag, Record, Role
@@ -69,9 +69,9 @@ def _in_pointer(conversation: Conversation, pointer: Pointer, detour: Detour) ->
         if not (isinstance(leaf, str) and leaf in conversation.graph.nodes):  # The first record.
             leaf = staying[0].uuid if staying else None
         yield Edit(("leafUuid",), leaf)
-    newest = max((record for record in staying if record.session), default=None)
-    if newest and pointer.record.session == conversation.session_id != newest.session:
-        yield Edit(("sessionId",), newest.session)  # Its own id leaves with the records.
+    session = newest_session(staying)
+    if session and pointer.record.session == conversation.session_id != session:
+        yield Edit(("sessionId",), session)  # Its own id leaves with the records.
 
 
 def _in_copies(graph: Graph, changes: list[Change]) -> Iterator[Change]:
@@ -131,14 +131,16 @@ def _spanned(graph: Graph, listed: Json, head: str, tail: str) -> list[str]:
     return chain[chain.index(head) :] if head in chain else []
 
 
-def pointer_to(conversation: Conversation, leaf: Record, *, pinned: bool) -> Change:
-    """Rewrite the last pointer, or add one. A pin holds only where no record follows it."""
+def pointer_to(conversation: Conversation, leaf: Record, session: str, *, pinned: bool) -> Change:
+    """Rewrite the last pointer, or add one. A pin holds only where no record follows it.
+
+    `session` is the branch's id, not always the leaf's: a parallel result may be written after it.
+    """
     pointer, newest = conversation.pointer, conversation.graph.newest
     members: Json = {"leafUuid": leaf.uuid}
     if pinned:
         members["explicit"] = True
-    # Not always the leaf's own: a parallel result may be written after it.
-    if session := load(conversation.transcript, Selection(resume_leaf=leaf.uuid)).session_id:
+    if session:
         members["sessionId"] = session
     if pointer is None or pointer.record.role is not Role.POINTER:
         return Change(None, lines=[encode({"type": "last-prompt", **members})])
