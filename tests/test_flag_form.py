@@ -37,3 +37,12 @@ def test_failures_are_json_too(tmp_path):
     assert flag_form("failure", *missing, status=1)["code"] == "session-not-found"
     for wrong in (("--no-such-flag",), ("--write-model-pack", "p"), ("--resume-leaf",)):
         assert flag_form("failure", *missing, *wrong, status=2)["code"] == "usage"
+
+
+def test_a_dry_run_writes_no_pack(tmp_path):
+    flags = ("--input", EXAMPLE, "--write-model-pack", tmp_path / "pack.md", "--dry-run")
+
+    failure = flag_form("failure", *flags, status=2)
+
+    assert failure["code"] == "usage" and "--dry-run" in failure["message"]
+    assert list(tmp_path.iterdir()) == []

@@ -25,6 +25,8 @@ def as_command(arguments: list[str], root: Any) -> list[str] | None:
     name, renamed = ROUTES[chosen[0]] if chosen else ("compress", None)
     # Scripts give one set of flags to every step; a step ignores those meant for pass 2.
     ignored = _flags(root.commands["compress"]).keys() - _flags(root.commands[name]).keys()
+    if name == "pack":
+        ignored.discard("--dry-run")  # Ignoring it would write a file, so `pack` refuses it.
     routed = [name, "--json"]
     for flag, values in given:
         if flag in ROUTES:
