@@ -3,8 +3,10 @@
 from .analytics.events import Event
 from .errors import CompressorError
 from .findings import Finding
+from .operations.backups import BackupList, backups
+from .operations.check_summary import SummaryCheck, check_summary
 from .operations.compactions import Compactions, compactions
-from .operations.compressing import (
+from .operations.compress import (
     CompressReport,
     DeterministicSummary,
     ModelSummary,
@@ -12,16 +14,17 @@ from .operations.compressing import (
     compress,
 )
 from .operations.destinations import Destination, DryRun, Fork, Output, Replace
-from .operations.inspecting import Inspection, inspect
-from .operations.recalling import RecallResult, recall
-from .operations.repairing import RepairReport, repair
+from .operations.find import FoundSession, find
+from .operations.inspect import Inspection, inspect
+from .operations.list import SessionList, list_sessions
+from .operations.pack import PackReport, pack
+from .operations.recall import RecallResult, recall
+from .operations.repair import RepairReport, repair
 from .operations.reports import Measure, Written
-from .operations.restoring import RestoreReport, restore
-from .operations.sessions import BackupList, FoundSession, SessionList, backups, find, list_sessions
+from .operations.restore import RestoreReport, restore
 from .operations.stats import Stats, stats
-from .operations.trimming import TrimReport, trim
-from .operations.two_passes import PackReport, SummaryCheck, check_summary, pack
-from .operations.validating import Validation, validate
+from .operations.trim import TrimReport, trim
+from .operations.validate import Validation, validate
 from .options import CheckpointPolicy, Cut, Evidence, Options, Selection, SideRecords, Topic
 from .retrieval.search import Hit
 from .rewrite.repair import Repairs, Rule, Scope

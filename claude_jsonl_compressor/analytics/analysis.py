@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from ..topology import Conversation
+from .compactions import History, find_history
 from .composition import Contents, Item, KindShare, ToolShare
 from .gauge import Gauge, read_gauge
-from .history import History, find_history
 from .outlook import Advice, Savings, advise, estimate_savings
 from .repeats import Repeat, find_repeats
 

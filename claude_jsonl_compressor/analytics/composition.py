@@ -28,7 +28,7 @@ _SUBJECTS = (
     "plan",
 )
 
-Kind = Literal[
+ContentKind = Literal[
     "tool-results",
     "tool-inputs",
     "thinking",
@@ -42,7 +42,7 @@ Kind = Literal[
 
 @dataclass(frozen=True, slots=True)
 class KindShare:
-    kind: Kind
+    kind: ContentKind
     tokens: int
     share: float
 
@@ -63,7 +63,7 @@ class ToolShare:
 @dataclass(frozen=True, slots=True)
 class Item:
     line: int
-    kind: Kind
+    kind: ContentKind
     tool: str | None
     tokens: int
     label: str
@@ -75,7 +75,7 @@ class Contents:
     def __init__(self, transcript: Transcript, records: list[Record]) -> None:
         self.transcript, self.records = transcript, records
         self.callers = {call: record for record in records for call in record.calls}
-        self._kinds: defaultdict[Kind, int] = defaultdict(int)
+        self._kinds: defaultdict[ContentKind, int] = defaultdict(int)
         self._inputs: defaultdict[str, int] = defaultdict(int)
         self._results: defaultdict[str, int] = defaultdict(int)
         for record in records:
@@ -131,7 +131,7 @@ class Contents:
         uses = blocks_of_type(self.transcript.body(caller), "tool_use") if caller else []
         return next((as_object(use.get("input")) for use in uses if use.get("id") == call), {})
 
-    def _parts(self, record: Record) -> list[tuple[Kind, str, int]]:
+    def _parts(self, record: Record) -> list[tuple[ContentKind, str, int]]:
         """Kind, tool and tokens. They add up to the record's tokens."""
         exchanges = record.calls or record.results
         if exchanges and (len(exchanges) > 1 or record.flags & (Flag.TEXT | Flag.IMAGE)):
@@ -141,14 +141,14 @@ class Contents:
         if record.flags & Flag.IMAGE:
             return list(self._block_parts(record))
         rest = record.tokens - record.thinking_tokens
-        part: tuple[Kind, str, int] = (
+        part: tuple[ContentKind, str, int] = (
             ("tool-inputs", record.tools[0] or _UNKNOWN_TOOL, rest)
             if record.calls
             else (_text_kind(record), "", rest)
         )
         return [part, ("thinking", "", record.thinking_tokens)]
 
-    def _block_parts(self, record: Record) -> Iterator[tuple[Kind, str, int]]:
+    def _block_parts(self, record: Record) -> Iterator[tuple[ContentKind, str, int]]:
         weigh = self.transcript.estimator.block
         for block in blocks(self.transcript.body(record)):
             tokens = weigh(block)
@@ -169,7 +169,7 @@ class Contents:
                     yield _text_kind(record), "", tokens
 
 
-def _text_kind(record: Record) -> Kind:
+def _text_kind(record: Record) -> ContentKind:
     if record.type == "assistant":
         return "assistant-text"
     if record.flags & Flag.SUMMARY:

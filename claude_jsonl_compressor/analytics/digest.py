@@ -10,8 +10,8 @@ import orjson
 from ..errors import CompressorError
 from ..transcript.parsing import as_object, as_text
 from .clock import seconds
+from .compactions import find_history
 from .events import describe
-from .history import find_history
 from .skim import Skim, Span, skim
 
 

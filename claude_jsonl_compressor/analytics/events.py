@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from ..transcript import Record
 from ..transcript.parsing import as_text
 from .clock import seconds
-from .history import Basis, Compaction, Kind
-from .signs import Sign, Source
+from .compaction_markers import Sign, Source
+from .compactions import Basis, Compaction, CompactionKind
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,7 +19,7 @@ class LeadUp:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Event:
-    kind: Kind
+    kind: CompactionKind
     counted: bool
     """False for a legacy summary that is only a title."""
     trigger: str | None

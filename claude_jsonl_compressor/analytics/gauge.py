@@ -7,7 +7,7 @@ from ..findings import Finding, FindingKind
 from ..topology import Conversation
 from ..transcript import Flag, Record
 from ..transcript.record_types import LARGE_WINDOW, SMALL_WINDOW
-from .history import History
+from .compactions import History
 
 WARNING_DISTANCE = 20_000
 _HEADROOM = 33_000  # What the client leaves free: it compacts near 167k and near 970k.

@@ -3,9 +3,9 @@
 from dataclasses import replace
 from itertools import chain
 
+from ..history.compactions import earlier_history
 from ..text import one_line
 from ..topology import load
-from ..topology.history import earlier_history
 from ..transcript import Transcript
 from ..transcript.content import record_text
 from .events import Event, LeadUp

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ..topology import Conversation
 from ..transcript import Record
 from .clock import seconds
-from .history import History
+from .compactions import History
 
 _MOST_POINTS = 600
 _LONGEST_PAUSE = 300  # Seconds that any longer pause takes up, so that a night is not the chart.

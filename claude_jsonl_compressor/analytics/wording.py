@@ -1,9 +1,9 @@
 """Figures and names as the terminal and the page both show them."""
 
 from ..text import counted
+from .compactions import Compaction
 from .events import Event
 from .gauge import Gauge
-from .history import Compaction
 
 REPEAT_REASONS = {"same-result": "same result", "same-read": "read again", "same-text": "same text"}
 

@@ -1,22 +1,17 @@
 """The typer application over all commands."""
 
 from importlib import import_module
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from ..version import __version__
+from . import commands
 from .wiring import register
 
-_FAMILIES = {
-    "sessions": ("list", "find", "backups", "restore"),
-    "inspect": ("inspect",),
-    "compress": ("pack", "check-summary", "compress"),
-    "trim": ("trim", "recall"),
-    "repair": ("validate", "repair"),
-    "analytics": ("compactions", "stats", "mcp"),
-    "agents": ("install-skill", "hook"),
-}
+# The order of the help. Any other command follows these.
+_EVERYDAY = "list inspect recap trim compress recall search validate repair backups restore clean"
 
 
 def _show_version(asked: bool) -> None:
@@ -44,8 +39,14 @@ def build_app(called: str = "") -> typer.Typer:
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["-h", "--help"]},
     )
-    modules = {name: module for module, names in _FAMILIES.items() for name in names}
-    for name in [called] if called in modules else modules:
-        family = import_module(f".commands.{modules[name]}", __package__)
-        register(app, name, family.COMMANDS[name])
+    names = _command_names()
+    for name in [called] if called in names else names:
+        module = import_module(f".{name.replace('-', '_')}", commands.__name__)
+        register(app, name, module.command)
     return app
+
+
+def _command_names() -> list[str]:
+    files = {path.stem.replace("_", "-") for path in Path(commands.__path__[0]).glob("[a-z]*.py")}
+    first = [name for name in _EVERYDAY.split() if name in files]
+    return first + sorted(files.difference(first))

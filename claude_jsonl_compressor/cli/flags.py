@@ -14,6 +14,7 @@ from .wiring import Group
 
 _CUT, _EVIDENCE = Cut(), Evidence()
 SESSION_PANEL, DESTINATION_PANEL = "Finding the session", "Destination (exactly one)"
+SUMMARY_PANEL = "The summary (exactly one source)"
 _LIVE, _THE_CUT, _SIDE, _PACK = "The live conversation", "The cut", "Other records", "The pack"
 
 
@@ -186,6 +187,9 @@ def _given_flags(context: typer.Context) -> set[str]:
     return {name for p, how in sources if how and how.name == "COMMANDLINE" for name in p.opts}
 
 
+PackFlag = Annotated[
+    Path | None, flag("--pack", "Take pass 1's flags from this pack.", SUMMARY_PANEL)
+]
 GivenFlags = Annotated[set[str], Group(_given_flags)]
 EvidenceFiles = Annotated[list[Path], Group(_evidence_files)]
 TargetFlags = Annotated[Target, Group(target)]

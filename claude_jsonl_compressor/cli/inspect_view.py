@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ..analytics.wording import kind_name, percent, short, tool_name, turns_left
 from ..errors import CompressorError
-from ..operations.inspecting import Inspection, advised_flags, is_forkable
+from ..operations.inspect import Inspection, advised_flags, is_forkable
 from ..store import Environment, find_session
 from ..text import counted, one_line
 from .tables import columns, fitted

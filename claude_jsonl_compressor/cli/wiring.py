@@ -29,9 +29,6 @@ class Reply:
     changed_something: bool = False
 
 
-Commands = dict[str, Callable[..., Reply | None]]
-
-
 def register(app: typer.Typer, name: str, command: Callable[..., Reply | None]) -> None:
     """A command that returns a `Reply` gets --json. One that returns None prints for itself."""
     parameters = _flattened(command)

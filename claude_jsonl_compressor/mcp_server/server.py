@@ -10,9 +10,13 @@ from mcp.server.mcpserver import MCPServer
 from mcp.types import CallToolResult, TextContent, ToolAnnotations
 from pydantic import Field
 
-from ..analytics.history import DEFAULT_THRESHOLD
+from ..analytics.compactions import DEFAULT_THRESHOLD
 from ..errors import CompressorError
-from ..operations import compactions, inspecting, recalling, sessions, stats
+from ..operations.compactions import compactions
+from ..operations.inspect import inspect
+from ..operations.list import list_sessions
+from ..operations.recall import recall
+from ..operations.stats import stats_of
 from ..options import require
 from ..store import Environment, session_paths
 from ..text import shorten
@@ -53,7 +57,7 @@ class _Tools:
         """How often sessions compacted: the total, the rate per active hour, the median number
         of messages between compactions, and the sessions that compact most."""
         inside = [path for path in session_paths(self.env, project) if is_servable(path, self.env)]
-        return stats.stats_of(inside, days, project, self.env).to_json()
+        return stats_of(inside, days, project, self.env).to_json()
 
     def get_compaction_events(
         self,
@@ -66,7 +70,7 @@ class _Tools:
         """One session's compactions, oldest first: kind, time, tokens before and after, and the
         lines that led up to each."""
         path = servable_session(session, self.env)
-        found = compactions.compactions(path, threshold=threshold, env=self.env)
+        found = compactions(path, threshold=threshold, env=self.env)
         pages = max(1, -(-len(found.events) // _EVENTS_A_PAGE))
         require(page <= pages, f"There is no page {page}; the last is {pages}.")
         events = [
@@ -81,7 +85,7 @@ class _Tools:
         self, project: Project = None, limit: Annotated[int, Field(ge=1, le=100)] = 20
     ) -> Reply:
         """Sessions, newest first, with id, title, size, context in use and whether each is open."""
-        found = sessions.list_sessions(project=project, limit=limit, env=self.env)
+        found = list_sessions(project=project, limit=limit, env=self.env)
         inside = [entry for entry in found.sessions if is_servable(entry.path, self.env)]
         return replace(found, sessions=inside).to_json()
 
@@ -95,7 +99,7 @@ class _Tools:
         """How full a session's window is, the turns left before auto-compaction, what fills it,
         what is repeated, and what trim or compress would save."""
         path = servable_session(session, self.env)
-        return inspecting.inspect(path, context_window=context_window, env=self.env).to_json()
+        return inspect(path, context_window=context_window, env=self.env).to_json()
 
     def recall(
         self,
@@ -110,7 +114,7 @@ class _Tools:
         """Read back what compaction, compression or trim removed from a session. Give either
         a query or an anchor."""
         path = servable_session(session, self.env)
-        found = recalling.recall(path, query, anchor=anchor, limit=limit, page=page, env=self.env)
+        found = recall(path, query, anchor=anchor, limit=limit, page=page, env=self.env)
         return found.to_json()
 
 

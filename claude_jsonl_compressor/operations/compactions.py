@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
+from ..analytics.compactions import DEFAULT_THRESHOLD, find_history
 from ..analytics.events import Event, describe
-from ..analytics.history import DEFAULT_THRESHOLD, find_history
 from ..analytics.lead_up import with_lead_up_text
 from ..analytics.skim import skim
 from ..options import require

@@ -12,6 +12,7 @@ from typing import IO, Any
 from ..checks import check_output
 from ..findings import FindingKind
 from ..fingerprint import Fingerprint, file_signature, read_chunks
+from ..history.rounds import read_rounds
 from ..plan import Plan, render
 from ..progress import listener
 from ..rewrite.identity import fork_title, with_identity
@@ -28,7 +29,6 @@ from ..transaction import (
 )
 from ..transcript import Role, read_transcript
 from ..transcript.errors import SourceRewritten
-from ..transcript.lineage import read_rounds
 from .destinations import DryRun, Fork, Output, Replace
 from .files import OutputIsInput
 from .reports import Measure, R, Written, inactive_digest, save_reports

@@ -10,7 +10,7 @@ from ..errors import CompressorError
 from ..options import Options
 from ..topology.cut import Partition
 from .document import Allowance, Group, Pack, item_text
-from .evidence import Item, Kind, handoff_items, record_items
+from .evidence import EvidenceKind, Item, handoff_items, record_items
 from .protocol import Header, digest
 from .request import Request, handoff_lines, request_digest
 
@@ -91,7 +91,7 @@ def build_packs(assignment: Assignment) -> list[Pack]:
 
 def merge_packs(assignment: Assignment, done: list[tuple[Pack, str, set[str]]]) -> list[Pack]:
     """From each part with its sections and cited anchors: the final pack, or a shorter level."""
-    summaries = [Item(f"P{n}", Kind.PART, text) for n, (_, text, _) in enumerate(done, 1)]
+    summaries = [Item(f"P{n}", EvidenceKind.PART, text) for n, (_, text, _) in enumerate(done, 1)]
     batches = list(_batches(assignment, summaries, assignment.room))
     if len(batches) >= len(done):
         raise _too_small("The ceilings leave no room to merge two summaries.")

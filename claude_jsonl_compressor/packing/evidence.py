@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 
+from ..history.rounds import stored_metadata
 from ..options import Evidence
 from ..text import one_line, printable, shorten
 from ..transcript import Flag, Record, Transcript
 from ..transcript.content import blocks, blocks_of_type, call_arguments, record_text
-from ..transcript.lineage import stored_metadata
 from ..transcript.parsing import Json, as_list, as_object, as_text
 from ..transcript.record_types import (
     ACKNOWLEDGING_TOOLS,
@@ -23,7 +23,7 @@ from ..transcript.speech import person_words
 from .request import handoff_lines
 
 
-class Kind(StrEnum):
+class EvidenceKind(StrEnum):
     USER = "user"
     ASSISTANT = "assistant"
     THINKING = "assistant thinking"
@@ -39,11 +39,11 @@ class Kind(StrEnum):
 
 # Rank, and characters shown.
 _OPTIONAL = {
-    Kind.REPORT: (60, 8000),
-    Kind.ERROR: (50, 1000),
-    Kind.CALL: (25, 500),
-    Kind.RESULT: (15, 700),
-    Kind.NOTE: (10, 400),
+    EvidenceKind.REPORT: (60, 8000),
+    EvidenceKind.ERROR: (50, 1000),
+    EvidenceKind.CALL: (25, 500),
+    EvidenceKind.RESULT: (15, 700),
+    EvidenceKind.NOTE: (10, 400),
 }
 _CHANGE_RANK, _NEEDLE_RANK, _RECENCY_RANK = 20, 50, 12
 _NEEDLE_CONTEXT = 150
@@ -56,7 +56,7 @@ _REMINDER = re.compile(
 @dataclass(frozen=True, slots=True)
 class Item:
     anchor: str
-    kind: Kind
+    kind: EvidenceKind
     text: str  # As the pack shows it.
     line: int = 0
     detail: str = ""
@@ -72,11 +72,14 @@ class Item:
 
     @property
     def is_tool_evidence(self) -> bool:
-        return not self.required and self.kind is not Kind.NOTE
+        return not self.required and self.kind is not EvidenceKind.NOTE
 
 
 def handoff_items(options: Evidence) -> list[Item]:
-    return [Item(f"H{n}", Kind.HANDOFF, text) for n, text in handoff_lines(options.handoff_summary)]
+    return [
+        Item(f"H{n}", EvidenceKind.HANDOFF, text)
+        for n, text in handoff_lines(options.handoff_summary)
+    ]
 
 
 def record_items(
@@ -94,7 +97,7 @@ def record_items(
         body = transcript.body(record)
         tool, call_line = callers.get(record.results[0], ("", 0)) if record.results else ("", 0)
         kind, text = _classify(record, body, tool)
-        if not text.strip() or (kind is Kind.RESULT and tool in ACKNOWLEDGING_TOOLS):
+        if not text.strip() or (kind is EvidenceKind.RESULT and tool in ACKNOWLEDGING_TOOLS):
             continue
         detail = one_line(tool or ", ".join(record.tools) or record.subtype, 60)
         time = re.sub(r"[^\d:\- ]", " ", as_text(body.get("timestamp"))[:16])
@@ -103,13 +106,13 @@ def record_items(
             rank, limit = _OPTIONAL[kind]
             rank += _RECENCY_RANK * position / len(records)
             rank += _CHANGE_RANK * (_changes_something(record, text))
-            shown = _shortened_calls(body) if kind is Kind.CALL else shorten(text, limit)
+            shown = _shortened_calls(body) if kind is EvidenceKind.CALL else shorten(text, limit)
             for pattern, topic in patterns:
                 if hit := pattern.search(text):
                     rank += _NEEDLE_RANK
                     shown += "" if pattern.search(shown) else _around(text, hit)
                     detail += f" · topic: {one_line(topic, 40)}" * (topic not in detail)
-        said = text if kind is Kind.USER else _carried_words(body)
+        said = text if kind is EvidenceKind.USER else _carried_words(body)
         head = (f"L{record.line}", kind, printable(shown), record.line)
         yield Item(*head, detail, time, rank, shown != text, said, call_line)
 
@@ -120,25 +123,27 @@ def _finder(needle: str) -> re.Pattern[str]:
     return re.compile("|".join(map(re.escape, forms)), re.IGNORECASE)
 
 
-def _classify(record: Record, body: Json, tool: str) -> tuple[Kind, str]:
+def _classify(record: Record, body: Json, tool: str) -> tuple[EvidenceKind, str]:
     if record.flags & Flag.PERSON:
-        return Kind.USER, person_words(body)
+        return EvidenceKind.USER, person_words(body)
     text = record_text(body)
     if record.flags & Flag.SUMMARY:
-        return Kind.EARLIER_SUMMARY, text
+        return EvidenceKind.EARLIER_SUMMARY, text
     if record.type == "assistant" and not record.flags & Flag.SYNTHETIC:
         if record.flags & Flag.TEXT:
-            return Kind.ASSISTANT, text
+            return EvidenceKind.ASSISTANT, text
         if record.flags & Flag.THINKING and (not record.calls or _has_thoughts(body)):
-            return Kind.THINKING, text
-        return (Kind.CALL if PLANNING_TOOLS.isdisjoint(record.tools) else Kind.REPORT), text
+            return EvidenceKind.THINKING, text
+        return (
+            EvidenceKind.CALL if PLANNING_TOOLS.isdisjoint(record.tools) else EvidenceKind.REPORT
+        ), text
     if record.flags & Flag.ERROR:
-        return Kind.ERROR, text
+        return EvidenceKind.ERROR, text
     if tool in REPORTING_TOOLS or text.lstrip().startswith("<task-notification>"):
-        return Kind.REPORT, text
+        return EvidenceKind.REPORT, text
     if record.results:
-        return Kind.RESULT, _REMINDER.sub("", text).rstrip() or "(no output)"
-    return Kind.NOTE, text
+        return EvidenceKind.RESULT, _REMINDER.sub("", text).rstrip() or "(no output)"
+    return EvidenceKind.NOTE, text
 
 
 def _shortened_calls(body: Json) -> str:
@@ -146,9 +151,9 @@ def _shortened_calls(body: Json) -> str:
     lines = []
     for call in blocks_of_type(body, "tool_use"):
         name = as_text(call.get("name"))
-        limit = _LONGEST_ARGUMENT.get(name, _OPTIONAL[Kind.CALL][1])
+        limit = _LONGEST_ARGUMENT.get(name, _OPTIONAL[EvidenceKind.CALL][1])
         lines += [name, *(shorten(argument, limit) for argument in call_arguments(call))]
-    return "\n".join(lines) or shorten(record_text(body), _OPTIONAL[Kind.CALL][1])
+    return "\n".join(lines) or shorten(record_text(body), _OPTIONAL[EvidenceKind.CALL][1])
 
 
 def _has_thoughts(body: Json) -> bool:

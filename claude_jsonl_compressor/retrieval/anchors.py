@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass
 
+from ..history.layers import Layer, Past
+from ..history.rounds import STUB, Anchor, Round
+from ..history.sources import source_gone
 from ..transcript import Record
-from ..transcript.lineage import STUB, Anchor, Round
 from ..transcript.parsing import Json
 from .errors import AnchorNotLive, AnchorUnknown
-from .layers import Layer, Past
 from .reading import full_text, speaker_of, time_of
 from .search import Hit, tool_names, tool_of
-from .sources import source_gone
 
 
 @dataclass(frozen=True, slots=True)

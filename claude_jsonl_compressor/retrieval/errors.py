@@ -1,12 +1,6 @@
 from ..errors import CompressorError
 
 
-class SourceGone(CompressorError):
-    """No file has the length and SHA-256 of a round's source: it was moved, changed or deleted."""
-
-    code = "source-gone"
-
-
 class AnchorUnknown(CompressorError):
     """The anchor names a round or a line that the session does not have."""
 

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from ..history.layers import Layer, Past
+from ..history.rounds import STUB, Anchor
 from ..text import one_line
 from ..transcript import Record
-from ..transcript.lineage import STUB, Anchor
-from .layers import Layer, Past
 from .matching import Match, Matcher
 from .reading import Speaker, full_text, speaker_of, time_of
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 from ..findings import FindingKind
+from ..history.rounds import Round, lineage_json, next_round_number, read_rounds
 from ..options import Options
 from ..packing import Assignment
 from ..plan import Fate, Plan, Step
@@ -13,7 +14,6 @@ from ..topology import Conversation, Mode
 from ..topology.cut import NothingToGain, Partition
 from ..transcript import Flag
 from ..transcript.indexing import LINEAGE_KEY
-from ..transcript.lineage import Round, lineage_json, next_round_number, read_rounds
 from ..transcript.parsing import Json, as_text
 from .carried_state import CarriedState, carried_state
 from .gain import is_worthwhile

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 from ..errors import CompressorError, UsageError
 from ..findings import Finding, FindingKind
+from ..history.compactions import earlier_history
 from ..options import CheckpointPolicy, SideRecords
 from ..plan import Fate, Step
 from ..text import one_line
 from ..topology import Conversation
-from ..topology.history import earlier_history
 from ..transcript import Flag, Record, Role
 from ..transcript.record_types import role_of
 from ..transcript.spans import DELETE, Edit

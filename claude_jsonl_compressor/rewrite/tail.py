@@ -11,7 +11,7 @@ from ..topology import Conversation, Mode
 from ..topology.cut import FLOOR_YIELDED, Partition, TargetNotReached, partition, shortest_tail
 from ..transcript import Flag, Record
 from ..transcript.spans import Edit
-from .trim.removal import Kind, Removal, edits_by_line, just_enough
+from .trim.removal import Removal, RemovalKind, edits_by_line, just_enough
 from .trim.survey import survey, thinking_edits
 
 
@@ -61,7 +61,7 @@ def divide(conversation: Conversation, cut: Cut, round_: int) -> Division:
 
 def _removals(conversation: Conversation, end: list[Record], round_: int) -> list[Removal]:
     found = survey(conversation, end, round_, sparing=False)
-    return [removal for removal in found if removal.kind is not Kind.LISTING]
+    return [removal for removal in found if removal.kind is not RemovalKind.LISTING]
 
 
 def _content_edits(division: Division, record: Record, cut: Cut) -> list[Edit] | None:

@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from ..errors import FileAccessError
-from .ends import Ends, context_tokens, read_ends, title_of
 from .environment import Environment
+from .head_and_tail import Ends, context_tokens, read_ends, title_of
 from .projects import session_paths
 from .registry import Registry
 

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from ..errors import FileAccessError
 from ..transcript.parsing import Json
-from .ends import read_object
 from .environment import Environment, config_folders, spellings
 from .errors import SessionOpen
+from .head_and_tail import read_object
 
 # Process start times are computed from the boot time, which moves when the clock is set.
 _CLOCK_SLACK_SECONDS = 60

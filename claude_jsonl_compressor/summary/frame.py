@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from ..history.rounds import FORMAT_VERSION, stored_metadata
 from ..options import Cut
 from ..packing.document import Allowance
 from ..text import fenced
 from ..topology.cut import Partition
 from ..transcript import Flag, Transcript
 from ..transcript.content import message_text
-from ..transcript.lineage import FORMAT_VERSION, stored_metadata
 from ..transcript.parsing import Json, as_list, as_object
 from .extracts import Extracts
 from .ledger import Ledger, extend_ledger

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from functools import cached_property
 
 from ..packing import Pack
-from ..packing.evidence import Kind
+from ..packing.evidence import EvidenceKind
 from ..transcript import Transcript
 from ..transcript.content import record_text
 from ..transcript.speech import without_questions
@@ -22,7 +22,7 @@ class Sources:
     @cached_property
     def inherited(self) -> dict[str, str]:
         """An earlier round's anchors, each with the earlier summary that holds it."""
-        earlier = (i for i in self.pack.citable.values() if i.kind is Kind.EARLIER_SUMMARY)
+        earlier = (i for i in self.pack.citable.values() if i.kind is EvidenceKind.EARLIER_SUMMARY)
         return {
             anchor: item.anchor
             for item in earlier

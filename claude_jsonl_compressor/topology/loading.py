@@ -7,12 +7,12 @@ from ..options import Selection
 from ..transcript import Flag, Record, Role, Transcript
 from . import finding_kinds as kinds
 from .conversation import Conversation, Mode
-from .exchanges import exchange_findings
 from .graph import Graph
 from .parallel import with_parallel_siblings
 from .pointer import Choice, choose, last_pointer, strands_newest_message, strictness_finding
 from .repeats import with_fitting_rules
 from .soundness import chain_findings, ordinary_notes, repeat_findings, session_findings
+from .tool_pairing import exchange_findings
 
 _AS_THE_CLIENT = Selection()
 

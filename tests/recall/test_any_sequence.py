@@ -8,10 +8,10 @@ from pathlib import Path
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from claude_jsonl_compressor.operations.compressing import DeterministicSummary, compress
+from claude_jsonl_compressor.operations.compress import DeterministicSummary, compress
 from claude_jsonl_compressor.operations.destinations import Fork, Replace
-from claude_jsonl_compressor.operations.recalling import recall
-from claude_jsonl_compressor.operations.trimming import trim
+from claude_jsonl_compressor.operations.recall import recall
+from claude_jsonl_compressor.operations.trim import trim
 from claude_jsonl_compressor.options import Cut, Options
 from claude_jsonl_compressor.rewrite.trim import TrimOptions
 from claude_jsonl_compressor.topology import load

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from ..analysis import Analysis
 from ..clock import day_and_minute, minute
-from ..history import Compaction
+from ..compactions import Compaction
 from ..timeline import Point, Timeline
 from ..wording import event_name, short
 from .markup import Html, css_percent, tag

@@ -1,1 +1,1 @@
-"""One module for each family of commands: its own flags, and its text for people."""
+"""One file for each command, named for it. Its `command` function is what runs."""

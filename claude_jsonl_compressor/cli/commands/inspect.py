@@ -3,13 +3,13 @@
 from pathlib import Path
 from typing import Annotated
 
-from ...operations import inspecting
+from ...operations.inspect import inspect
 from ..flags import SelectionFlags, TargetFlags, flag
 from ..inspect_view import inspection_text
-from ..wiring import Commands, Reply
+from ..wiring import Reply
 
 
-def inspect(
+def command(
     target: TargetFlags,
     selection: SelectionFlags,
     window: Annotated[
@@ -20,10 +20,5 @@ def inspect(
     ] = None,
 ) -> Reply:
     """Show the live conversation, where its tokens go, and what to do about it."""
-    found = inspecting.inspect(
-        target.path, selection, context_window=window, html=html, env=target.env
-    )
+    found = inspect(target.path, selection, context_window=window, html=html, env=target.env)
     return Reply(found, inspection_text(found, target.env))
-
-
-COMMANDS: Commands = {"inspect": inspect}

@@ -1,77 +1,23 @@
-"""`validate` and `repair`."""
+"""`repair`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import groupby
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from ...findings import Finding
-from ...operations import repairing, validating
+from ...operations.repair import repair
 from ...rewrite.repair import Match, Repairs, Rule, Scope
 from ...rewrite.repair.job import SAFE_RULES
-from ...text import counted, one_line
-from ..flags import DESTINATION_PANEL, DestinationFlags, SelectionFlags, TargetFlags, flag
+from ..findings_view import grouped, line_list, next_repair
+from ..flags import DESTINATION_PANEL, DestinationFlags, TargetFlags, flag
 from ..rewrite_view import rewrite_reply
-from ..terminal import command_line, wrapped
-from ..wiring import Commands, Group, Reply
+from ..wiring import Group, Reply
 
 _RULES = "The rules"
-_LINES_SHOWN = 5
 _UNSAFE = ", ".join(rule for rule in Rule if rule not in SAFE_RULES)
 _RULE_HELP = f"Repeatable. By default the safe ones: {', '.join(SAFE_RULES)}. Others: {_UNSAFE}."
-
-
-def validate(target: TargetFlags, selection: SelectionFlags) -> Reply:
-    """Find damage, and name the rule that mends it. Exits 1 on an error."""
-    done = validating.validate(target.path, selection, env=target.env)
-    lines = [
-        f"{counted(done.errors, 'error')}, {counted(done.warnings, 'warning')}; the client loads "
-        f"{done.size.live_records:,} of {counted(done.size.lines, 'line')}.",
-        *_grouped([finding for finding in done.findings if finding.severity != "note"]),
-    ]
-    if notes := [finding.code for finding in done.findings if finding.severity == "note"]:
-        lines.append(wrapped(f"notes: {', '.join(dict.fromkeys(notes))}"))
-    lines += ["Candidate leaves:"] if done.candidate_leaves else []
-    lines += [
-        one_line(f"{leaf.uuid} line {leaf.line}, {leaf.timestamp}", 100)
-        for leaf in done.candidate_leaves
-    ]
-    following = _next_repair(target.path, done.findings)
-    if not following and done.ok:
-        following = [f"Next: {command_line('inspect', target.path)}"]
-    return Reply(done, "\n".join([*lines, *following]))
-
-
-def _grouped(findings: list[Finding]) -> Iterator[str]:
-    groups: dict[tuple[str, str | None], list[Finding]] = {}
-    for finding in findings:
-        groups.setdefault((finding.code, finding.rule), []).append(finding)
-    for first, *others in groups.values():
-        place = _lines([finding.line for finding in (first, *others)])
-        yield wrapped(f"{first.severity} {first.code}{place}: {first.message} {first.remedy}")
-
-
-def _lines(numbers: Sequence[int | None]) -> str:
-    known = [str(number) for number in dict.fromkeys(numbers) if number]
-    if not known:
-        return ""
-    more = f" and {len(known) - _LINES_SHOWN:,} more" * (len(known) > _LINES_SHOWN)
-    return f" (line{'s' * (len(known) > 1)} {', '.join(known[:_LINES_SHOWN])}{more})"
-
-
-def _next_repair(session: Path, findings: list[Finding]) -> list[str]:
-    rules = {Rule(f.rule) for f in findings if f.rule and f.severity != "note"}
-    if not rules:
-        return []
-    flags: list[str] = []
-    if not rules.issubset(SAFE_RULES):
-        flags = [word for rule in Rule if rule in rules for word in ("--rule", rule)]
-    flags += ["--only-invalid"] * (Rule.READ_PAGES in rules)
-    flags += ["--resume-leaf", "UUID"] * (Rule.REWRITE_POINTER in rules)
-    return [f"Next: {command_line('repair', session, *flags, '--dry-run')}"]
 
 
 def _repairs(
@@ -112,22 +58,22 @@ def _scan_only(
     """Gives the destination's `--dry-run` a second name: the later declaration of a flag wins."""
 
 
-def repair(
+def command(
     target: TargetFlags,
     repairs: Annotated[Repairs, Group(_repairs)],
     destination: DestinationFlags,
     _: Annotated[None, Group(_scan_only)],
 ) -> Reply:
     """Mend damage by named rules, and leave every other byte as it is."""
-    report = repairing.repair(target.path, destination, repairs, env=target.env)
+    report = repair(target.path, destination, repairs, env=target.env)
     reply = rewrite_reply(report, *_mended(report.matches))
     shown = {finding.code for finding in report.findings}
     if not (remaining := [f for f in report.remaining if f.code not in shown]):
         return reply
-    lines = [reply.text, "Still there afterwards:", *_grouped(remaining)]
+    lines = [reply.text, "Still there afterwards:", *grouped(remaining)]
     if report.operation_state != "dry-run":
         untried = [finding for finding in remaining if finding.rule not in report.rules]
-        lines += _next_repair(report.written.path or target.path, untried)
+        lines += next_repair(report.written.path or target.path, untried)
     return replace(reply, text="\n".join(lines))
 
 
@@ -135,7 +81,4 @@ def _mended(matches: list[Match]) -> Iterator[str]:
     ordered = sorted(matches, key=lambda match: match.code)
     for code, group in groupby(ordered, key=lambda match: match.code):
         lines = [match.line for match in group]
-        yield f"mends   {len(lines):,} {code}{_lines(lines)}"
-
-
-COMMANDS: Commands = {"validate": validate, "repair": repair}
+        yield f"mends   {len(lines):,} {code}{line_list(lines)}"

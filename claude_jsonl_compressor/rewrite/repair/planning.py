@@ -16,7 +16,7 @@ from ...topology.loading import refusal
 from ...topology.pointer import strands_newest_message
 from ...transcript import Flag, Record
 from ...transcript.parsing import as_text
-from . import content, exchanges, lines, links, oversized, read_pages
+from . import content, lines, links, oversized, read_pages, tool_calls
 from .draft import Draft
 from .job import Change, Job, Repairs, Rule
 from .references import Detour, consequences, pointer_to
@@ -50,10 +50,10 @@ _STAGES = (
     _Stage(Rule.RELINK_PARENT, links.relink_parent, _Effect.RESHAPES),
     _Stage(Rule.SALVAGE_LINES, lines.drop_torn_lines, _Effect.RESHAPES),
     _Stage(Rule.LONE_SURROGATES, content.mend_surrogates),
-    _Stage(Rule.DUPLICATES, exchanges.drop_repeated_exchanges),
-    _Stage(Rule.RENAME_TOOL_IDS, exchanges.rename_tool_ids),
-    _Stage(Rule.TOOL_PAIRING, exchanges.rejoin_exchanges),
-    _Stage(Rule.TOOL_PAIRING, exchanges.drop_unpaired),
+    _Stage(Rule.DUPLICATES, tool_calls.drop_repeated_exchanges),
+    _Stage(Rule.RENAME_TOOL_IDS, tool_calls.rename_tool_ids),
+    _Stage(Rule.TOOL_PAIRING, tool_calls.rejoin_exchanges),
+    _Stage(Rule.TOOL_PAIRING, tool_calls.drop_unpaired),
     _Stage(Rule.BLANK_TEXT, content.drop_blank_text),
     _Stage(Rule.STUB_OVERSIZED, oversized.stub_images),
     _Stage(Rule.STUB_OVERSIZED, oversized.stub_huge_lines),

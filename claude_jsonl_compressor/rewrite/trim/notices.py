@@ -4,9 +4,9 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
+from ...history.rounds import Anchor
 from ...transcript import Flag, Record, Transcript
 from ...transcript.content import as_blocks, attachment_blocks, content_text
-from ...transcript.lineage import Anchor
 from ...transcript.parsing import Json, as_object, as_text
 from ...transcript.record_types import (
     LISTING_ATTACHMENTS,
@@ -14,7 +14,7 @@ from ...transcript.record_types import (
     REPLACED_ATTACHMENTS,
 )
 from ...transcript.spans import DELETE, Edit, Key
-from .removal import Kind, Rank, Removal
+from .removal import Rank, Removal, RemovalKind
 from .sizes import LEAST_GAIN, REPORT_EXCERPT, SPARED, characters, sent_characters
 from .stubs import INPUT_KEY, MEDIA, excerpt_stub, medium_stub, text_stub
 
@@ -43,7 +43,7 @@ class Notices:
         attachment = as_object(body.get("attachment"))
         listing = record.subtype in self._amended
         if listing or self._is_stale(record, body, attachment):
-            kind = Kind.LISTING if listing else Kind.ATTACHMENT
+            kind = RemovalKind.LISTING if listing else RemovalKind.ATTACHMENT
             size = sent_characters(record, body)
             yield Removal(record, kind, Rank.STALE, record.tokens, size, None)
         elif record.subtype == "queued_command":
@@ -56,7 +56,7 @@ class Notices:
             saved = sent_characters(record, body) - sent_characters(record, after)
             if saved >= LEAST_GAIN:
                 edits = (*(Edit(("attachment", k), v) for k, v in changes.items()), _RENDERING)
-                yield Removal(record, Kind.ATTACHMENT, Rank.ORDINARY, tokens, saved, edits)
+                yield Removal(record, RemovalKind.ATTACHMENT, Rank.ORDINARY, tokens, saved, edits)
 
     def _is_stale(self, record: Record, body: Json, attachment: Json) -> bool:
         kind = record.subtype
@@ -75,11 +75,11 @@ class Notices:
         home = home if record.is_message else ("attachment", "prompt")
         for index, block in enumerate(as_blocks(content)):
             if block.get("type") in MEDIA:
-                smaller, kind = medium_stub(block, anchor), Kind.IMAGE
+                smaller, kind = medium_stub(block, anchor), RemovalKind.IMAGE
                 rank = Rank.PASTED if record.flags & Flag.PERSON else Rank.ORDINARY
                 edit = Edit((*home, index), smaller)
             elif shorter := self._machine_text(record, as_text(block.get("text")), anchor):
-                (text, rank), kind = shorter, Kind.NOTICE
+                (text, rank), kind = shorter, RemovalKind.NOTICE
                 smaller = {**block, "text": text}
                 edit = Edit(home if isinstance(content, str) else (*home, index, "text"), text)
             else:

@@ -5,19 +5,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ...findings import FindingKind
+from ...history.rounds import Round, lineage_json, next_round_number, read_rounds
 from ...options import Selection, SideRecords, require_at_least
 from ...plan import Fate, Plan, Step
 from ...topology import Conversation, Mode
 from ...topology.cut import NothingToGain, TargetNotReached
 from ...transcript import Flag, Record
 from ...transcript.indexing import LINEAGE_KEY
-from ...transcript.lineage import Round, lineage_json, next_round_number, read_rounds
 from ...transcript.parsing import as_object
 from ...transcript.record_types import CONTEXT_USAGE
 from ...transcript.spans import DELETE, Edit
 from ..side_records import PHYSICAL_TAIL, require_decided, surroundings
 from .recency import DEFAULT_KEEP_RECENT, first_recent
-from .removal import Kind, Rank, Removal, edits_by_line, just_enough
+from .removal import Rank, Removal, RemovalKind, edits_by_line, just_enough
 from .sizes import request_characters
 from .survey import survey, thinking_edits
 
@@ -85,7 +85,7 @@ def plan_trim(conversation: Conversation, options: TrimOptions, source_path: str
         live, DEFAULT_KEEP_RECENT
     ):
         plan.notes.append(RECENT_YIELDED.at(None))
-    return Trim(plan, number, {kind.value: counts[kind] for kind in Kind}, characters)
+    return Trim(plan, number, {kind.value: counts[kind] for kind in RemovalKind}, characters)
 
 
 def _chosen(conversation: Conversation, options: TrimOptions, round_: int) -> list[Removal]:
@@ -100,7 +100,7 @@ def _chosen(conversation: Conversation, options: TrimOptions, round_: int) -> li
     possible: list[Removal] = []
     spared = 0
     for removal in survey(conversation, live, round_, sparing=not target):
-        if removal.record.line in recent and removal.kind is not Kind.LISTING:
+        if removal.record.line in recent and removal.kind is not RemovalKind.LISTING:
             spared += removal.tokens
         else:
             (certain if removal.rank is Rank.STALE else possible).append(removal)
@@ -122,7 +122,7 @@ def _chosen(conversation: Conversation, options: TrimOptions, round_: int) -> li
 def _thinking(conversation: Conversation, record: Record) -> Removal:
     edits = thinking_edits(conversation.transcript, record)
     tokens = record.tokens if edits is None else record.thinking_tokens
-    return Removal(record, Kind.THINKING, Rank.STALE, tokens, 0, edits)
+    return Removal(record, RemovalKind.THINKING, Rank.STALE, tokens, 0, edits)
 
 
 def _plan(

@@ -8,7 +8,7 @@ from ...transcript import Record
 from ...transcript.spans import Edit
 
 
-class Kind(StrEnum):
+class RemovalKind(StrEnum):
     THINKING = "thinking"
     ATTACHMENT = "attachments"
     LISTING = "listings"  # Those of one type go all together, or not at all.
@@ -31,7 +31,7 @@ class Rank(IntEnum):
 
 class Removal(NamedTuple):
     record: Record
-    kind: Kind
+    kind: RemovalKind
     rank: Rank
     tokens: int  # Saved.
     characters: int  # Saved, but for those of thinking.

@@ -1,9 +1,9 @@
 """What stands in place of a result, an input or an image."""
 
+from ...history.rounds import Anchor, stub
 from ...text import counted, one_line
 from ...transcript.content import as_blocks, content_text
 from ...transcript.images import image_size
-from ...transcript.lineage import Anchor, stub
 from ...transcript.parsing import Json, as_object, as_text, encode
 from ...transcript.record_types import EDITING_TOOLS
 from ...transcript.tool_output import handle_lines

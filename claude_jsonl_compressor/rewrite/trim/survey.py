@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator
 
+from ...history.rounds import Anchor
 from ...progress import listener
 from ...topology import Conversation
 from ...transcript import Flag, Record, Transcript
 from ...transcript.content import THINKING_BLOCKS, blocks
-from ...transcript.lineage import Anchor
 from ...transcript.parsing import as_object, as_text, parse_line
 from ...transcript.spans import DELETE, Edit, spliced_ahead
-from .exchanges import Exchanges
 from .notices import Notices
 from .removal import Removal
+from .tool_content import Exchanges
 
 _UNTOUCHED = Flag.SUMMARY | Flag.BAD_MESSAGE
 _PROGRESS_STEP = 10_000

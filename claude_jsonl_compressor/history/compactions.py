@@ -4,12 +4,12 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from itertools import takewhile
 
+from ..topology.conversation import Conversation
+from ..topology.graph import Graph
+from ..topology.parallel import with_parallel_siblings
+from ..topology.pointer import choose, last_pointer
 from ..transcript import Flag, Record, Role
 from ..transcript.parsing import as_text
-from .conversation import Conversation
-from .graph import Graph
-from .parallel import with_parallel_siblings
-from .pointer import choose, last_pointer
 
 
 def earlier_history(conversation: Conversation) -> Iterator[list[Record]]:

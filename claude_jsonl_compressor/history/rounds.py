@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 from ..fingerprint import Fingerprint
-from .errors import NewerFormat
-from .indexing import LINEAGE_KEY
-from .parsing import Json, as_list, as_object, as_text
-from .reader import Transcript
-from .record import Flag, Record
+from ..transcript.errors import NewerFormat
+from ..transcript.indexing import LINEAGE_KEY
+from ..transcript.parsing import Json, as_list, as_object, as_text
+from ..transcript.reader import Transcript
+from ..transcript.record import Flag, Record
 
 FORMAT_VERSION = 1
 STUB = re.compile(r"\[trimmed: [^\n]{1,300}?; cjc recall --anchor R(\d{1,6}):L(\d{1,12})\]")

@@ -5,13 +5,13 @@ from pathlib import Path
 
 from ..checks import findings_of
 from ..findings import Finding
+from ..history.rounds import read_rounds
 from ..options import Selection
 from ..results import Result
 from ..store import Environment
 from ..topology import Conversation, Mode, load
 from ..topology.conversation import Leaf
 from ..transcript import open_transcript
-from ..transcript.lineage import read_rounds
 from .files import explained_io
 from .reports import Measure
 from .sessions import SessionName, locate

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from ..options import Selection
 from ..topology import Conversation, Mode, load
-from ..topology.history import earlier_history
 from ..transcript import Flag, Record, Transcript, open_transcript
-from ..transcript.lineage import Round, next_round_number, read_rounds
+from .compactions import earlier_history
+from .rounds import Round, next_round_number, read_rounds
 from .sources import Places
 
 

@@ -5,19 +5,19 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..errors import UsageError
+from ..history.layers import Past
+from ..history.rounds import Anchor
+from ..history.sources import Places, source_gone
 from ..options import require
 from ..results import Result
 from ..retrieval.anchors import Recalled, resolve
-from ..retrieval.layers import Past
 from ..retrieval.matching import matcher_for
 from ..retrieval.reading import media_of
 from ..retrieval.search import Hit, search
-from ..retrieval.sources import Places, source_gone
 from ..store import Environment
 from ..topology import load
 from ..transaction import write_file
 from ..transcript import open_transcript
-from ..transcript.lineage import Anchor
 from .files import explained_io, require_safe_output
 from .sessions import SessionName, locate
 

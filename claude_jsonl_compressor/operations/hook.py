@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
+from ..history.compactions import earlier_history
+from ..history.rounds import next_round_number, read_rounds, stored_metadata
 from ..options import Selection
 from ..summary.words import Spoken, Words
 from ..topology import Conversation, load
-from ..topology.history import earlier_history
 from ..transcript import Flag, Record, Transcript, open_transcript
 from ..transcript.content import record_text
-from ..transcript.lineage import next_round_number, read_rounds, stored_metadata
 
 # Past 10,000 UTF-16 units, the client swaps a hook's output for a preview.
 _ROOM = 9000

@@ -11,11 +11,11 @@ from ..packing.request import read_request
 from ..rewrite.compress import Compression, plan_compression
 from ..rewrite.gain import require_gain
 from ..store import Environment, require_outside_config
-from ..summary.driving import summarize
 from ..summary.extracts import Extracts, extract
 from ..summary.faults import Fault
 from ..summary.frame import PriorSummaries, compose
 from ..summary.summarizers import Summarizer
+from ..summary.summarizing import summarize
 from ..summary.validation import ValidSummary
 from .delivery import deliver
 from .destinations import Destination, DryRun, Fork

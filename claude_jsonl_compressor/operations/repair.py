@@ -16,7 +16,7 @@ from .files import explained_io
 from .reports import RewriteReport
 from .route import Route
 from .sessions import SessionName, locate
-from .validating import ranked_findings
+from .validate import ranked_findings
 
 _SAFE = Repairs()
 

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
+from ...history.rounds import Anchor
 from ...transcript import Flag, Record, Transcript
 from ...transcript.content import as_blocks, blocks, blocks_of_type, content_text
-from ...transcript.lineage import Anchor
 from ...transcript.parsing import Json, as_object, as_text, encode
 from ...transcript.record_types import (
     EDITING_TOOLS,
@@ -17,7 +17,7 @@ from ...transcript.record_types import (
 from ...transcript.spans import DELETE, Edit
 from ...transcript.speech import person_words
 from ...transcript.tool_output import COMMITTING
-from .removal import Kind, Rank, Removal
+from .removal import Rank, Removal, RemovalKind
 from .sizes import ERROR_EXCERPT, LEAST_GAIN, REPORT_EXCERPT, SPARED, characters
 from .stubs import INPUT_KEY, MEDIA, bulky_members, input_stub, result_stub
 
@@ -75,7 +75,7 @@ class Exchanges:
             tokens, saved = self._saving(record, body, block, {**block, "input": kept})
             if saved >= LEAST_GAIN:
                 rank = _INPUT_RANKS.get(tool, Rank.ORDINARY)
-                yield Removal(record, Kind.INPUT, rank, tokens, saved, tuple(edits))
+                yield Removal(record, RemovalKind.INPUT, rank, tokens, saved, tuple(edits))
 
     def _is_on_record(self, arguments: Json) -> bool:
         """A later summary's ledger lists commits, and commands that failed until they passed."""
@@ -100,10 +100,10 @@ class Exchanges:
             tokens, saved = self._saving(record, body, block, {**block, "content": content})
             if saved >= LEAST_GAIN:
                 edit = Edit(("message", "content", index, "content"), content)
-                yield Removal(record, Kind.RESULT, rank, tokens, saved, (edit, *copy))
+                yield Removal(record, RemovalKind.RESULT, rank, tokens, saved, (edit, *copy))
                 stubbed = True
         if copy and disposable and not stubbed and characters(body[_COPY]) > _BULKY_COPY:
-            yield Removal(record, Kind.COPY, Rank.ORDINARY, 0, 0, copy)
+            yield Removal(record, RemovalKind.COPY, Rank.ORDINARY, 0, 0, copy)
 
     def _stub(self, block: Json, tool: str, rank: Rank, anchor: Anchor) -> object:
         content = block.get("content")

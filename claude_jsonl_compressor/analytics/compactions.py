@@ -7,12 +7,12 @@ from typing import Literal
 from ..transcript import Flag, Record
 from ..transcript.indexing import LINEAGE_KEY
 from ..transcript.parsing import Json, as_object, as_text
-from .signs import MICRO, Gap, Sign, Source, Walk
+from .compaction_markers import MICRO, Gap, Sign, Source, Walk
 
 DEFAULT_THRESHOLD = 0.5
 _LONGEST_TITLE = 200
 
-Kind = Literal["native", "offline", "micro", "legacy-summary", "inferred"]
+CompactionKind = Literal["native", "offline", "micro", "legacy-summary", "inferred"]
 Basis = Literal["usage", "boundary", "estimate"]
 
 
@@ -21,7 +21,7 @@ class Compaction:
     """Filled in as its signs are weighed. Light, since an odd file can have thousands."""
 
     sign: Sign
-    kind: Kind
+    kind: CompactionKind
     counted: bool = True
     metadata: Json | None = None
     legacy: Record | None = None  # The `summary` record that goes with it.
@@ -117,7 +117,7 @@ def _of_marker(sign: Sign, body: Json) -> Compaction:
     if not record.flags & Flag.BOUNDARY:
         return Compaction(sign, "inferred")
     ours = as_object(metadata.get(LINEAGE_KEY))
-    kind: Kind = "offline" if ours and ours.get("operation") != "trim" else "native"
+    kind: CompactionKind = "offline" if ours and ours.get("operation") != "trim" else "native"
     return Compaction(sign, kind, metadata=metadata)
 
 

@@ -1,17 +1,16 @@
-"""`compactions`, `stats` and `mcp`."""
+"""`compactions`."""
 
 import json
 from pathlib import Path
 from typing import Annotated
 
-from ...analytics.history import DEFAULT_THRESHOLD
-from ...operations.compactions import compactions as find_compactions
+from ...analytics.compactions import DEFAULT_THRESHOLD
+from ...operations.compactions import compactions
 from ...operations.files import require_safe_output
-from ...operations.stats import stats as gather_stats
 from ...options import require
 from ...text import counted, printable
 from ...transaction import write_file
-from ..analytics_view import compactions_text, compactions_tsv, stats_text
+from ..analytics_view import compactions_text, compactions_tsv
 from ..flags import (
     SESSION_PANEL,
     EnvironmentFlags,
@@ -22,7 +21,7 @@ from ..flags import (
     flag,
     target,
 )
-from ..wiring import Commands, Group, JsonFlag, Reply
+from ..wiring import Group, JsonFlag, Reply
 
 
 def _log(
@@ -36,7 +35,7 @@ def _log(
     return target(env, session, input_ if log is None else log, scan_titles)
 
 
-def compactions(
+def command(
     log: Annotated[Target, Group(_log)],
     threshold: Annotated[
         float, flag("--threshold", "Infer a compaction where usage falls below this share.")
@@ -49,30 +48,10 @@ def compactions(
     require(not (tsv and as_json), "Choose one of --json and --tsv.")
     if output := output and log.env.absolute(output):
         require_safe_output(output, log.env, log.path)
-    found = find_compactions(log.path, threshold=threshold, env=log.env)
+    found = compactions(log.path, threshold=threshold, env=log.env)
     text = compactions_tsv(found) if tsv else compactions_text(found)
     if output is None:
         return Reply(found, text)
     content = json.dumps(found.to_json(), indent=1) if as_json else printable(text)
     write_file(output, [content.encode(), b"\n"])
     return Reply(found, f"Wrote {counted(len(found.events), 'event')} to {output}")
-
-
-def stats(
-    env: EnvironmentFlags,
-    days: Annotated[int, flag("--days", "The last N days; 0 for all time.", metavar="N")] = 7,
-    project: Annotated[str | None, flag("--project", "Only this project's sessions.")] = None,
-) -> Reply:
-    """Show how often sessions compact, and which ones do."""
-    found = gather_stats(days=days, project=project, env=env)
-    return Reply(found, stats_text(found))
-
-
-def mcp(env: EnvironmentFlags) -> None:
-    """Serve read-only analytics and recall over MCP, on standard input and output."""
-    from ...mcp_server import serve
-
-    serve(env)
-
-
-COMMANDS: Commands = {"compactions": compactions, "stats": stats, "mcp": mcp}

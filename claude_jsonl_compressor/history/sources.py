@@ -7,12 +7,18 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 
+from ..errors import CompressorError
 from ..fingerprint import Fingerprint
 from ..text import one_line
-from ..transcript.lineage import Round
-from .errors import SourceGone
+from .rounds import Round
 
 _SUFFIX = ".jsonl"
+
+
+class SourceGone(CompressorError):
+    """No file has the length and SHA-256 of a round's source: it was moved, changed or deleted."""
+
+    code = "source-gone"
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,0 +1,28 @@
+"""`install-skill`."""
+
+import os
+import sys
+from typing import Annotated
+
+from ...operations.files import data_path
+from ...operations.install_skill import install_skill
+from ...store import Environment
+from ..flags import flag
+from ..wiring import Reply
+
+
+def command(
+    codex: Annotated[bool, flag("--codex", "Install it for Codex, not Claude Code.")] = False,
+) -> Reply:
+    """Install the skill that lets an agent use this tool."""
+    env = Environment.current()
+    home = env.absolute(os.environ.get("CODEX_HOME") or "~/.codex") if codex else env.config_dir
+    launcher = data_path("bin/claude-jsonl-compressor")  # Only a checkout has it.
+    start = [str(launcher)] if launcher.is_file() else ["-P", "-m", "claude_jsonl_compressor"]
+    command = [sys.executable, *start]
+    done = install_skill(home / "skills", command, for_codex=codex)
+    lines = [f"Installed {done.folder}"]
+    lines += [f"The SKILL.md that was there is now {done.previous}"] if done.previous else []
+    return Reply(
+        done, "\n".join([*lines, "Next: start a new session, and ask it to compress one."])
+    )

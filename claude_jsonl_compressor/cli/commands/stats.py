@@ -1,0 +1,21 @@
+"""`stats`."""
+
+from typing import Annotated
+
+from ...operations.stats import stats
+from ..analytics_view import stats_text
+from ..flags import (
+    EnvironmentFlags,
+    flag,
+)
+from ..wiring import Reply
+
+
+def command(
+    env: EnvironmentFlags,
+    days: Annotated[int, flag("--days", "The last N days; 0 for all time.", metavar="N")] = 7,
+    project: Annotated[str | None, flag("--project", "Only this project's sessions.")] = None,
+) -> Reply:
+    """Show how often sessions compact, and which ones do."""
+    found = stats(days=days, project=project, env=env)
+    return Reply(found, stats_text(found))

@@ -1,0 +1,29 @@
+"""`validate`."""
+
+from ...operations.validate import validate
+from ...text import counted, one_line
+from ..findings_view import grouped, next_repair
+from ..flags import SelectionFlags, TargetFlags
+from ..terminal import command_line, wrapped
+from ..wiring import Reply
+
+
+def command(target: TargetFlags, selection: SelectionFlags) -> Reply:
+    """Find damage, and name the rule that mends it. Exits 1 on an error."""
+    done = validate(target.path, selection, env=target.env)
+    lines = [
+        f"{counted(done.errors, 'error')}, {counted(done.warnings, 'warning')}; the client loads "
+        f"{done.size.live_records:,} of {counted(done.size.lines, 'line')}.",
+        *grouped([finding for finding in done.findings if finding.severity != "note"]),
+    ]
+    if notes := [finding.code for finding in done.findings if finding.severity == "note"]:
+        lines.append(wrapped(f"notes: {', '.join(dict.fromkeys(notes))}"))
+    lines += ["Candidate leaves:"] if done.candidate_leaves else []
+    lines += [
+        one_line(f"{leaf.uuid} line {leaf.line}, {leaf.timestamp}", 100)
+        for leaf in done.candidate_leaves
+    ]
+    following = next_repair(target.path, done.findings)
+    if not following and done.ok:
+        following = [f"Next: {command_line('inspect', target.path)}"]
+    return Reply(done, "\n".join([*lines, *following]))

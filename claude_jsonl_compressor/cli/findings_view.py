@@ -1,0 +1,40 @@
+"""The findings that `validate` and `repair` print."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from ..findings import Finding
+from ..rewrite.repair import Rule
+from ..rewrite.repair.job import SAFE_RULES
+from .terminal import command_line, wrapped
+
+_LINES_SHOWN = 5
+
+
+def grouped(findings: list[Finding]) -> Iterator[str]:
+    groups: dict[tuple[str, str | None], list[Finding]] = {}
+    for finding in findings:
+        groups.setdefault((finding.code, finding.rule), []).append(finding)
+    for first, *others in groups.values():
+        place = line_list([finding.line for finding in (first, *others)])
+        yield wrapped(f"{first.severity} {first.code}{place}: {first.message} {first.remedy}")
+
+
+def line_list(numbers: Sequence[int | None]) -> str:
+    known = [str(number) for number in dict.fromkeys(numbers) if number]
+    if not known:
+        return ""
+    more = f" and {len(known) - _LINES_SHOWN:,} more" * (len(known) > _LINES_SHOWN)
+    return f" (line{'s' * (len(known) > 1)} {', '.join(known[:_LINES_SHOWN])}{more})"
+
+
+def next_repair(session: Path, findings: list[Finding]) -> list[str]:
+    rules = {Rule(f.rule) for f in findings if f.rule and f.severity != "note"}
+    if not rules:
+        return []
+    flags: list[str] = []
+    if not rules.issubset(SAFE_RULES):
+        flags = [word for rule in Rule if rule in rules for word in ("--rule", rule)]
+    flags += ["--only-invalid"] * (Rule.READ_PAGES in rules)
+    flags += ["--resume-leaf", "UUID"] * (Rule.REWRITE_POINTER in rules)
+    return [f"Next: {command_line('repair', session, *flags, '--dry-run')}"]

@@ -1,0 +1,55 @@
+"""`check-summary`: pass 2's verdict on a summary, with nothing written."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..options import Options
+from ..packing.request import read_request
+from ..results import Result
+from ..store import Environment
+from ..summary.faults import Fault
+from .files import explained_io, read_text
+from .sessions import SessionName, locate
+from .two_passes import prepared, stage_for, validated
+
+_DEFAULTS = Options()
+
+
+@dataclass(frozen=True, kw_only=True)
+class SummaryCheck(Result):
+    schema = "check-summary"
+    session: Path
+    part: str | None
+    characters: int
+    summary_char_limit: int
+    records_cited: int
+    records_covered: int
+    warnings: list[Fault]
+
+
+@explained_io()
+def check_summary(
+    session: SessionName,
+    model_summary: Path,
+    options: Options = _DEFAULTS,
+    *,
+    pack: Path | None = None,
+    env: Environment | None = None,
+) -> SummaryCheck:
+    """Validate a summary, of a part too, and write nothing. Raises `summary-invalid`."""
+    path, env = locate(session, env)
+    pack = pack and env.absolute(pack)
+    request = read_request(read_text(pack)) if pack else None
+    name = request.name if request else ""
+    with prepared(path, options, request, may_have_grown=True) as compression:
+        wanted = next(p for p in stage_for(compression, pack, name).packs if p.request.name == name)
+        summary = validated(env.absolute(model_summary), wanted, compression)
+    return SummaryCheck(
+        session=path,
+        part=name or None,
+        characters=len(summary.sections),
+        summary_char_limit=wanted.allowance.limit,
+        records_cited=len(summary.cited),
+        records_covered=len(summary.coverage),
+        warnings=summary.warnings,
+    )

@@ -1,0 +1,28 @@
+"""`find`: exactly one session."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..results import Result
+from ..store import Environment, SessionEntry, describe_session, find_session
+from ..transaction import make_backup
+from .files import explained_io
+
+
+@dataclass(frozen=True, kw_only=True)
+class FoundSession(Result):
+    schema = "find"
+    session: SessionEntry
+    backup: Path | None
+
+
+@explained_io()
+def find(
+    query: str, *, scan_titles: bool = False, backup: bool = False, env: Environment | None = None
+) -> FoundSession:
+    """Locate exactly one session; with `backup`, also make a numbered, verified copy of it."""
+    env = env or Environment.current()
+    path = find_session(query, env, scan_titles=scan_titles)
+    entry = describe_session(path, env)
+    made = make_backup(path, lock_dir=env.state_dir / "locks") if backup else None
+    return FoundSession(session=entry, backup=made)
