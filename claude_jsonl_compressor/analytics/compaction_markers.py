@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
 from ..transcript import Flag, Record
-from ..transcript.parsing import Json, as_list, as_object, as_text
+from ..transcript.boundary import Boundary
+from ..transcript.parsing import Json
 
 LEAD_UP_LINES = 5
 MICRO = "microcompact_boundary"
@@ -112,11 +113,9 @@ class Walk:
         return self._threads.setdefault(session, _Thread(session))
 
     def _boundary(self, thread: _Thread, record: Record) -> None:
-        metadata = as_object(self._source.body(record).get("compactMetadata"))
-        listed = as_list(as_object(metadata.get("preservedMessages")).get("uuids"))
-        tail = as_object(metadata.get("preservedSegment")).get("tailUuid")
+        boundary = Boundary.of(self._source.body(record))
         thread.sign(record)
-        thread.stale = frozenset(map(as_text, [*listed, tail])) - {""}
+        thread.stale = frozenset([*(boundary.listed or ()), *(boundary.segment or ())[1:]]) - {""}
         thread.following = {record.uuid, *thread.stale}
 
     def _reply(self, thread: _Thread, record: Record, follows: bool) -> None:

@@ -5,12 +5,13 @@ from itertools import groupby
 from typing import Literal
 
 from ..transcript import Flag, Record
-from ..transcript.indexing import LINEAGE_KEY
-from ..transcript.parsing import Json, as_object, as_text
+from ..transcript.boundary import Boundary, plausible_count
+from ..transcript.parsing import Json, as_text
 from .compaction_markers import MICRO, Gap, Sign, Source, Walk
 
 DEFAULT_THRESHOLD = 0.5
 _LONGEST_TITLE = 200
+_SILENT = Boundary.of({})
 
 CompactionKind = Literal["native", "offline", "micro", "legacy-summary", "inferred"]
 Basis = Literal["usage", "boundary", "estimate"]
@@ -23,7 +24,7 @@ class Compaction:
     sign: Sign
     kind: CompactionKind
     counted: bool = True
-    metadata: Json | None = None
+    stated: Boundary = _SILENT
     legacy: Record | None = None  # The `summary` record that goes with it.
     before: int | None = None
     after: int | None = None
@@ -37,11 +38,8 @@ class Compaction:
 
     @property
     def trigger(self) -> str | None:
-        stated = as_text((self.metadata or {}).get("trigger"))[:40]
+        stated = self.stated.trigger[:40]
         return stated if stated and self.kind != "offline" else None
-
-    def stated(self, key: str) -> int | None:
-        return _count(self.metadata.get(key)) if self.metadata else None
 
 
 @dataclass(frozen=True, slots=True)
@@ -111,18 +109,15 @@ def _of_marker(sign: Sign, body: Json) -> Compaction:
         text = as_text(body.get("summary")).strip()
         is_title = len(text) <= _LONGEST_TITLE and "\n" not in text
         return Compaction(sign, "legacy-summary", not is_title, legacy=record)
-    metadata = as_object(body.get("compactMetadata") or body.get("microcompactMetadata"))
+    stated = Boundary.of(body)
     if record.subtype == MICRO:
-        return Compaction(sign, "micro", metadata=metadata)
+        return Compaction(sign, "micro", stated=stated)
     if not record.flags & Flag.BOUNDARY:
         return Compaction(sign, "inferred")
-    ours = as_object(metadata.get(LINEAGE_KEY))
-    kind: CompactionKind = "offline" if ours and ours.get("operation") != "trim" else "native"
-    return Compaction(sign, kind, metadata=metadata)
-
-
-def _count(value: object) -> int | None:
-    return value if type(value) is int and value > 0 else None
+    kind: CompactionKind = (
+        "offline" if stated.ours and stated.ours.get("operation") != "trim" else "native"
+    )
+    return Compaction(sign, kind, stated=stated)
 
 
 def _measure(run: list[Compaction], gap: Gap) -> None:
@@ -130,9 +125,9 @@ def _measure(run: list[Compaction], gap: Gap) -> None:
     before = gap.before.context if gap.before else None
     for entry, following in zip(run, [*run[1:], None], strict=False):
         entry.last_reply = gap.before
-        entry.before = entry.stated("preTokens") or before
+        entry.before = entry.stated.tokens_before or before
         if entry.kind == "offline":  # Both sides are estimates, so that they compare.
-            entry.after, entry.basis = entry.stated("postTokens"), "estimate"
+            entry.after, entry.basis = entry.stated.tokens_after, "estimate"
         elif gap.after and not following:
             entry.after, entry.basis = gap.after.context, "usage"
         else:
@@ -141,6 +136,6 @@ def _measure(run: list[Compaction], gap: Gap) -> None:
 
 
 def _stated_outcome(entry: Compaction, following: Compaction | None) -> int | None:
-    if entry.before and (saved := entry.stated("tokensSaved")):
-        return _count(entry.before - saved)
-    return entry.stated("postTokens") or (following.stated("preTokens") if following else None)
+    if entry.before and (saved := entry.stated.tokens_saved):
+        return plausible_count(entry.before - saved)
+    return entry.stated.tokens_after or (following.stated.tokens_before if following else None)

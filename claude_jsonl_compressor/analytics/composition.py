@@ -9,9 +9,10 @@ from typing import Literal
 
 from ..text import one_line
 from ..transcript import Flag, Record, Transcript
-from ..transcript.content import as_blocks, blocks, blocks_of_type, record_text, strings
-from ..transcript.parsing import Json, as_object, as_text
-from ..transcript.speech import person_words, tagged
+from ..transcript.content import as_blocks, blocks, record_text, strings
+from ..transcript.exchanges import Calls
+from ..transcript.parsing import Json, as_text
+from ..transcript.speech import Speaker, speaker_of, tagged
 
 ITEMS_SHOWN = 10
 _LABEL, _LABEL_REACH = 120, 2000
@@ -38,6 +39,9 @@ ContentKind = Literal[
     "summary",
     "images",
 ]
+
+
+_TEXT_KINDS: dict[Speaker, ContentKind] = {"summary": "summary", "user": "user-text"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,7 +78,7 @@ class Contents:
 
     def __init__(self, transcript: Transcript, records: list[Record]) -> None:
         self.transcript, self.records = transcript, records
-        self.callers = {call: record for record in records for call in record.calls}
+        self.calls = Calls(transcript, records)
         self._kinds: defaultdict[ContentKind, int] = defaultdict(int)
         self._inputs: defaultdict[str, int] = defaultdict(int)
         self._results: defaultdict[str, int] = defaultdict(int)
@@ -111,25 +115,18 @@ class Contents:
         kind, tool, _ = max(self._parts(record), key=lambda part: part[2])
         if tool:
             calls = record.results or record.calls
-            arguments = self.input_of(next((c for c in calls if self.tool_of(c) == tool), ""))
+            arguments = self.calls.input(next((c for c in calls if self.tool_of(c) == tool), ""))
             label = _subject(arguments, as_text(self.transcript.body(record).get("cwd")))
         elif kind == "system-text" and record.subtype:
             text = record_text(self.transcript.body(record))[:_LABEL_REACH]
             label = tagged(text, "summary") or f"{record.subtype}: {text}"
         else:
-            body = self.transcript.body(record)
-            label = person_words(body) or record_text(body)
+            label = self.transcript.words(record) or record_text(self.transcript.body(record))
         name = one_line(tool, _LABEL) or None
         return Item(record.line, kind, name, record.tokens, one_line(label, _LABEL))
 
     def tool_of(self, call: str) -> str:
-        caller = self.callers.get(call)
-        return (caller and caller.tools[caller.calls.index(call)]) or _UNKNOWN_TOOL
-
-    def input_of(self, call: str) -> Json:
-        caller = self.callers.get(call)
-        uses = blocks_of_type(self.transcript.body(caller), "tool_use") if caller else []
-        return next((as_object(use.get("input")) for use in uses if use.get("id") == call), {})
+        return self.calls.tool(call) or _UNKNOWN_TOOL
 
     def _parts(self, record: Record) -> list[tuple[ContentKind, str, int]]:
         """Kind, tool and tokens. They add up to the record's tokens."""
@@ -172,9 +169,7 @@ class Contents:
 def _text_kind(record: Record) -> ContentKind:
     if record.type == "assistant":
         return "assistant-text"
-    if record.flags & Flag.SUMMARY:
-        return "summary"
-    return "user-text" if record.flags & Flag.PERSON else "system-text"
+    return _TEXT_KINDS.get(speaker_of(record), "system-text")
 
 
 def _subject(arguments: Json, cwd: str) -> str:

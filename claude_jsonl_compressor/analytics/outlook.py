@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ..options import Cut
+from ..rewrite.division import tail_weight
 from ..rewrite.gain import LEAST_SAVING
-from ..rewrite.tail import tail_weight
 from ..rewrite.trim import estimate_trim
 from ..topology import Conversation
 from ..topology.cut import NothingToGain, partition

@@ -69,7 +69,7 @@ def _rereads(contents: Contents) -> list[list[Record]]:
         if len(record.results) == 1 and record.tokens >= _LEAST_TOKENS
         if not record.flags & Flag.ERROR and contents.tool_of(record.results[0]) == "Read"
     )
-    asked = ((contents.input_of(r.results[0]), r) for r in islice(reads, _MOST_COMPARED))
+    asked = ((contents.calls.input(r.results[0]), r) for r in islice(reads, _MOST_COMPARED))
     return _groups((repr(sorted(arguments.items())), r) for arguments, r in asked if arguments)
 
 

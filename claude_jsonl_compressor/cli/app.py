@@ -1,17 +1,19 @@
 """The typer application over all commands."""
 
 from importlib import import_module
-from pathlib import Path
+from importlib.util import find_spec
 from typing import Annotated
 
 import typer
 
 from ..version import __version__
-from . import commands
 from .wiring import register
 
-# The order of the help. Any other command follows these.
-_EVERYDAY = "list inspect recap trim compress recall search validate repair backups restore clean"
+# In the order of the help. Each has a file of its name under `commands`.
+_COMMANDS = (
+    "list inspect recap trim compress recall search validate repair backups restore clean "
+    "find pack check-summary compactions stats mcp install-skill hook"
+)
 
 
 def _show_version(asked: bool) -> None:
@@ -39,14 +41,8 @@ def build_app(called: str = "") -> typer.Typer:
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["-h", "--help"]},
     )
-    names = _command_names()
+    names = _COMMANDS.split()
     for name in [called] if called in names else names:
-        module = import_module(f".{name.replace('-', '_')}", commands.__name__)
-        register(app, name, module.command)
+        if find_spec(module := f"{__package__}.commands.{name.replace('-', '_')}"):
+            register(app, name, import_module(module).command)
     return app
-
-
-def _command_names() -> list[str]:
-    files = {path.stem.replace("_", "-") for path in Path(commands.__path__[0]).glob("[a-z]*.py")}
-    first = [name for name in _EVERYDAY.split() if name in files]
-    return first + sorted(files.difference(first))

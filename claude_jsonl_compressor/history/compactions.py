@@ -9,7 +9,7 @@ from ..topology.graph import Graph
 from ..topology.parallel import with_parallel_siblings
 from ..topology.pointer import choose, last_pointer
 from ..transcript import Flag, Record, Role
-from ..transcript.parsing import as_text
+from ..transcript.boundary import Boundary
 
 
 def earlier_history(conversation: Conversation) -> Iterator[list[Record]]:
@@ -20,10 +20,10 @@ def earlier_history(conversation: Conversation) -> Iterator[list[Record]]:
     starts = [r.line for r in transcript.records if r.flags & Flag.BOUNDARY]
     while later[0].flags & Flag.BOUNDARY and not _summary_rewound(graph, later):
         end = conversation.graph.first_line(later[0]) - 1
-        logical = as_text(transcript.body(later[0]).get("logicalParentUuid"))
+        boundary = Boundary.of(transcript.body(later[0]))
         del starts[bisect_right(starts, end) :]
         rewound = _rewound_preserved(graph, later)
-        graph, live = _live_before(conversation, starts, end, logical)
+        graph, live = _live_before(conversation, starts, end, boundary)
         later = list(takewhile(lambda record: record.uuid not in rewound, live))  # noqa: B023
         if not later:
             return
@@ -46,7 +46,7 @@ def _rewound_preserved(graph: Graph, live: list[Record]) -> set[str]:
 
 
 def _live_before(
-    conversation: Conversation, boundaries: list[int], end: int, logical: str
+    conversation: Conversation, boundaries: list[int], end: int, boundary: Boundary
 ) -> tuple[Graph, list[Record]]:
     # Two stretches nearly always suffice, which keeps a walk over many boundaries linear.
     near = boundaries[-2] - 1 if len(boundaries) > 1 else 0
@@ -55,20 +55,14 @@ def _live_before(
         graph = Graph(conversation.transcript, start, end)
         if graph.newest is None:
             continue
-        named = graph.nodes.get(graph.resolve(logical) or "")
+        named = graph.nodes.get(graph.resolve(boundary.logical_parent) or "")
         chain = choose(graph, graph.newest, last_pointer(graph)).chain
         if named and named.role is Role.NODE:
             linked = graph.chain_to(named)
             # "Summarize from here" links to the last record kept; the rest was summarized.
-            if named not in chain.records or not _summarizes_onward(conversation, end):
+            if named not in chain.records or not boundary.summarizes_onward:
                 chain = linked
         live = with_parallel_siblings(graph, chain.records)
         if not chain.missing_parent and not graph.preserved_incomplete:
             break
     return graph, live
-
-
-def _summarizes_onward(conversation: Conversation, end: int) -> bool:
-    transcript = conversation.transcript
-    metadata = transcript.body(transcript.records[end]).get("compactMetadata")
-    return isinstance(metadata, dict) and "messagesSummarized" in metadata

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 from ..fingerprint import Fingerprint
+from ..transcript.boundary import LINEAGE_KEY, Boundary
 from ..transcript.errors import NewerFormat
-from ..transcript.indexing import LINEAGE_KEY
 from ..transcript.parsing import Json, as_list, as_object, as_text
 from ..transcript.reader import Transcript
 from ..transcript.record import Flag, Record
@@ -75,8 +75,9 @@ class Round:
 
 def stored_metadata(body: Json, line: int | None = None) -> list[Json]:
     """Our members of a record: inside a boundary's metadata, or at the top level."""
-    holders = (as_object(body.get("compactMetadata")), body)
-    found = [stored for holder in holders if (stored := as_object(holder.get(LINEAGE_KEY)))]
+    found = [
+        stored for stored in (Boundary.of(body).ours, as_object(body.get(LINEAGE_KEY))) if stored
+    ]
     for stored in found:
         if type(version := stored.get("formatVersion")) is int and version > FORMAT_VERSION:
             raise NewerFormat(

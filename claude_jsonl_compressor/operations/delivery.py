@@ -1,42 +1,30 @@
-"""The one road from a plan to its destination: render, check, install, report."""
+"""The one road from a plan to its destination: render, check, publish, report."""
 
 import io
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
 from ..checks import check_output
-from ..findings import FindingKind
-from ..fingerprint import Fingerprint, file_signature, read_chunks
+from ..fingerprint import read_chunks
 from ..history.rounds import read_rounds
 from ..plan import Plan, render
 from ..progress import listener
 from ..rewrite.identity import fork_title, with_identity
-from ..store import (
-    copy_side_state,
-    require_closed,
-)
 from ..topology import Conversation, Mode, load
 from ..transaction import (
-    create_fork,
     deferred_interrupts,
-    replace_session,
-    write_file,
 )
 from ..transcript import Role, read_transcript
-from ..transcript.errors import SourceRewritten
-from .destinations import DryRun, Fork, Output, Replace
+from .destinations import DryRun, Fork, Output
 from .files import OutputIsInput
+from .publishing import publish
 from .reports import Measure, R, Written, inactive_digest, save_reports
 from .route import Route
 
-FORK_LIMIT = FindingKind(
-    "fork-limit", "warning", "Not all of the session's side state is the fork's own."
-)
 _IN_MEMORY = 16 << 20
 _CHUNKS_PER_REPORT = 20_000
 
@@ -64,7 +52,7 @@ def deliver(
             return report
         plan.source.file.close()  # Windows cannot replace an open file.
         with deferred_interrupts():
-            report = _install(route, report, read_chunks(spool))
+            report = publish(route, report, read_chunks(spool))
             return save_reports(report, route.reports, plan.fates)
 
 
@@ -109,50 +97,3 @@ def _rendered(plan: Plan) -> Iterator[IO[bytes]]:
         spool.writelines(chunks)
         spool.flush()
         yield spool
-
-
-def _install(route: Route, report: R, chunks: Iterator[bytes]) -> R:
-    source = Fingerprint(report.before.bytes, report.before.sha256)
-    candidate = Fingerprint(report.after.bytes, report.after.sha256)
-    path, destination = route.path, route.destination
-    written = replace(report.written, path=path)
-    if isinstance(destination, Replace):
-        done = replace_session(
-            path,
-            source=source,
-            chunks=chunks,
-            candidate=candidate,
-            lock_dir=route.env.state_dir / "locks",
-            backup_dir=destination.backup_dir,
-            precondition=lambda: require_closed(path, route.env),
-        )
-        written = replace(
-            written,
-            backup=done.backup,
-            backup_is_link=done.backup_is_link,
-            folder_synced=done.folder_synced,
-            writer_checked=done.writer_checked,
-        )
-        return replace(report, operation_state="committed", written=written)
-    if isinstance(destination, Fork):
-        side = copy_side_state(route.session, path, route.env)
-        try:
-            backup = create_fork(
-                path,
-                chunks=chunks,
-                candidate=candidate,
-                original=route.session,
-                source=source,
-                backup_dir=destination.backup_dir,
-            )
-        except BaseException:
-            side.undo()
-            raise
-        findings = [*report.findings, *(FORK_LIMIT.at(None, note) for note in side.notes)]
-        written = replace(written, backup=backup, backup_is_link=False)
-        return replace(report, operation_state="forked", written=written, findings=findings)
-    touched = file_signature(route.session.stat()) != route.signature
-    if touched and not source.is_prefix_of(route.session):
-        raise SourceRewritten("The session was rewritten while it was read.", remedy="Run again.")
-    write_file(path, chunks, expected=candidate)
-    return replace(report, operation_state="written", written=written)

@@ -12,7 +12,7 @@ from ..options import require
 from ..results import Result
 from ..retrieval.anchors import Recalled, resolve
 from ..retrieval.matching import matcher_for
-from ..retrieval.reading import media_of
+from ..retrieval.media import media_of
 from ..retrieval.search import Hit, search
 from ..store import Environment
 from ..topology import load

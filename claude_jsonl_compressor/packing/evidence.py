@@ -11,6 +11,7 @@ from ..options import Evidence
 from ..text import one_line, printable, shorten
 from ..transcript import Flag, Record, Transcript
 from ..transcript.content import blocks, blocks_of_type, call_arguments, record_text
+from ..transcript.exchanges import Calls
 from ..transcript.parsing import Json, as_list, as_object, as_text
 from ..transcript.record_types import (
     ACKNOWLEDGING_TOOLS,
@@ -19,7 +20,7 @@ from ..transcript.record_types import (
     REANNOUNCED_ATTACHMENTS,
     REPORTING_TOOLS,
 )
-from ..transcript.speech import person_words
+from ..transcript.speech import speaker_of
 from .request import handoff_lines
 
 
@@ -88,15 +89,14 @@ def record_items(
     needles = [(word, "") for word in options.importance_words]
     needles += [(needle, t.name) for t in options.topic_patterns for needle in t.needles]
     patterns = [(_finder(needle), topic) for needle, topic in needles if needle]
-    callers: dict[str, tuple[str, int]] = {}
+    calls = Calls(transcript, records)
     for position, record in enumerate(records):
-        for call, name in zip(record.calls, record.tools, strict=True):
-            callers[call] = (name, record.line)
         if not record.tokens or record.subtype in REANNOUNCED_ATTACHMENTS:
             continue
         body = transcript.body(record)
-        tool, call_line = callers.get(record.results[0], ("", 0)) if record.results else ("", 0)
-        kind, text = _classify(record, body, tool)
+        caller = calls.callers.get(record.results[0]) if record.results else None
+        tool, call_line = (calls.tool_in(record), caller.line) if caller else ("", 0)
+        kind, text = _classify(transcript, record, body, tool)
         if not text.strip() or (kind is EvidenceKind.RESULT and tool in ACKNOWLEDGING_TOOLS):
             continue
         detail = one_line(tool or ", ".join(record.tools) or record.subtype, 60)
@@ -123,14 +123,17 @@ def _finder(needle: str) -> re.Pattern[str]:
     return re.compile("|".join(map(re.escape, forms)), re.IGNORECASE)
 
 
-def _classify(record: Record, body: Json, tool: str) -> tuple[EvidenceKind, str]:
-    if record.flags & Flag.PERSON:
-        return EvidenceKind.USER, person_words(body)
+def _classify(
+    transcript: Transcript, record: Record, body: Json, tool: str
+) -> tuple[EvidenceKind, str]:
+    speaker = speaker_of(record)
+    if speaker == "user":
+        return EvidenceKind.USER, transcript.words(record)
     text = record_text(body)
-    if record.flags & Flag.SUMMARY:
+    if speaker == "summary":
         return EvidenceKind.EARLIER_SUMMARY, text
     if record.type == "assistant" and not record.flags & Flag.SYNTHETIC:
-        if record.flags & Flag.TEXT:
+        if speaker == "assistant":
             return EvidenceKind.ASSISTANT, text
         if record.flags & Flag.THINKING and (not record.calls or _has_thoughts(body)):
             return EvidenceKind.THINKING, text

@@ -6,10 +6,12 @@ from ..history.layers import Layer, Past
 from ..history.rounds import STUB, Anchor, Round
 from ..history.sources import source_gone
 from ..transcript import Record
+from ..transcript.content import record_text, time_of
+from ..transcript.exchanges import Calls
 from ..transcript.parsing import Json
+from ..transcript.speech import speaker_of
 from .errors import AnchorNotLive, AnchorUnknown
-from .reading import full_text, speaker_of, time_of
-from .search import Hit, tool_names, tool_of
+from .search import Hit, tool_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,7 +73,7 @@ def _same(layer: Layer, later: Recalled) -> Record | None:
 
 def _recalled(layer: Layer, record: Record) -> Recalled:
     body = layer.transcript.body(record)
-    text, tool = full_text(body), tool_of(record, tool_names(layer))
+    text, tool = record_text(body), tool_of(record, Calls(layer.transcript, layer.records))
     anchor = str(Anchor(layer.round, "L", record.line))
     hit = Hit(anchor, speaker_of(record), tool, time_of(body), len(text), text)
     return Recalled(hit, body, layer.transcript.raw(record).decode(errors="replace"))

@@ -5,12 +5,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ..history.layers import Layer, Past
+from ..history.layers import Past
 from ..history.rounds import STUB, Anchor
 from ..text import one_line
 from ..transcript import Record
+from ..transcript.content import record_text, time_of
+from ..transcript.exchanges import Calls
+from ..transcript.speech import Speaker, speaker_of
 from .matching import Match, Matcher
-from .reading import Speaker, full_text, speaker_of, time_of
 
 _BATCH = 8 << 20
 _BEFORE, _EXCERPT = 80, 300
@@ -59,7 +61,7 @@ def search(past: Past, matcher: Matcher) -> Outcome:
             if match is None or (any_complete and not all(match.counts)):
                 continue
             now = loaded.get(entry.key)
-            if now and _searchable(full_text(past.session.transcript.body(now))) == entry.text:
+            if now and _searchable(record_text(past.session.transcript.body(now))) == entry.text:
                 if all(match.counts):
                     present.add(entry.key)
             else:
@@ -71,15 +73,8 @@ def search(past: Past, matcher: Matcher) -> Outcome:
     return Outcome(shown, bool(hits) and not complete, len(present - found.keys()))
 
 
-def tool_names(layer: Layer) -> dict[str, str]:
-    return {
-        c: t for record in layer.records for c, t in zip(record.calls, record.tools, strict=True)
-    }
-
-
-def tool_of(record: Record, names: dict[str, str]) -> str | None:
-    calls = record.calls or record.results
-    return one_line(names.get(calls[0], ""), 80) or None if calls else None
+def tool_of(record: Record, calls: Calls) -> str | None:
+    return one_line(calls.tool_in(record), 80) or None
 
 
 def _searchable(text: str) -> str:
@@ -90,11 +85,11 @@ def _entries(past: Past) -> Iterator[_Entry]:
     """Newest first."""
     handoffs = {round_.number: round_.handoff for round_ in past.rounds}
     for layer in past.layers():
-        names = tool_names(layer)
+        calls = Calls(layer.transcript, layer.records)
         for record in reversed(layer.records):
             body = layer.transcript.body(record)
-            if text := _searchable(full_text(body)):
-                anchor, tool = Anchor(layer.round, "L", record.line), tool_of(record, names)
+            if text := _searchable(record_text(body)):
+                anchor, tool = Anchor(layer.round, "L", record.line), tool_of(record, calls)
                 yield _Entry(record.uuid, anchor, speaker_of(record), tool, time_of(body), text)
     for number, lines in handoffs.items():
         for line, text in enumerate(lines, 1):

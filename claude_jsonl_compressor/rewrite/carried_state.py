@@ -7,6 +7,7 @@ from ..findings import Finding, FindingKind
 from ..text import one_line
 from ..topology.cut import Partition
 from ..transcript import Flag, Record, Transcript
+from ..transcript.boundary import Boundary
 from ..transcript.content import as_blocks, attachment_blocks, blocks, blocks_of_type, message_text
 from ..transcript.parsing import Json, as_list, as_object, as_text
 from ..transcript.speech import tagged
@@ -68,8 +69,7 @@ def discovered_tools(transcript: Transcript, records: list[Record]) -> list[str]
     names: list[object] = []
     for record in records:
         if record.flags & Flag.BOUNDARY:
-            metadata = as_object(transcript.body(record).get("compactMetadata"))
-            names += as_list(metadata.get("preCompactDiscoveredTools"))
+            names += Boundary.of(transcript.body(record)).discovered_tools
         elif record.flags & Flag.TOOL_REFERENCE:
             results = blocks(transcript.body(record))
             names += [

@@ -13,12 +13,19 @@ from ..summary.frame import Frame, InstalledSummary, build_frame
 from ..topology import Conversation, Mode
 from ..topology.cut import NothingToGain, Partition
 from ..transcript import Flag
-from ..transcript.indexing import LINEAGE_KEY
+from ..transcript.boundary import (
+    LINEAGE_KEY,
+    LOGICAL_PARENT,
+    METADATA,
+    PRESERVED_LIST,
+    PRESERVED_SEGMENT,
+)
 from ..transcript.parsing import Json, as_text
 from .carried_state import CarriedState, carried_state
+from .division import Division, divide
 from .gain import is_worthwhile
 from .side_records import PHYSICAL_TAIL, require_decided, surroundings
-from .tail import Division, divide, plan_tail
+from .tail import plan_tail
 
 STALE_THINKING = FindingKind(
     "thinking-kept",
@@ -80,9 +87,7 @@ def plan_compression(compression: Compression, summary: InstalledSummary, source
     opening = _opening_records(compression, summary)
     tail = plan_tail(compression.division, options.cut, options.selection, opening[-1]["uuid"])
     listed = [record["uuid"] for record in opening[1:]] + tail.loaded
-    opening[0]["compactMetadata"] = _metadata(
-        compression, summary, source_path, opening[0]["uuid"], listed
-    )
+    opening[0][METADATA] = _metadata(compression, summary, source_path, opening[0]["uuid"], listed)
 
     kept = [step.source for step in tail.steps if step.source]
     around = surroundings(conversation, options.side_records, kept, listed[-1])
@@ -116,7 +121,7 @@ def _opening_records(compression: Compression, summary: InstalledSummary) -> lis
     contents[0] |= {
         "level": "info",
         "isMeta": False,
-        "logicalParentUuid": parts.summarized[-1].uuid,
+        LOGICAL_PARENT: parts.summarized[-1].uuid,
     }
     contents[1] |= {"isCompactSummary": True, "isVisibleInTranscriptOnly": True}
     contents[1][LINEAGE_KEY] = summary.metadata
@@ -169,6 +174,6 @@ def _metadata(
         LINEAGE_KEY: lineage_json(current, compression.earlier_rounds),
         "preCompactDiscoveredTools": compression.carried.discovered_tools,
         # Anchored on the summary, a rewind to the first kept prompt would not stay rewound.
-        "preservedSegment": {"anchorUuid": anchor, "headUuid": listed[0], "tailUuid": listed[-1]},
-        "preservedMessages": {"anchorUuid": anchor, "uuids": listed, "allUuids": listed},
+        PRESERVED_SEGMENT: {"anchorUuid": anchor, "headUuid": listed[0], "tailUuid": listed[-1]},
+        PRESERVED_LIST: {"anchorUuid": anchor, "uuids": listed, "allUuids": listed},
     }

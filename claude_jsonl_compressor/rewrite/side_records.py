@@ -13,7 +13,6 @@ from ..topology import Conversation
 from ..transcript import Flag, Record, Role
 from ..transcript.record_types import role_of
 from ..transcript.spans import DELETE, Edit
-from ..transcript.speech import person_words
 
 UNKNOWN_DROPPED = FindingKind(
     "unknown-records-dropped",
@@ -141,7 +140,7 @@ def _pointer(conversation: Conversation, leaf: str) -> Step:
     had_one = last is not None and "lastPrompt" in transcript.body(last)
     records = reversed(conversation.records) if had_one else conversation.records
     if prompt := next((record for record in records if record.is_prompt), None):
-        members["lastPrompt"] = one_line(person_words(transcript.body(prompt)), _LAST_PROMPT_LENGTH)
+        members["lastPrompt"] = one_line(transcript.words(prompt), _LAST_PROMPT_LENGTH)
     if conversation.session_id:
         members["sessionId"] = conversation.session_id
     if last is None:

@@ -1,24 +1,14 @@
 """The raw tail: kept records, their parent links, and what the options take out of them."""
 
-from collections import Counter
-from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 
 from ..options import Cut, Selection
 from ..plan import Step
-from ..topology import Conversation, Mode
-from ..topology.cut import FLOOR_YIELDED, Partition, TargetNotReached, partition, shortest_tail
+from ..topology import Mode
 from ..transcript import Flag, Record
 from ..transcript.spans import Edit
-from .trim.removal import Removal, RemovalKind, edits_by_line, just_enough
-from .trim.survey import survey, thinking_edits
-
-
-@dataclass(frozen=True, slots=True)
-class Division:
-    partition: Partition
-    trimmed: dict[int, Sequence[Edit] | None] = field(default_factory=dict)  # By source line.
+from .division import Division
+from .trim.survey import thinking_edits
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,42 +16,6 @@ class Tail:
     steps: list[Step]
     loaded: list[str]  # The uuids for the preserved list.
     edited: set[int]  # Source lines whose content changes.
-
-
-def tail_weight(record: Record, cut: Cut) -> int:
-    return record.tokens - record.thinking_tokens if cut.drop_thinking else record.tokens
-
-
-def divide(conversation: Conversation, cut: Cut, round_: int) -> Division:
-    """The cut. With --trim-tail, a tail whose floor does not fit gets just enough stubs."""
-
-    def weight(record: Record) -> int:
-        return tail_weight(record, cut)
-
-    if not cut.trim_tail:
-        return Division(partition(conversation, cut, weight))
-    with suppress(TargetNotReached):
-        plain = partition(conversation, cut, weight)
-        yielded = any(note.code == FLOOR_YIELDED.code for note in plain.notes)
-        if plain.tail_tokens <= plain.tail_room and not yielded:
-            return Division(plain)
-
-    # Stubs make room for the floor; they are no reason to summarize less than that allows.
-    savings: Counter[int] = Counter()
-    floor = conversation.records[-shortest_tail(conversation, cut) :]
-    for removal in _removals(conversation, floor, round_):
-        savings[removal.record.line] += max(removal.tokens, 0)
-    parts = partition(conversation, cut, lambda record: weight(record) - savings[record.line])
-
-    within, whole = _removals(conversation, parts.tail, round_), sum(map(weight, parts.tail))
-    taken = just_enough(within, whole - max(parts.tail_tokens, parts.tail_room))
-    tokens = whole - sum(removal.tokens for removal in taken)
-    return Division(replace(parts, tail_tokens=tokens), edits_by_line(taken))
-
-
-def _removals(conversation: Conversation, end: list[Record], round_: int) -> list[Removal]:
-    found = survey(conversation, end, round_, sparing=False)
-    return [removal for removal in found if removal.kind is not RemovalKind.LISTING]
 
 
 def _content_edits(division: Division, record: Record, cut: Cut) -> list[Edit] | None:

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..text import one_line
+from ..transcript.boundary import Boundary, plausible_count
 from ..transcript.errors import LimitExceeded
-from ..transcript.parsing import Json, as_list, as_object, parse_line
+from ..transcript.parsing import Json, as_object, parse_line
 from ..transcript.record_types import SYNTHETIC_MODEL, TITLES
 from ..transcript.speech import person_words
 from ..transcript.tokens import context_in_use
@@ -77,7 +78,9 @@ def context_tokens(ends: Ends) -> int | None:
     for record in reversed(ends.tail):
         if _is_boundary(record):
             return (
-                _usage(reply) if reply and not _preserves(record, reply) else _post_tokens(record)
+                _usage(reply)
+                if reply and not _preserves(record, reply)
+                else Boundary.of(record).tokens_after
             )
         if reply is None and _is_reply(record):
             reply = record
@@ -86,7 +89,7 @@ def context_tokens(ends: Ends) -> int | None:
     # Our own boundary stands at the top of the file, before the records that it preserves.
     for record in ends.head:
         if _is_boundary(record) and _preserves(record, reply):
-            return _post_tokens(record)
+            return Boundary.of(record).tokens_after
     return _usage(reply)
 
 
@@ -126,18 +129,9 @@ def _is_boundary(record: Json) -> bool:
 
 
 def _preserves(boundary: Json, reply: Json) -> bool:
-    listed = as_object(as_object(boundary.get("compactMetadata")).get("preservedMessages"))
-    return reply.get("uuid") in as_list(listed.get("uuids"))
-
-
-def _plausible(count: object) -> int | None:
-    return count if type(count) is int and 0 < count < 2**53 else None
-
-
-def _post_tokens(boundary: Json) -> int | None:
-    return _plausible(as_object(boundary.get("compactMetadata")).get("postTokens"))
+    return reply.get("uuid") in (Boundary.of(boundary).listed or ())
 
 
 def _usage(reply: Json) -> int | None:
     usage = as_object(reply.get("message")).get("usage") or reply.get("usage")
-    return _plausible(context_in_use(usage))
+    return plausible_count(context_in_use(usage))

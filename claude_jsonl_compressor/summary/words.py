@@ -8,7 +8,6 @@ from typing import Self
 from ..text import fenced
 from ..transcript import Flag, Record, Transcript
 from ..transcript.parsing import Json, as_list, as_object, as_text
-from ..transcript.speech import person_words
 
 HEADING = (
     "## The user's own words\n\nVerbatim and in order. A later message overrides an earlier one."
@@ -123,9 +122,7 @@ class Spoken:
 
     def _read(self, source: Message | Record, room: int) -> Message:
         if isinstance(source, Record):
-            source = Message(
-                f"R{self.round}:L{source.line}", person_words(self.transcript.body(source))
-            )
+            source = Message(f"R{self.round}:L{source.line}", self.transcript.words(source))
         return source.within(max(room, _SHORTEST_PASTE))
 
 

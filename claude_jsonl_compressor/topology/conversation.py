@@ -10,7 +10,6 @@ from ..text import one_line
 from ..transcript import Record, Role, Transcript
 from ..transcript.parsing import as_text
 from ..transcript.record_types import TITLES
-from ..transcript.speech import person_words
 from .graph import Graph
 from .pointer import Pointer
 
@@ -65,7 +64,7 @@ class Conversation:
         for kind, member in TITLES:
             if kind in state and (title := as_text(body(state[kind]).get(member)).strip()):
                 return title
-        prompts = (person_words(body(record)) for record in self.records if record.is_prompt)
+        prompts = (self.transcript.words(record) for record in self.records if record.is_prompt)
         return next((words for words in prompts if words[:1] not in "/!"), "")
 
     def candidate_leaves(self) -> list[Leaf]:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from ..transcript import Flag, Record, Role, Transcript
-from ..transcript.parsing import Json, as_list, as_object, as_text
+from ..transcript.boundary import Boundary
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,7 +51,7 @@ class Graph:
             None,
         )
         if self.boundary:
-            self._relink(as_object(self.transcript.body(self.boundary).get("compactMetadata")))
+            self._relink(Boundary.of(self.transcript.body(self.boundary)))
 
     def resolve(self, uuid: str | None) -> str | None:
         """The uuid itself, or for a progress record its nearest real ancestor."""
@@ -104,22 +104,19 @@ class Graph:
         parents = {self.parent_of(record) for record in main}
         return sorted((record for record in main if record.uuid not in parents), reverse=True)
 
-    def _relink(self, metadata: Json) -> None:
-        if listed := as_object(metadata.get("preservedMessages")):
-            anchor, uuids = listed.get("anchorUuid"), [*map(as_text, as_list(listed.get("uuids")))]
-        elif segment := as_object(metadata.get("preservedSegment")):
-            anchor, uuids = segment.get("anchorUuid"), self._span(segment)
-        else:
-            return
+    def _relink(self, boundary: Boundary) -> None:
+        uuids = boundary.listed
+        if uuids is None:
+            uuids = (self.span(*boundary.segment) or [""]) if boundary.segment else []
         if any(uuid not in self.nodes or self.nodes[uuid].role is not Role.NODE for uuid in uuids):
             self.preserved_incomplete = True
         elif uuids:
-            self.anchor, self.preserved = as_text(anchor), uuids
+            self.anchor, self.preserved = boundary.anchor, uuids
             self._relinked = dict(zip(uuids, [self.anchor, *uuids], strict=False))
 
-    def _span(self, segment: Json) -> list[str]:
-        head, tail = as_text(segment.get("headUuid")), as_text(segment.get("tailUuid"))
+    def span(self, head: str, tail: str) -> list[str]:
+        """The uuids from `head` down to `tail`; none where that is no chain."""
         uuids = (
             [r.uuid for r in self.chain_to(self.nodes[tail]).records] if tail in self.nodes else []
         )
-        return uuids[uuids.index(head) :] if head in uuids else [""]
+        return uuids[uuids.index(head) :] if head in uuids else []

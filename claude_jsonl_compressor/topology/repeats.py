@@ -1,23 +1,13 @@
 """Tool ids that occur twice: exact repeats, and different exchanges that share an id."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
 
 from ..findings import Finding
 from ..transcript import Record, Transcript
-from ..transcript.content import blocks
-from ..transcript.parsing import Json, as_text
+from ..transcript.exchanges import Slot, tool_slots
 from . import finding_kinds as kinds
-
-
-class Slot(NamedTuple):
-    """One block of one record."""
-
-    record: Record
-    position: int
-    block: Json
 
 
 @dataclass(slots=True)
@@ -35,14 +25,6 @@ class Repeats:
     exact: list[Slot] = field(default_factory=list)  # Another block says the same.
     reused: list[Exchange] = field(default_factory=list)  # Different, under an earlier one's id.
     second_results: list[Slot] = field(default_factory=list)  # Different, for the same call.
-
-
-def tool_slots(transcript: Transcript, record: Record) -> Iterator[tuple[str, Slot]]:
-    """Each call and result of the record, with its tool id."""
-    for position, block in enumerate(blocks(transcript.body(record))):
-        if block.get("type") in ("tool_use", "tool_result"):
-            name = "id" if block["type"] == "tool_use" else "tool_use_id"
-            yield as_text(block.get(name)), Slot(record, position, block)
 
 
 def find_repeats(transcript: Transcript, live: list[Record]) -> Repeats:

@@ -6,6 +6,7 @@ from itertools import groupby
 
 from ..findings import Finding
 from ..transcript import Flag, Record, Role
+from ..transcript.boundary import Boundary
 from ..transcript.parsing import as_object, as_text
 from ..transcript.salvage import buried_records
 from . import finding_kinds as kinds
@@ -138,7 +139,7 @@ def ordinary_notes(graph: Graph, live: list[Record]) -> Iterator[Finding]:
             yield kinds.PRESERVED.at(root.line, f"Records: {len(graph.preserved)}.")
             if left := set(graph.preserved).difference(record.uuid for record in live):
                 yield kinds.PRESERVED_REWOUND.at(root.line, f"Records: {len(left)}.")
-        logical = as_text(graph.transcript.body(root).get("logicalParentUuid"))
+        logical = Boundary.of(graph.transcript.body(root)).logical_parent
         if logical and logical not in graph.nodes:
             yield kinds.LOGICAL_PARENT_DANGLING.at(root.line)
     if blank := [record for record in live if record.flags & Flag.BLANK_TEXT]:

@@ -1,11 +1,15 @@
 """The text inside a record's body."""
 
+import json
+import re
 from collections.abc import Iterator
 
+from ..text import one_line
 from .parsing import Json, as_list, as_object, as_text
 from .record_types import SENT_HOOK_EVENTS, UNSENT_ATTACHMENTS
 
 THINKING_BLOCKS = ("thinking", "redacted_thinking")
+_ESCAPE = re.compile(r'\\["\\nrt]')
 
 
 def as_blocks(content: object) -> list[Json]:
@@ -55,9 +59,7 @@ def block_text(block: Json) -> str:
             return content_text(block.get("content"))
         case "tool_reference":
             return as_text(block.get("tool_name"))
-        case "image" | "document":
-            return f"[{block['type']}]"
-    return "\n".join(strings(block))
+    return f"[{block['type']}]" if is_medium(block) else _value_text(block)
 
 
 def call_arguments(call: Json) -> list[str]:
@@ -65,7 +67,12 @@ def call_arguments(call: Json) -> list[str]:
 
 
 def _value_text(value: object) -> str:
-    return "\n".join(strings(value)) if isinstance(value, str | list | dict) else str(value).lower()
+    """As JSON, but with nothing escaped, so that a nested string can be found and quoted."""
+    if isinstance(value, str):
+        return value
+    return _ESCAPE.sub(
+        lambda found: json.loads(f'"{found[0]}"'), json.dumps(value, ensure_ascii=False)
+    )
 
 
 def content_text(content: object) -> str:
@@ -101,10 +108,43 @@ def attachment_blocks(body: Json) -> list[Json]:
 
 
 def record_text(body: Json) -> str:
-    """All that a reader would want of a record, as plain text."""
+    """All that a reader would want of a record, with every string unchanged."""
+    return "\n".join(filter(None, map(block_text, record_parts(body))))
+
+
+def time_of(body: Json) -> str:
+    return one_line(as_text(body.get("timestamp")), 40)
+
+
+def record_parts(body: Json) -> Iterator[Json]:
+    """Blocks, with those inside a result in its place."""
     match body.get("type"):
         case "attachment":
-            return content_text(attachment_blocks(body))
-        case "system":
-            return as_text(body.get("content"))
-    return content_text(blocks(body))
+            outer = _attachment_parts(body)
+        case "system" | "queue-operation":
+            outer = as_blocks(body.get("content"))
+        case _:
+            outer = blocks(body)
+    for block in outer:
+        yield from (
+            as_blocks(block.get("content")) if block.get("type") == "tool_result" else [block]
+        )
+
+
+def _attachment_parts(body: Json) -> list[Json]:
+    """A file's own text rather than the client's rendering of it, which may be shorter."""
+    attachment = as_object(body.get("attachment"))
+    file = as_object(as_object(attachment.get("content")).get("file"))
+    name = as_blocks(as_text(attachment.get("filename")))
+    if text := as_text(attachment.get("snippet") or file.get("content")):
+        return name + as_blocks(text)
+    if data := as_text(file.get("base64")):
+        kind = as_text(file.get("type")) or "application/pdf"
+        return [*name, {"type": "image", "source": {"media_type": kind, "data": data}}]
+    return attachment_blocks(body)
+
+
+def is_medium(part: Json) -> bool:
+    source = as_object(part.get("source"))
+    encoded = isinstance(source.get("data"), str) and source.get("type") != "text"
+    return part.get("type") in ("image", "document") and encoded

@@ -2,6 +2,7 @@
 
 from sys import intern
 
+from .boundary import LINEAGE_KEY, Boundary
 from .content import as_blocks, attachment_blocks, content_text, is_blank_text
 from .parsing import Json, as_object, as_text
 from .record import Flag, Record
@@ -10,7 +11,6 @@ from .signatures import is_whole_signature
 from .speech import is_plain_result, person_words
 from .tokens import Estimator, context_in_use
 
-LINEAGE_KEY = "jsonlCompressor"
 _BULKY_RESULT = 200
 _HASHED_CHARACTERS = 100
 _NODE, _PROGRESS, _CHECKPOINT = Role.NODE, Role.PROGRESS, Role.CHECKPOINT
@@ -69,8 +69,11 @@ class Indexer:
         head = (line, offset, length, role, kind)
         if role is _PROGRESS:
             return Record(*head, flags, parent, session, uuid)
+        copy_of = as_text(body.get("copyOf"))
         subtype, more, tokens = self._notice(body, kind)
-        return Record(*head, flags | more, parent, session, uuid, subtype, tokens=tokens)
+        return Record(
+            *head, flags | more, parent, session, uuid, subtype, tokens=tokens, copy_of=copy_of
+        )
 
     def _notice(self, body: Json, kind: str) -> tuple[str, int, int]:
         """Subtype, flags and tokens of a system record or an attachment."""
@@ -82,8 +85,7 @@ class Indexer:
             subtype = as_text(body.get("subtype"))
             sent = as_blocks(body.get("content")) if subtype == "local_command" else []
             if subtype == "compact_boundary":
-                ours = LINEAGE_KEY in as_object(body.get("compactMetadata"))
-                flags = Flag.BOUNDARY | (Flag.LINEAGE if ours else 0)
+                flags = Flag.BOUNDARY | (Flag.LINEAGE if Boundary.of(body).ours else 0)
         if subtype in ("queued_command", "local_command") and person_words(body):
             flags |= Flag.PERSON
         return intern(subtype), flags, sum(map(self._estimator.block, sent))
@@ -151,7 +153,9 @@ class Indexer:
                 size = self._estimator.block(block)
                 flags |= Flag.IMAGE if form in ("image", "document") else 0
             tokens = tokens + size if tokens else size
-        response = ""
+        response, copy_of = "", as_text(body["copyOf"]) if "copyOf" in body else ""
+        if body.get("rowSource") == "hook" or body.get("madeBy") == "other":
+            flags |= Flag.BUILT
         if kind == "assistant":
             if (named := message.get("id")) != self._response or not named:
                 self._response = named if named and type(named) is str else self._uuid
@@ -167,7 +171,7 @@ class Indexer:
             Record,
             (
                 line, offset, length, _NODE, kind, flags, parent, session, self._uuid, "",
-                response, calls, tools, results, tokens, thinking, context, result_hash,
+                response, calls, tools, results, tokens, thinking, context, result_hash, copy_of,
             ),
         )  # fmt: skip
 

@@ -16,8 +16,9 @@ from ..progress import listener
 from .errors import LimitExceeded, NotASession, SourceRewritten, WrongEncoding
 from .indexing import Indexer
 from .parsing import BOM, Json, as_object, as_text, parse_line
-from .record import Record
-from .record_types import SYNTHETIC_MODEL, Role
+from .record import Flag, Record
+from .record_types import QUESTION_TOOL, SYNTHETIC_MODEL, Role
+from .speech import person_words
 from .tokens import Estimator
 
 # Given a long line's number and bytes, may know its record without parsing it.
@@ -42,6 +43,7 @@ class Transcript:
     records: list[Record]
     fingerprint: Fingerprint
     estimator: Estimator
+    questions: frozenset[str]  # The ids of the calls that ask a person.
 
     def whole_line(self, record: Record) -> bytes:
         if type(self.file) in _POSITIONED:  # A seek would refill the whole buffer for one line.
@@ -59,6 +61,10 @@ class Transcript:
 
     def body(self, record: Record) -> Json:
         return parse_line(self.whole_line(record), record.line)[0] or {}
+
+    def words(self, record: Record) -> str:
+        """What a person typed or chose in the record."""
+        return person_words(self.body(record), self.questions)
 
 
 @contextmanager
@@ -100,7 +106,20 @@ def read_transcript(
         records, fingerprint = _index(file, size, Indexer(estimator), head, shortcut)
     if not any(record.role is Role.NODE for record in records):
         raise _not_a_session(head, records)
-    return Transcript(file, records, fingerprint, estimator)
+    questions = frozenset(_questions(records))
+    transcript = Transcript(file, records, fingerprint, estimator, questions)
+    # Afterwards, since a result may be written before its call.
+    for record in records if questions else ():
+        if not questions.isdisjoint(record.results) and transcript.words(record):
+            records[record.line - 1] = record._replace(flags=record.flags | Flag.PERSON)
+    return transcript
+
+
+def _questions(records: list[Record]) -> Iterator[str]:
+    for record in records:
+        if QUESTION_TOOL in record.tools:
+            pairs = zip(record.calls, record.tools, strict=True)
+            yield from (call for call, tool in pairs if tool == QUESTION_TOOL)
 
 
 def _index(

@@ -27,6 +27,7 @@ class Flag:
     BAD_UTF8 = 1 << 16
     SYNTHETIC = 1 << 17  # A reply that the client made up, such as an API error.
     LINEAGE = 1 << 18  # Carries our own metadata.
+    BUILT = 1 << 19  # A mod made it up at a compaction; any original is in the history.
     PAGES = 1 << 23  # A tool call's input has a `pages` member.
     BLANK_IN_RESULT = 1 << 24  # A tool result has a blank text block.
 
@@ -50,6 +51,7 @@ class Record(NamedTuple):
     thinking_tokens: int = 0
     context: int = 0  # Tokens in use at this reply, as the API reported them.
     result_hash: int = 0  # Of a sample of a bulky result: equal ones have it equal, in one process.
+    copy_of: str = ""  # For a record that a mod's compaction kept: the uuid that it had before.
 
     @property
     def is_message(self) -> bool:

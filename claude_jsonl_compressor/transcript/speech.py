@@ -1,9 +1,12 @@
 """Who spoke. About half of the `user` text records are machine text, and people speak elsewhere."""
 
 import re
+from collections.abc import Container
+from typing import Literal
 
 from .content import as_blocks, content_text, strings
 from .parsing import Json, as_object, as_text
+from .record import Flag, Record
 
 _MACHINE_TAGS = (
     "system-reminder|local-command-(?:stdout|stderr|caveat)|bash-(?:stdout|stderr)|"
@@ -21,16 +24,37 @@ _REFUSAL = re.compile(
     r".{0,400}?(?:the user said|reason for the rejection):\s*(.+)",
     re.DOTALL,
 )
-_ANSWERS = ("User has answered your question", "The user answered", "Your questions have been")
 
 
-def person_words(body: Json) -> str:
-    """What a person typed or chose in this record; empty where it is all machine text."""
+Speaker = Literal[
+    "user", "assistant", "thinking", "tool-call", "tool-result", "summary", "system", "handoff"
+]
+
+
+def speaker_of(record: Record) -> Speaker:
+    if record.flags & Flag.SUMMARY:
+        return "summary"
+    if record.flags & Flag.PERSON:
+        return "user"
+    if record.results:
+        return "tool-result"
+    if record.type != "assistant":
+        return "system"
+    if record.flags & Flag.TEXT:
+        return "assistant"
+    return "tool-call" if record.calls else "thinking"
+
+
+def person_words(body: Json, questions: Container[str] = ()) -> str:
+    """What a person typed or chose in this record; empty where it is all machine text.
+
+    `questions` are the ids of the calls that ask a person. No other tool's result is an answer.
+    """
     if body.get("isSidechain"):
         return ""
     match body.get("type"):
         case "user":
-            return _in_user_record(body)
+            return _in_user_record(body, questions)
         case "attachment":
             return _queued(as_object(body.get("attachment")))
         case "system" if body.get("subtype") == "local_command":
@@ -39,16 +63,10 @@ def person_words(body: Json) -> str:
 
 
 def is_plain_result(body: Json, content: list[Json]) -> bool:
-    """A quick test for the commonest `user` record, in which no person speaks."""
+    """A quick test for the commonest `user` record, in which only an answer is a person's."""
     if len(content) != 1 or type(block := content[0]) is not dict or "userFeedback" in body:
         return False
-    output, outcome = block.get("content"), body.get("toolUseResult")
-    return (
-        block.get("type") == "tool_result"
-        and not block.get("is_error")
-        and not (isinstance(output, str) and output.startswith(_ANSWERS))
-        and not (type(outcome) is dict and "answers" in outcome)
-    )
+    return block.get("type") == "tool_result" and not block.get("is_error")
 
 
 def _from_machine(holder: Json) -> bool:
@@ -64,20 +82,21 @@ def _queued(attachment: Json) -> str:
     return _typed(as_blocks(attachment.get("prompt")))
 
 
-def _in_user_record(body: Json) -> str:
+def _in_user_record(body: Json, questions: Container[str]) -> str:
     if _from_machine(body) or body.get("isCompactSummary"):
         return ""
     content = as_blocks(as_object(body.get("message")).get("content"))
     results = [block for block in content if block.get("type") == "tool_result"]
-    typed = "" if body.get("rowSource") == "harness" else _typed(content)
+    typed = "" if body.get("rowSource") in ("harness", "hook") else _typed(content)
     if not results:
         return typed
-    return "\n".join(filter(None, [_in_results(body, results), typed]))
+    return "\n".join(filter(None, [_in_results(body, results, questions), typed]))
 
 
-def _in_results(body: Json, results: list[Json]) -> str:
+def _in_results(body: Json, results: list[Json], questions: Container[str]) -> str:
     outcome = as_object(body.get("toolUseResult"))
-    if answers := as_object(outcome.get("answers")):
+    asked = [result for result in results if as_text(result.get("tool_use_id")) in questions]
+    if asked and (answers := as_object(outcome.get("answers"))):
         notes = as_object(outcome.get("annotations"))
         return "\n".join(
             " ".join(["Asked:", question, "Answered:", *strings(answer), *_note(notes, question)])
@@ -91,8 +110,8 @@ def _in_results(body: Json, results: list[Json]) -> str:
         if result.get("is_error"):
             if found := _REFUSAL.match(content_text(content)):
                 said.append(_without_machine_text(found[1]))
-        elif isinstance(content, str) and content.startswith(_ANSWERS):
-            said.append(content)
+        elif result in asked:
+            said.append(content_text(content))
     return "\n".join(said)
 
 

@@ -45,7 +45,8 @@ def test_speech_and_summaries_stay_whole_however_long(tmp_path):
 )
 def test_a_result_that_holds_a_persons_words_or_a_loaded_tool_stays(tmp_path, output, fields):
     session = started()
-    session.exchange("Edit", {"file_path": "a"}, output, **fields)
+    tool = "AskUserQuestion" if "toolUseResult" in fields else "Edit"
+    session.exchange(tool, {"file_path": "a"}, output, **fields)
     uuid = session.leaf
     assert trimmed(session.turns(3), tmp_path)[0][uuid] == session.record(uuid)
 

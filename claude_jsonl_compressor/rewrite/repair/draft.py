@@ -27,7 +27,7 @@ class Draft(Transcript):
     @classmethod
     def of(cls, source: Transcript) -> Self:
         origins = [record.line for record in source.records]
-        index = (source.records, source.fingerprint, source.estimator)
+        index = (source.records, source.fingerprint, source.estimator, source.questions)
         return cls(source.file, *index, source, origins, [])
 
     def whole_line(self, record: Record) -> bytes:
@@ -40,7 +40,7 @@ class Draft(Transcript):
         by_line: defaultdict[int, list[Change]] = defaultdict(list)
         for change in changes:
             by_line[change.record.line if change.record else _INSERTED].append(change)
-        index = ([], self.fingerprint, self.estimator)  # type: ignore[var-annotated]
+        index = ([], self.fingerprint, self.estimator, self.questions)  # type: ignore[var-annotated]
         new = type(self)(self.file, *index, self.source, [], self.patches)
         for record, origin in zip(self.records, self.origins, strict=True):
             if record.line in by_line:

@@ -60,7 +60,7 @@ def _enough_stubs(job: Job, record: Record) -> list[Edit]:
     stubs.sort(key=lambda stub: (stub[0].path[0] != "toolUseResult", -stub[1]))
     edits, size = list[Edit](), record.length
     for edit, saved in stubs:
-        if size > HUGE_LINE and (_is_media(edit) or not _loses_words(raw, record, edit)):
+        if size > HUGE_LINE and (_is_media(edit) or not _loses_words(job, record, edit)):
             edits.append(edit)
             size -= saved
     return edits
@@ -70,13 +70,13 @@ def _is_media(edit: Edit) -> bool:
     return isinstance(edit.value, dict)
 
 
-def _loses_words(raw: bytes, record: Record, edit: Edit) -> bool:
+def _loses_words(job: Job, record: Record, edit: Edit) -> bool:
     if not record.flags & (Flag.PERSON | Flag.SUMMARY):
         return False
     if record.flags & Flag.SUMMARY:
         return edit.path[0] == "message"
-    before = person_words(parse_line(raw)[0] or {})
-    return before != person_words(parse_line(splice(raw, [edit]))[0] or {})
+    after = parse_line(splice(job.transcript.raw(record), [edit]))[0] or {}
+    return job.transcript.words(record) != person_words(after, job.transcript.questions)
 
 
 def _stubs(raw: bytes, path: _Path, found: list[Member]) -> Iterator[tuple[Edit, int]]:

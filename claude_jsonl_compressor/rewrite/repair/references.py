@@ -9,14 +9,12 @@ from ...topology.conversation import newest_session
 from ...topology.graph import Graph
 from ...topology.pointer import Pointer
 from ...transcript import Flag, Record, Role
+from ...transcript.boundary import LOGICAL_PARENT, METADATA, PRESERVED_LIST, PRESERVED_SEGMENT
 from ...transcript.parsing import Json, as_list, as_object, as_text, encode
 from ...transcript.spans import DELETE, Edit
 from .job import Change
 
-_LISTED, _SEGMENT = (
-    ("compactMetadata", "preservedMessages"),
-    ("compactMetadata", "preservedSegment"),
-)
+_LISTED, _SEGMENT = (METADATA, PRESERVED_LIST), (METADATA, PRESERVED_SEGMENT)
 
 
 class Detour:
@@ -101,13 +99,13 @@ def _has_holder(value: Any, edit: Edit) -> bool:
 
 def _in_boundary(graph: Graph, body: Json, detour: Detour) -> Iterator[Edit]:
     """One absent uuid in a preserved list makes the client drop all of its records."""
-    metadata = as_object(body.get("compactMetadata"))
+    metadata = as_object(body.get(METADATA))
     listed, segment = as_object(metadata.get(_LISTED[1])), as_object(metadata.get(_SEGMENT[1]))
     for name in ("uuids", "allUuids"):
         for index, uuid in enumerate(as_list(listed.get(name))):
             if as_text(uuid) in detour.gone:
                 yield Edit((*_LISTED, name, index), DELETE)
-    links = [(("logicalParentUuid",), body), ((*_LISTED, "anchorUuid"), listed)]
+    links = [((LOGICAL_PARENT,), body), ((*_LISTED, "anchorUuid"), listed)]
     ends = [as_text(segment.get(name)) for name in ("headUuid", "tailUuid")]
     if not any(uuid in detour.gone for uuid in ends):
         links.append(((*_SEGMENT, "anchorUuid"), segment))
@@ -123,12 +121,7 @@ def _in_boundary(graph: Graph, body: Json, detour: Detour) -> Iterator[Edit]:
 
 
 def _spanned(graph: Graph, listed: Json, head: str, tail: str) -> list[str]:
-    if uuids := as_list(listed.get("uuids")):
-        return [as_text(uuid) for uuid in uuids]
-    chain = (
-        [r.uuid for r in graph.chain_to(graph.nodes[tail]).records] if tail in graph.nodes else []
-    )
-    return chain[chain.index(head) :] if head in chain else []
+    return [*map(as_text, as_list(listed.get("uuids")))] or graph.span(head, tail)
 
 
 def pointer_to(conversation: Conversation, leaf: Record, session: str, *, pinned: bool) -> Change:

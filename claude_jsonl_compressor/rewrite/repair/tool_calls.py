@@ -8,9 +8,11 @@ from itertools import count
 from ...checks.kinds import TOOL_ID_INVALID
 from ...checks.session import VALID_TOOL_ID
 from ...topology import finding_kinds as kinds
-from ...topology.repeats import Slot, find_repeats, tool_slots
+from ...topology.repeats import find_repeats
 from ...transcript import Flag, Record, Role
 from ...transcript.content import blocks
+from ...transcript.exchanges import Slot, tool_slots
+from ...transcript.parsing import Json, as_object
 from ...transcript.spans import DELETE, Edit
 from ...transcript.speech import person_words
 from .job import Change, Job, Scope, without_blocks
@@ -159,7 +161,7 @@ def _dropped(job: Job, doomed: Iterable[tuple[Slot, str]]) -> Iterator[Change]:
     for slot, damage in doomed:
         by_record[slot.record][slot.position] = damage
     for record, positions in by_record.items():
-        spoken = _keeping_words(job, record, positions) if record.flags & Flag.PERSON else None
+        spoken = _keeping_words(job, record, positions) if record.results else None
         yield spoken or without_blocks(job.transcript, record, positions)
 
 
@@ -167,7 +169,8 @@ def _keeping_words(job: Job, record: Record, doomed: dict[int, str]) -> Change |
     """An answer or a refusal that a person gave inside a result stays, as plain text."""
     body = job.transcript.body(record)
     content = blocks(body)
-    words = person_words({**body, "message": {"content": [content[at] for at in doomed]}})
+    going = {**body, "message": {"content": [content[at] for at in doomed]}}
+    words = person_words(going, job.transcript.questions | _lost_questions(job, record, body))
     if not words:
         return None
     text, last = {"type": "text", "text": words}, max(doomed)
@@ -179,3 +182,10 @@ def _keeping_words(job: Job, record: Record, doomed: dict[int, str]) -> Change |
     if body.get("rowSource") == "harness":
         edits.append(Edit(("rowSource",), DELETE))
     return Change(record, list(doomed.values()), edits)
+
+
+def _lost_questions(job: Job, record: Record, body: Json) -> set[str]:
+    """With its call gone, only the stored answers tell that a result was a person's."""
+    if "answers" not in as_object(body.get("toolUseResult")):
+        return set()
+    return set(record.results).difference(*(r.calls for r in job.transcript.records))

@@ -11,7 +11,7 @@ from ...plan import Fate, Plan, Step
 from ...topology import Conversation, Mode
 from ...topology.cut import NothingToGain, TargetNotReached
 from ...transcript import Flag, Record
-from ...transcript.indexing import LINEAGE_KEY
+from ...transcript.boundary import LINEAGE_KEY, METADATA, PRESERVED_LIST, PRESERVED_SEGMENT
 from ...transcript.parsing import as_object
 from ...transcript.record_types import CONTEXT_USAGE
 from ...transcript.spans import DELETE, Edit
@@ -29,9 +29,7 @@ RECENT_YIELDED = FindingKind(
 )
 # The client judges how full it is from these, and would compact at once.
 _NO_USAGE = (Edit(("message", "usage"), dict.fromkeys((*CONTEXT_USAGE, "output_tokens"), 0)),)
-_UNLISTED = tuple(
-    Edit(("compactMetadata", name), DELETE) for name in ("preservedMessages", "preservedSegment")
-)
+_UNLISTED = tuple(Edit((METADATA, name), DELETE) for name in (PRESERVED_LIST, PRESERVED_SEGMENT))
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -160,6 +158,6 @@ def _bookkeeping(conversation: Conversation, record: Record) -> Sequence[Edit]:
         return _NO_USAGE
     if record.flags & Flag.BOUNDARY:
         # The parents now say it all, and a list that names a dropped record is void.
-        metadata = as_object(conversation.transcript.body(record).get("compactMetadata"))
+        metadata = as_object(conversation.transcript.body(record).get(METADATA))
         return [edit for edit in _UNLISTED if edit.path[-1] in metadata]
     return ()

@@ -11,7 +11,7 @@ from ...transcript.parsing import as_object, as_text, parse_line
 from ...transcript.spans import DELETE, Edit, spliced_ahead
 from .notices import Notices
 from .removal import Removal
-from .tool_content import Exchanges
+from .tool_content import ToolContent
 
 _UNTOUCHED = Flag.SUMMARY | Flag.BAD_MESSAGE
 _PROGRESS_STEP = 10_000
@@ -26,7 +26,7 @@ def survey(
     `sparing` leaves the newest plan, and all but long errors and reports.
     """
     transcript, live = conversation.transcript, conversation.records
-    exchanges, notices = Exchanges(transcript, live, sparing), Notices(transcript, live, sparing)
+    exchanges, notices = ToolContent(transcript, live, sparing), Notices(transcript, live, sparing)
     slight = transcript.estimator.tool_output(" " * _SLIGHT)
     worth_reading = [record for record in records if _may_shrink(record, slight)]
     for count, record in enumerate(reversed(worth_reading), 1):

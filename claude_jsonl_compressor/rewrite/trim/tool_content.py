@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from ...history.rounds import Anchor
 from ...transcript import Flag, Record, Transcript
 from ...transcript.content import as_blocks, blocks, blocks_of_type, content_text
+from ...transcript.exchanges import Calls
 from ...transcript.parsing import Json, as_object, as_text, encode
 from ...transcript.record_types import (
     EDITING_TOOLS,
@@ -30,30 +31,20 @@ _INPUT_RANKS = {"TodoWrite": Rank.SUPERSEDED, **dict.fromkeys(PLANNING_TOOLS, Ra
 _INTERJECTION = re.compile(r"<system-reminder>\s*The user sent")
 
 
-class Exchanges:
+class ToolContent:
     """Must be shown the records newest first, the recent ones too."""
 
     def __init__(self, transcript: Transcript, live: list[Record], sparing: bool) -> None:
         """`sparing` leaves the newest plan, and all but long errors and reports."""
         self._transcript, self._sparing = transcript, sparing
-        self._callers = {call: record for record in live for call in record.calls}
+        self._calls = Calls(transcript, live)
         failed = (call for r in live if r.flags & Flag.ERROR for call in r.results)
-        self._failed_commands = {as_text(self._arguments(call).get("command")) for call in failed}
+        self._failed_commands = {as_text(self._calls.input(call).get("command")) for call in failed}
         self._later_outputs: set[int] = set()
         self._later_files: set[tuple[str, str]] = set()
-        used = {tool for caller in self._callers.values() for tool in caller.tools}
+        used = {tool for caller in self._calls.callers.values() for tool in caller.tools}
         self._current = set(_newest_calls(live, used & {"TodoWrite"}))
         self._current.update(_newest_calls(live, used & PLANNING_TOOLS) if sparing else ())
-
-    def _arguments(self, call: str) -> Json:
-        if (caller := self._callers.get(call)) is None:
-            return {}
-        uses = blocks_of_type(self._transcript.body(caller), "tool_use")
-        return next((as_object(use.get("input")) for use in uses if use.get("id") == call), {})
-
-    def _tool(self, call: str) -> str:
-        caller = self._callers.get(call)
-        return caller.tools[caller.calls.index(call)] if caller else ""
 
     def inputs(self, record: Record, body: Json, anchor: Anchor) -> Iterator[Removal]:
         for index, block in enumerate(blocks(body)):
@@ -83,14 +74,14 @@ class Exchanges:
         return command in self._failed_commands or bool(COMMITTING.search(command))
 
     def results(self, record: Record, body: Json, anchor: Anchor) -> Iterator[Removal]:
-        if record.flags & Flag.PERSON and _person_speaks_in_results(body):
+        if record.flags & Flag.PERSON and _person_speaks_in_results(body, self._transcript):
             return
         copy, stubbed, disposable = _copy_edits(body), False, True
         for index, block in enumerate(blocks(body)):
             if block.get("type") != "tool_result":
                 continue
             call = as_text(block.get("tool_use_id"))
-            tool = self._tool(call)
+            tool = self._calls.tool(call)
             disposable = disposable and (tool in EDITING_TOOLS or tool in SHELL_TOOLS)
             rank = self._rank(record, block, tool)
             if tool in VERBATIM_TOOLS or call in self._current:
@@ -133,7 +124,7 @@ class Exchanges:
         return Rank.SUPERSEDED if repeated else Rank.ORDINARY
 
     def _is_read_again(self, call: str, result: Record, tool: str) -> bool:
-        arguments = self._arguments(call)
+        arguments = self._calls.input(call)
         path = as_text(arguments.get("file_path"))
         part = [arguments[name] for name in ("offset", "limit", "pages") if arguments.get(name)]
         key = (path, encode(part and [arguments.get("offset"), *part]).decode())
@@ -164,9 +155,10 @@ def _newest_calls(live: list[Record], tools: set[str]) -> Iterator[str]:
             succeeded.discard(call)
 
 
-def _person_speaks_in_results(body: Json) -> bool:
+def _person_speaks_in_results(body: Json, transcript: Transcript) -> bool:
     """Not merely in a text block beside them, which no stub touches."""
-    return bool(person_words({**body, "message": {"content": blocks_of_type(body, "tool_result")}}))
+    results = {**body, "message": {"content": blocks_of_type(body, "tool_result")}}
+    return bool(person_words(results, transcript.questions))
 
 
 def _copy_edits(body: Json) -> tuple[Edit, ...]:

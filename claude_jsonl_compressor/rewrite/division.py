@@ -1,0 +1,56 @@
+"""The cut, and the stubs that a heavy tail needs in order to fit."""
+
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+
+from ..options import Cut
+from ..topology import Conversation
+from ..topology.cut import FLOOR_YIELDED, Partition, TargetNotReached, partition, shortest_tail
+from ..transcript import Record
+from ..transcript.spans import Edit
+from .trim.removal import Removal, RemovalKind, edits_by_line, just_enough
+from .trim.survey import survey
+
+
+@dataclass(frozen=True, slots=True)
+class Division:
+    partition: Partition
+    trimmed: dict[int, Sequence[Edit] | None] = field(default_factory=dict)  # By source line.
+
+
+def tail_weight(record: Record, cut: Cut) -> int:
+    return record.tokens - record.thinking_tokens if cut.drop_thinking else record.tokens
+
+
+def divide(conversation: Conversation, cut: Cut, round_: int) -> Division:
+    """The cut. With --trim-tail, a tail whose floor does not fit gets just enough stubs."""
+
+    def weight(record: Record) -> int:
+        return tail_weight(record, cut)
+
+    if not cut.trim_tail:
+        return Division(partition(conversation, cut, weight))
+    with suppress(TargetNotReached):
+        plain = partition(conversation, cut, weight)
+        yielded = any(note.code == FLOOR_YIELDED.code for note in plain.notes)
+        if plain.tail_tokens <= plain.tail_room and not yielded:
+            return Division(plain)
+
+    # Stubs make room for the floor; they are no reason to summarize less than that allows.
+    savings: Counter[int] = Counter()
+    floor = conversation.records[-shortest_tail(conversation, cut) :]
+    for removal in _removals(conversation, floor, round_):
+        savings[removal.record.line] += max(removal.tokens, 0)
+    parts = partition(conversation, cut, lambda record: weight(record) - savings[record.line])
+
+    within, whole = _removals(conversation, parts.tail, round_), sum(map(weight, parts.tail))
+    taken = just_enough(within, whole - max(parts.tail_tokens, parts.tail_room))
+    tokens = whole - sum(removal.tokens for removal in taken)
+    return Division(replace(parts, tail_tokens=tokens), edits_by_line(taken))
+
+
+def _removals(conversation: Conversation, end: list[Record], round_: int) -> list[Removal]:
+    found = survey(conversation, end, round_, sparing=False)
+    return [removal for removal in found if removal.kind is not RemovalKind.LISTING]

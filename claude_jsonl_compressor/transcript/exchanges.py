@@ -1,0 +1,81 @@
+"""Which call, tool, input and result belong together."""
+
+from collections.abc import Container, Iterable, Iterator
+from typing import NamedTuple
+
+from .content import blocks
+from .parsing import Json, as_object, as_text
+from .reader import Transcript
+from .record import Record
+
+_ID_MEMBERS = {"tool_use": "id", "tool_result": "tool_use_id"}
+
+
+class Slot(NamedTuple):
+    """One block of one record."""
+
+    record: Record
+    position: int
+    block: Json
+
+
+class Exchange(NamedTuple):
+    call: str
+    tool: str
+    caller: Record
+    result: Record
+
+
+class Calls:
+    """The calls among some records, by id."""
+
+    def __init__(self, transcript: Transcript, records: Iterable[Record]) -> None:
+        self._transcript = transcript
+        self.callers = {call: record for record in records for call in record.calls}
+
+    def tool(self, call: str) -> str:
+        caller = self.callers.get(call)
+        return caller.tools[caller.calls.index(call)] if caller else ""
+
+    def tool_in(self, record: Record) -> str:
+        """That of the record's first call or result."""
+        return self.tool(record.results[0]) if record.results else "".join(record.tools[:1])
+
+    def input(self, call: str) -> Json:
+        caller = self.callers.get(call)
+        return input_in(self._transcript.body(caller), call) if caller else {}
+
+
+def exchanges(records: Iterable[Record], tools: Container[str] | None = None) -> Iterator[Exchange]:
+    """The answered calls, in the order of their results. An id may be used again."""
+    waiting: dict[str, tuple[str, Record]] = {}
+    for record in records:
+        if record.calls:
+            for call, tool in zip(record.calls, record.tools, strict=True):
+                if tools is None or tool in tools:
+                    waiting[call] = tool, record
+        for call in record.results:
+            if found := waiting.pop(call, None):
+                yield Exchange(call, *found, record)
+
+
+def input_in(body: Json, call: str) -> Json:
+    return as_object(_block(body, "tool_use", call).get("input"))
+
+
+def result_in(body: Json, call: str) -> Json:
+    return _block(body, "tool_result", call)
+
+
+def _block(body: Json, kind: str, call: str) -> Json:
+    for block in blocks(body):
+        if block.get("type") == kind and as_text(block.get(_ID_MEMBERS[kind])) == call:
+            return block
+    return {}
+
+
+def tool_slots(transcript: Transcript, record: Record) -> Iterator[tuple[str, Slot]]:
+    """Each call and result of the record, with its tool id."""
+    for position, block in enumerate(blocks(transcript.body(record))):
+        if name := _ID_MEMBERS.get(as_text(block.get("type"))):
+            yield as_text(block.get(name)), Slot(record, position, block)
