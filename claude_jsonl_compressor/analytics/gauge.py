@@ -6,7 +6,7 @@ from typing import Literal
 from ..findings import Finding, FindingKind
 from ..topology import Conversation
 from ..transcript import Flag, Record
-from ..transcript.record_types import LARGE_WINDOW, SMALL_WINDOW
+from ..transcript.models import LARGE_WINDOW, SMALL_WINDOW
 from .compactions import History
 
 WARNING_DISTANCE = 20_000

@@ -15,9 +15,10 @@ from ..fingerprint import Fingerprint
 from ..progress import listener
 from .errors import LimitExceeded, NotASession, SourceRewritten, WrongEncoding
 from .indexing import Indexer
-from .parsing import BOM, Json, as_object, as_text, parse_line
+from .models import Model, model_of
+from .parsing import BOM, Json, parse_line
 from .record import Flag, Record
-from .record_types import QUESTION_TOOL, SYNTHETIC_MODEL, Role
+from .record_types import QUESTION_TOOL, Role
 from .speech import person_words
 from .tokens import Estimator
 
@@ -28,7 +29,7 @@ MAX_FILE = 8 << 30
 MAX_LINE = 256 << 20
 _LINES_TO_RECOGNIZE = 1000
 _LONG_LINE = 2048
-_MODEL_REACH = 1 << 20
+_BLOCK = 1 << 16
 _PROGRESS_STEP = 8 << 20
 _POSITIONED = (io.BufferedReader, io.BufferedRandom) if hasattr(os, "pread") else ()
 _UNRECOGNIZED = (Role.UNKNOWN, Role.BLANK, Role.UNREADABLE)
@@ -44,6 +45,11 @@ class Transcript:
     fingerprint: Fingerprint
     estimator: Estimator
     questions: frozenset[str]  # The ids of the calls that ask a person.
+
+    @property
+    def model(self) -> Model:
+        """That of the newest reply."""
+        return self.estimator.model
 
     def whole_line(self, record: Record) -> bytes:
         if type(self.file) in _POSITIONED:  # A seek would refill the whole buffer for one line.
@@ -101,7 +107,7 @@ def read_transcript(
     file.seek(0)
     head = file.read(64)
     _require_utf8(head)
-    estimator = estimator or Estimator.for_model(_newest_model(file, size))
+    estimator = estimator or Estimator(_newest_model(file, size))
     with _collector_paused():
         records, fingerprint = _index(file, size, Indexer(estimator), head, shortcut)
     if not any(record.role is Role.NODE for record in records):
@@ -167,15 +173,31 @@ def _collector_paused() -> Iterator[None]:
             gc.enable()
 
 
-def _newest_model(file: IO[bytes], size: int) -> str:
+def _newest_model(file: IO[bytes], size: int) -> Model:
     """The model that will tokenize all of the history is the one in use at its end."""
-    file.seek(max(0, size - _MODEL_REACH))
-    for raw in reversed(file.read(min(size, _MODEL_REACH)).split(b"\n")):
-        if b'"model"' in raw and (body := parse_line(raw)[0]) and not body.get("isSidechain"):
-            model = as_text(as_object(body.get("message")).get("model"))
-            if model and model != SYNTHETIC_MODEL:
+    for raw in _lines_backwards(file, size):
+        if b'"assistant"' in raw and b'"model"' in raw:
+            body = parse_line(raw)[0] or {}
+            if not body.get("isSidechain") and (model := model_of(body)):
                 return model
-    return ""
+    return Model()
+
+
+def _lines_backwards(file: IO[bytes], size: int) -> Iterator[bytes]:
+    end = size  # Of the line whose start is still to be found.
+    for stop in range(size, 0, -_BLOCK):
+        start = file.seek(max(0, stop - _BLOCK))
+        block = file.read(stop - start)
+        at = len(block)
+        while (at := block.rfind(b"\n", 0, at)) >= 0 or not start:
+            begin = start + at + 1
+            file.seek(begin)
+            yield file.read(end - begin)
+            end = begin
+            if at < 0:
+                return
+        if end - start > MAX_LINE:  # The index will refuse it.
+            return
 
 
 def _require_utf8(head: bytes) -> None:

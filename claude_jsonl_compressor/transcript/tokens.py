@@ -1,21 +1,17 @@
 """A local estimate of tokens from UTF-8 bytes. docs/benchmarks.md has its measured error."""
 
-import re
-from dataclasses import dataclass
-from typing import Self
-
 from .abridging import Abridged
 from .content import as_blocks, strings
 from .images import image_size
+from .models import Model
 from .parsing import Json, as_object, as_text, encode
 from .record_types import CONTEXT_USAGE
 
 # Tokens a byte, for the tokenizer of models up to 4.6.
 _PROSE, _TOOL_INPUT, _TOOL_OUTPUT, _SIGNATURE = 0.27, 0.30, 0.33, 0.21
 _EXCHANGE_FRAMING = 35  # Each for a call and for its result.
-_NEWER_TOKENIZER = 1.26
-_OLDER_MODELS = re.compile(r"claude-[123]\b|claude-[a-z]+-4(?:-[0-6])?(?:-\d{8}|\[|@|-v|$)")
-_PIXELS_PER_TOKEN, _LARGEST_IMAGE = 750, 1600
+_PIXELS_PER_TOKEN = 750
+_UNREADABLE_IMAGE = 1600
 _SLICE = 1 << 22
 _PIECE_OF_A_HUGE_INPUT = 1 << 14  # Anything larger may hold abridged strings.
 
@@ -30,13 +26,11 @@ def utf8_size(text: str) -> int:
     return sum(utf8_size(text[at : at + _SLICE]) for at in range(0, len(text), _SLICE))
 
 
-@dataclass(frozen=True, slots=True)
 class Estimator:
-    scale: float = _NEWER_TOKENIZER
+    __slots__ = ("model", "scale")
 
-    @classmethod
-    def for_model(cls, model: str) -> Self:
-        return cls(1.0) if _OLDER_MODELS.search(model) else cls()
+    def __init__(self, model: Model) -> None:
+        self.model, self.scale = model, model.token_scale
 
     def prose(self, text: str) -> int:
         return int(utf8_size(text) * _PROSE * self.scale) + 1
@@ -80,9 +74,10 @@ class Estimator:
             case "thinking" | "redacted_thinking":
                 return self.thinking(block)
             case "image":
-                size_in_pixels = image_size(as_text(as_object(block.get("source")).get("data")))
-                width, height = size_in_pixels or (_LARGEST_IMAGE, _PIXELS_PER_TOKEN)
-                return min(width * height // _PIXELS_PER_TOKEN + 1, _LARGEST_IMAGE)
+                pixels = image_size(as_text(as_object(block.get("source")).get("data")))
+                if not pixels:
+                    return _UNREADABLE_IMAGE
+                return min(pixels[0] * pixels[1] // _PIXELS_PER_TOKEN + 1, self.model.image_tokens)
             case "document" if as_object(block.get("source")).get("type") == "base64":
                 # About 2,000 tokens a page, at some 60 KB of base64 a page.
                 return max(2000, len(as_text(block["source"].get("data"))) // 30)

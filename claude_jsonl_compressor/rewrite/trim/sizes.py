@@ -6,8 +6,8 @@ from collections.abc import Callable
 from ...topology import Conversation
 from ...transcript import Flag, Record
 from ...transcript.content import THINKING_BLOCKS, attachment_blocks, blocks
+from ...transcript.models import Model
 from ...transcript.parsing import Json, as_object, as_text, encode
-from ...transcript.record_types import RETIRED_MODELS
 
 LEAST_GAIN = 40  # Below it, a stub costs a reader more than it saves.
 ERROR_EXCERPT, REPORT_EXCERPT = 500, 1000
@@ -29,11 +29,8 @@ def characters(value: object) -> int:
 
 def request_characters(conversation: Conversation) -> tuple[int, int]:
     """Those of thinking, and of all else. A long session is sampled, and scaled by its tokens."""
-    live, body, model = (
-        conversation.records,
-        conversation.transcript.body,
-        _resumed_model(conversation),
-    )
+    live, body = conversation.records, conversation.transcript.body
+    model = conversation.transcript.model
     thinking = _sampled(
         [record for record in live if record.flags & Flag.THINKING],
         lambda record: record.thinking_tokens,
@@ -57,20 +54,9 @@ def _sampled(
     return sum(map(measure, sample)) * sum(map(tokens, records)) // (sum(map(tokens, sample)) or 1)
 
 
-def _resumed_model(conversation: Conversation) -> str:
-    """The only model whose thinking the client would send; empty where there is none."""
-    replies = (r for r in reversed(conversation.records) if r.response)
-    newest = next((record for record in replies if not record.flags & Flag.SYNTHETIC), None)
-    model = _model_of(conversation.transcript.body(newest)) if newest else ""
-    return "" if RETIRED_MODELS.search(model) else model
-
-
-def _model_of(body: Json) -> str:
-    return as_text(as_object(body.get("message")).get("model"))
-
-
-def _thinking_characters(body: Json, model: str) -> int:
-    if _model_of(body) != model:
+def _thinking_characters(body: Json, model: Model) -> int:
+    """The client sends only the thinking of the model that it resumes on."""
+    if model.retired or as_object(body.get("message")).get("model") != model.name:
         return 0
     return sum(_block(block) for block in blocks(body) if block.get("type") in THINKING_BLOCKS)
 
