@@ -1,0 +1,63 @@
+"""How the rows of our own compaction inside the client are recognized. This is a stored format.
+
+The client stores a row that a mod builds with its text and nothing else of ours, so each row
+begins with a label of one line:
+
+    <!-- claude-jsonl-compressor v1 recap {"sections": [310, 9000]} -->
+"""
+
+import json
+import re
+from typing import Literal, NamedTuple
+
+from .content import message_text
+from .parsing import Json, as_list, as_object
+
+FORMAT_VERSION = 1
+Kind = Literal["recap", "summary", "skill", "start-up"]
+_OPENING_KINDS = ("recap", "summary")
+_LABEL = re.compile(r"<!-- claude-jsonl-compressor v(\d{1,6}) ([a-z-]+) (\{.*\}) -->\n")
+
+
+class Row(NamedTuple):
+    version: int
+    kind: str
+    facts: Json
+    text: str  # Less the label.
+
+    @property
+    def opens_compaction(self) -> bool:
+        return self.kind in _OPENING_KINDS
+
+    @property
+    def sections(self) -> str:
+        """An opening row less the parts that code rebuilds each time."""
+        match as_list(self.facts.get("sections")):
+            case [int(start), int(end)]:
+                return self.text[start:end]
+        return self.text
+
+
+def labelled(kind: Kind, text: str, **facts: object) -> str:
+    stated = json.dumps(facts).replace(">", r"\u003e")  # A skill's name must not end the comment.
+    return f"<!-- claude-jsonl-compressor v{FORMAT_VERSION} {kind} {stated} -->\n{text}"
+
+
+def our_row(body: Json) -> Row | None:
+    """A label counts only where a mod built the record, so pasting one changes nothing."""
+    if body.get("rowSource") != "hook" or body.get("type") != "user":
+        return None
+    text = message_text(body)
+    if not (label := _LABEL.match(text)):
+        return None
+    try:
+        facts = as_object(json.loads(label[3]))
+    except (ValueError, RecursionError):
+        return None
+    return Row(int(label[1]), label[2], facts, text[label.end() :])
+
+
+def opens_our_compaction(body: Json) -> bool:
+    """Whether this is the row after the boundary, which stands where a summary would."""
+    row = our_row(body)
+    return row is not None and row.opens_compaction
