@@ -86,9 +86,3 @@ BOUNDARY_INSIDE = FindingKind(
     "warning",
     "A compaction boundary stands inside the conversation, and hides what is before it.",
 )
-CHANGES_LOADING = FindingKind(
-    "record-type-undecided",
-    "error",
-    "A record of this type may change what the client loads, which stops compress and trim.",
-    "Give them --keep-record-type or --drop-record-type.",
-)

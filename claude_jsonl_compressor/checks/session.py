@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 
 from ..findings import Finding
-from ..text import one_line
 from ..topology import Conversation, Mode
 from ..topology.graph import Graph
 from ..transcript import Flag, Record, Role, Transcript
@@ -99,9 +98,9 @@ def first_stale_thinking(conversation: Conversation) -> Record | None:
 
 
 def _of_lines(conversation: Conversation) -> Iterator[Finding]:
-    transcript, undecided = conversation.transcript, set[str]()
+    transcript = conversation.transcript
     named = {finding.line for finding in conversation.errors}
-    unreadable, changes_loading = Role.UNREADABLE, Role.CHANGES_LOADING
+    unreadable = Role.UNREADABLE
     for record in transcript.records:
         if record.role is unreadable:
             if record.line not in named and buried_records(transcript, record):
@@ -110,9 +109,6 @@ def _of_lines(conversation: Conversation) -> Iterator[Finding]:
         if record.length > HUGE_LINE:
             live = record in conversation.records
             yield kinds.LINE_HUGE.at(record.line, "" if live else "Mending it needs --scope all.")
-        if record.role is changes_loading and record.type not in undecided:
-            undecided.add(record.type)
-            yield kinds.CHANGES_LOADING.at(record.line, f"Type: {one_line(record.type, 60)}.")
 
 
 def exact_repeats(graph: Graph, records: list[Record]) -> list[Record]:

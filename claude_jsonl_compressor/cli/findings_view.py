@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ..findings import Finding
 from ..rewrite.repair import Rule
-from ..rewrite.repair.job import SAFE_RULES
+from ..rewrite.repair.rules import SAFE_RULES
 from .terminal import command_line, wrapped
 
 _LINES_SHOWN = 5

@@ -3,11 +3,11 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ..checks import findings_of
 from ..findings import Finding
 from ..history.rounds import read_rounds
 from ..options import Selection
 from ..results import Result
+from ..rewrite.repair.rules import all_findings
 from ..store import Environment
 from ..topology import Conversation, Mode, load
 from ..topology.conversation import Leaf
@@ -63,5 +63,5 @@ def validate(
 
 
 def ranked_findings(conversation: Conversation) -> list[Finding]:
-    findings = findings_of(conversation)
+    findings = all_findings(conversation)
     return sorted(findings, key=lambda f: (_SEVERITIES.index(f.severity), f.line or 0))

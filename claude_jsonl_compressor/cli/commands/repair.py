@@ -9,7 +9,7 @@ import typer
 
 from ...operations.repair import repair
 from ...rewrite.repair import Match, Repairs, Rule, Scope
-from ...rewrite.repair.job import SAFE_RULES
+from ...rewrite.repair.rules import SAFE_RULES
 from ..findings_view import grouped, line_list, next_repair
 from ..flags import DESTINATION_PANEL, DestinationFlags, TargetFlags, flag
 from ..rewrite_view import rewrite_reply

@@ -3,38 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
+from typing import TYPE_CHECKING
 
-from ...errors import UsageError
 from ...findings import Finding
-from ...options import require, require_at_least
 from ...topology import Conversation
 from ...transcript import Record, Transcript
 from ...transcript.content import blocks
 from ...transcript.spans import DELETE, Edit
 
-
-class Rule(StrEnum):
-    SALVAGE_LINES = "salvage-lines"
-    DUPLICATES = "duplicates"
-    TOOL_PAIRING = "tool-pairing"
-    BLANK_TEXT = "blank-text"
-    LONE_SURROGATES = "lone-surrogates"
-    THINKING = "thinking"
-    RELINK_PARENT = "relink-parent"
-    REWRITE_POINTER = "rewrite-pointer"
-    RENAME_TOOL_IDS = "rename-tool-ids"
-    STUB_OVERSIZED = "stub-oversized"
-    READ_PAGES = "remove-unsupported-read-pages"
-
-
-SAFE_RULES = (
-    Rule.SALVAGE_LINES,
-    Rule.DUPLICATES,
-    Rule.TOOL_PAIRING,
-    Rule.BLANK_TEXT,
-    Rule.LONE_SURROGATES,
-    Rule.THINKING,
-)
+if TYPE_CHECKING:
+    from .rules import Repairs
 
 
 class Scope(StrEnum):
@@ -42,37 +20,10 @@ class Scope(StrEnum):
     ALL = "all"
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Repairs:
-    """Which rules to apply, and to what. Each field is the flag of the same name."""
-
-    rules: tuple[Rule, ...] = SAFE_RULES
-    scope: Scope = Scope.LIVE
-    expect_matches: int | None = None
-    only_invalid: bool = False
-    resume_leaf: str | None = None
-
-    def __post_init__(self) -> None:
-        try:  # A caller may give the plain names.
-            object.__setattr__(self, "rules", tuple(dict.fromkeys(map(Rule, self.rules))))
-            object.__setattr__(self, "scope", Scope(self.scope))
-        except ValueError as error:
-            raise UsageError(f"{error}.") from None
-        require_at_least("--expect-matches", self.expect_matches, 0)
-        require(
-            not self.only_invalid or Rule.READ_PAGES in self.rules,
-            f"--only-invalid goes with --rule {Rule.READ_PAGES}.",
-        )
-        require(
-            self.resume_leaf is None or Rule.REWRITE_POINTER in self.rules,
-            f"--resume-leaf goes with --rule {Rule.REWRITE_POINTER}.",
-        )
-
-
 @dataclass(frozen=True, slots=True)
 class Job:
     conversation: Conversation
-    options: Repairs
+    options: "Repairs"
     stale: set[str] = field(default_factory=set)  # Records whose thinking a rule has made stale.
     left: list[Finding] = field(default_factory=list)  # What a rule saw and would not touch.
 

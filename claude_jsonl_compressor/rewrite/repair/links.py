@@ -14,7 +14,7 @@ from ...topology.pointer import ZERO_UUID
 from ...transcript import Flag, Record, Role
 from ...transcript.parsing import as_text
 from ...transcript.spans import Edit
-from .job import Change, Job, Rule
+from .job import Change, Job
 from .references import pointer_to
 
 RELINK_DECLINED = FindingKind(
@@ -115,7 +115,7 @@ def _unless_doubtful(conversation: Conversation, preceding: Record, gap: list[Re
 
 def rewrite_pointer(job: Job) -> Iterator[Change]:
     conversation, wanted = job.conversation, job.options.resume_leaf
-    damage = [f.code for f in conversation.errors if f.rule == Rule.REWRITE_POINTER]
+    damage = [f.code for f in conversation.errors if f.rule == "rewrite-pointer"]
     if wanted is None:
         if damage:
             raise _leaf_needed(conversation)
@@ -133,6 +133,6 @@ def _leaf_needed(conversation: Conversation) -> UsageError:
     leaves = conversation.candidate_leaves()
     listed = "; ".join(map(str, leaves))
     return UsageError(
-        f"--rule {Rule.REWRITE_POINTER} needs --resume-leaf UUID. Candidate leaves: {listed}.",
+        f"--rule rewrite-pointer needs --resume-leaf UUID. Candidate leaves: {listed}.",
         candidate_leaves=[asdict(leaf) for leaf in leaves],
     )

@@ -1,9 +1,7 @@
 """Run the chosen rules over a draft until none finds anything."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from enum import Enum, auto
-from typing import NamedTuple
 
 from ...checks import findings_of, kinds
 from ...errors import CompressorError
@@ -16,10 +14,11 @@ from ...topology.loading import refusal
 from ...topology.pointer import strands_newest_message
 from ...transcript import Flag, Record
 from ...transcript.parsing import as_text
-from . import content, lines, links, oversized, read_pages, tool_calls
+from . import lines
 from .draft import Draft
-from .job import Change, Job, Repairs, Rule
+from .job import Change, Job
 from .references import Detour, consequences, pointer_to
+from .rules import STAGES, Effect, Repairs, Rule, Stage
 
 
 class RepairUnsafe(CompressorError):
@@ -28,38 +27,6 @@ class RepairUnsafe(CompressorError):
     code = "repair-unsafe"
 
 
-class _Effect(Enum):
-    """What a stage may do to the live conversation, besides what its changes name."""
-
-    NONE = auto()
-    EXTENDS = auto()
-    RESHAPES = auto()
-
-
-class _Stage(NamedTuple):
-    rule: Rule
-    find: Callable[[Job], Iterable[Change]]
-    effect: _Effect = _Effect.NONE
-
-
-# Whatever brings records back comes before whatever removes the other halves of their exchanges.
-_STAGES = (
-    _Stage(Rule.SALVAGE_LINES, lines.salvage_records, _Effect.RESHAPES),
-    _Stage(Rule.DUPLICATES, lines.drop_repeated_records, _Effect.EXTENDS),
-    _Stage(Rule.REWRITE_POINTER, links.rewrite_pointer, _Effect.RESHAPES),
-    _Stage(Rule.RELINK_PARENT, links.relink_parent, _Effect.RESHAPES),
-    _Stage(Rule.SALVAGE_LINES, lines.drop_torn_lines, _Effect.RESHAPES),
-    _Stage(Rule.LONE_SURROGATES, content.mend_surrogates),
-    _Stage(Rule.DUPLICATES, tool_calls.drop_repeated_exchanges),
-    _Stage(Rule.RENAME_TOOL_IDS, tool_calls.rename_tool_ids),
-    _Stage(Rule.TOOL_PAIRING, tool_calls.rejoin_exchanges),
-    _Stage(Rule.TOOL_PAIRING, tool_calls.drop_unpaired),
-    _Stage(Rule.BLANK_TEXT, content.drop_blank_text),
-    _Stage(Rule.STUB_OVERSIZED, oversized.stub_images),
-    _Stage(Rule.STUB_OVERSIZED, oversized.stub_huge_lines),
-    _Stage(Rule.READ_PAGES, read_pages.remove_read_pages),
-    _Stage(Rule.THINKING, content.drop_thinking),
-)
 _ADD_THINKING = "Adding --rule thinking to the same run removes it."
 _MOST_PASSES = 1000  # Each gap in a chain takes one.
 
@@ -103,10 +70,10 @@ def _without_pointer_rule(options: Repairs) -> Repairs:
     return replace(options, rules=rules, resume_leaf=None)
 
 
-def _first_with_changes(job: Job, draft: Draft) -> tuple[_Stage, list[Change]] | None:
+def _first_with_changes(job: Job, draft: Draft) -> tuple[Stage, list[Change]] | None:
     job.left.clear()
     try:
-        for stage in _STAGES:
+        for stage in STAGES:
             if stage.rule in job.options.rules and (changes := list(stage.find(job))):
                 return stage, changes
     except CompressorError as error:
@@ -127,20 +94,20 @@ class _Run:
         self._matches: list[Match] = []
         self._uncovered: list[Finding] = []
 
-    def apply(self, stage: _Stage, changes: list[Change]) -> None:
+    def apply(self, stage: Stage, changes: list[Change]) -> None:
         before, old = self.job.conversation, self.draft
         self._count(stage, changes)
         self.draft = old.changed([*changes, *consequences(before, changes)])
         after = load(self.draft)
-        if stage.effect is not _Effect.RESHAPES:
+        if stage.effect is not Effect.RESHAPES:
             after = self._with_same_branch(stage, changes, after)
-        if stage.effect is _Effect.RESHAPES or any(change.joins for change in changes):
+        if stage.effect is Effect.RESHAPES or any(change.joins for change in changes):
             touched = {old.origin_of(c.record.line) for c in changes if c.record and c.stales}
             self._mark_stale(after, lambda r: self.draft.origin_of(r.line) in touched)
         else:
             changed = {change.record for change in changes if change.stales}
             self._mark_stale(before, changed.__contains__)
-        if stage.effect is not _Effect.NONE or any(change.joins for change in changes):
+        if stage.effect is not Effect.NONE or any(change.joins for change in changes):
             self._uncovered = findings_of(after)
         elif stage.rule is Rule.RENAME_TOOL_IDS:  # Under a shared id, the halves were no pair.
             spans = EXCHANGE_SPANS_SESSIONS.code
@@ -153,7 +120,7 @@ class _Run:
             options = _without_pointer_rule(options)
         self.job = replace(self.job, conversation=after, options=options)
 
-    def _count(self, stage: _Stage, changes: list[Change]) -> None:
+    def _count(self, stage: Stage, changes: list[Change]) -> None:
         """A torn fragment that a salvage left on a line of its own is no second match."""
         for change in changes:
             record = change.record
@@ -162,7 +129,7 @@ class _Run:
                 self._matches += [Match(stage.rule, code, line) for code in change.mends]
 
     def _with_same_branch(
-        self, stage: _Stage, changes: list[Change], after: Conversation
+        self, stage: Stage, changes: list[Change], after: Conversation
     ) -> Conversation:
         """With the newest record gone, a rewound one may be the newest: then pin the leaf."""
         before = self.job.conversation
@@ -172,7 +139,7 @@ class _Run:
 
         def is_same(conversation: Conversation) -> bool:
             live = {record.uuid for record in conversation.records}
-            grew_by_right = live <= allowed or stage.effect is _Effect.EXTENDS
+            grew_by_right = live <= allowed or stage.effect is Effect.EXTENDS
             return bool(live) and expected <= live and grew_by_right
 
         diverges = any(finding.code == POINTER_DIVERGED.code for finding in after.errors)

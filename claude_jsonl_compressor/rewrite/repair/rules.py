@@ -1,0 +1,109 @@
+"""The list of rules. A new one is a file with its finding and its mend, and its entries here."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from enum import Enum, StrEnum, auto
+from typing import NamedTuple, Self
+
+from ...checks import findings_of
+from ...errors import UsageError
+from ...findings import Finding
+from ...options import require, require_at_least
+from ...topology import Conversation
+from . import content, lines, links, oversized, read_pages, tool_calls
+from .job import Change, Job, Scope
+
+_SAFE, _ON_REQUEST = True, False
+
+
+class Rule(StrEnum):
+    is_safe: bool  # It applies where no rule is named.
+    gives_up: str  # Completes "It gives up ...".
+
+    def __new__(cls, name: str, is_safe: bool = False, gives_up: str = "") -> Self:
+        rule = str.__new__(cls, name)
+        rule._value_, rule.is_safe, rule.gives_up = name, is_safe, gives_up
+        return rule
+
+    SALVAGE_LINES = "salvage-lines", _SAFE, "torn fragments of lines"
+    DUPLICATES = "duplicates", _SAFE
+    TOOL_PAIRING = "tool-pairing", _SAFE, "calls and results that lack their other half"
+    BLANK_TEXT = "blank-text", _SAFE
+    LONE_SURROGATES = "lone-surrogates", _SAFE, "half characters"
+    THINKING = "thinking", _SAFE, "thinking from the first change on"
+    RELINK_PARENT = "relink-parent", _ON_REQUEST, "certainty that no rewound turn comes back"
+    REWRITE_POINTER = "rewrite-pointer", _ON_REQUEST, "the client's choice of the branch"
+    RENAME_TOOL_IDS = "rename-tool-ids", _ON_REQUEST, "the old tool ids"
+    STUB_OVERSIZED = "stub-oversized", _ON_REQUEST, "oversized content"
+    READ_PAGES = "remove-unsupported-read-pages", _ON_REQUEST, "the record of which pages were read"
+
+
+SAFE_RULES = tuple(rule for rule in Rule if rule.is_safe)
+
+
+class Effect(Enum):
+    """What a stage may do to the live conversation, besides what its changes name."""
+
+    NONE = auto()
+    EXTENDS = auto()
+    RESHAPES = auto()
+
+
+class Stage(NamedTuple):
+    rule: Rule
+    find: Callable[[Job], Iterable[Change]]
+    effect: Effect = Effect.NONE
+
+
+# Whatever brings records back comes before whatever removes the other halves of their exchanges.
+STAGES = (
+    Stage(Rule.SALVAGE_LINES, lines.salvage_records, Effect.RESHAPES),
+    Stage(Rule.DUPLICATES, lines.drop_repeated_records, Effect.EXTENDS),
+    Stage(Rule.REWRITE_POINTER, links.rewrite_pointer, Effect.RESHAPES),
+    Stage(Rule.RELINK_PARENT, links.relink_parent, Effect.RESHAPES),
+    Stage(Rule.SALVAGE_LINES, lines.drop_torn_lines, Effect.RESHAPES),
+    Stage(Rule.LONE_SURROGATES, content.mend_surrogates),
+    Stage(Rule.DUPLICATES, tool_calls.drop_repeated_exchanges),
+    Stage(Rule.RENAME_TOOL_IDS, tool_calls.rename_tool_ids),
+    Stage(Rule.TOOL_PAIRING, tool_calls.rejoin_exchanges),
+    Stage(Rule.TOOL_PAIRING, tool_calls.drop_unpaired),
+    Stage(Rule.BLANK_TEXT, content.drop_blank_text),
+    Stage(Rule.STUB_OVERSIZED, oversized.stub_images),
+    Stage(Rule.STUB_OVERSIZED, oversized.stub_huge_lines),
+    Stage(Rule.READ_PAGES, read_pages.remove_read_pages),
+    Stage(Rule.THINKING, content.drop_thinking),
+)
+# They report damage that stops no other command, and that `checks` therefore need not know.
+DETECTORS: tuple[Callable[[Conversation], Iterable[Finding]], ...] = ()
+
+
+def all_findings(conversation: Conversation) -> list[Finding]:
+    own = (finding for detect in DETECTORS for finding in detect(conversation))
+    return [*findings_of(conversation), *own]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Repairs:
+    """Which rules to apply, and to what. Each field is the flag of the same name."""
+
+    rules: tuple[Rule, ...] = SAFE_RULES
+    scope: Scope = Scope.LIVE
+    expect_matches: int | None = None
+    only_invalid: bool = False
+    resume_leaf: str | None = None
+
+    def __post_init__(self) -> None:
+        try:  # A caller may give the plain names.
+            object.__setattr__(self, "rules", tuple(dict.fromkeys(map(Rule, self.rules))))
+            object.__setattr__(self, "scope", Scope(self.scope))
+        except ValueError as error:
+            raise UsageError(f"{error}.") from None
+        require_at_least("--expect-matches", self.expect_matches, 0)
+        require(
+            not self.only_invalid or Rule.READ_PAGES in self.rules,
+            f"--only-invalid goes with --rule {Rule.READ_PAGES}.",
+        )
+        require(
+            self.resume_leaf is None or Rule.REWRITE_POINTER in self.rules,
+            f"--resume-leaf goes with --rule {Rule.REWRITE_POINTER}.",
+        )
