@@ -2,7 +2,7 @@
 
 from ..operations.reports import RewriteReport
 from ..plan import Fate
-from .terminal import command_line, finding_line, shell_words, size, wrapped
+from .terminal import command_line, finding_line, resume_command, size, wrapped
 from .wiring import Reply
 
 _HEADLINES = {
@@ -53,7 +53,7 @@ def _next_steps(report: RewriteReport) -> list[str]:
         return ["Next: run it with --fork, or --replace-original --confirm-session-closed"]
     if written.path is None:
         return []
-    steps = [f"Next: {shell_words('claude', '--resume', written.path.stem)}"]
+    steps = [f"Next: {resume_command(written.path)}"]
     if report.operation_state == "committed" and written.backup:
         undo = ("restore", written.path, "--backup", written.backup, "--confirm-session-closed")
         steps.append(f"Undo: {command_line(*undo)}")

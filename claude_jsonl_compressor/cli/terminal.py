@@ -63,6 +63,13 @@ def command_line(*arguments: str | Path) -> str:
     return shell_words(program, *arguments)
 
 
+def resume_command(session: Path) -> str:
+    """Inside Claude Code, a second `claude` would only nest."""
+    if os.environ.get("CLAUDE_CODE_SESSION_ID"):
+        return f"/resume {session.stem}"
+    return shell_words("claude", "--resume", session.stem)
+
+
 def shell_words(*arguments: str | Path) -> str:
     words = [str(argument) for argument in arguments]
     return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)

@@ -36,18 +36,46 @@ def session_paths(env: Environment, project: str | None = None) -> list[Path]:
 
 
 def directory_sessions(env: Environment, directory: Path) -> list[Path]:
-    """The sessions that were started in exactly this working directory, newest first."""
+    """The sessions that were started in this working directory, newest first.
+
+    The client files a session under the worktree that it made for it, so those count too.
+    Worktrees made by hand count only where the directory has no session of its own.
+    """
+    folders = _entries(env.projects_dir)
+    worktrees = directory / ".claude" / "worktrees"
+    prefixes = tuple(f"{name}-" for name in _folder_names(worktrees))
+    own = [folder for folder in folders if folder.name.startswith(prefixes)]
+    linked = _linked_worktrees(directory)
+    for path in [directory, *(path for path in linked if path.parent == real(worktrees))]:
+        own += _folders_of(path, folders)
+    return _sessions_in(list(dict.fromkeys(own))) or _sessions_in(
+        [folder for path in linked for folder in _folders_of(path, folders)]
+    )
+
+
+def _linked_worktrees(repository: Path) -> list[Path]:
+    found = []
+    with suppress(OSError, ValueError):
+        for link in (repository / ".git" / "worktrees").glob("*/gitdir"):
+            found.append(real(link.parent / os.fsdecode(link.read_bytes().strip())).parent)
+    return found
+
+
+def _folder_names(directory: Path) -> set[str]:
     forms = {str(real(directory)), os.path.normpath(directory)}
     forms |= {unicodedata.normalize("NFC", form) for form in forms}
-    names = {folder_name(form) for form in forms}
-    folders = _entries(env.projects_dir)
+    return {folder_name(form) for form in forms}
+
+
+def _folders_of(directory: Path, folders: list[Path]) -> list[Path]:
+    names = _folder_names(directory)
     found = [folder for folder in folders if folder.name in names]
     if not found:
         # Clients differ in the hash that ends a long name.
         cut = {name[: _LONGEST_FOLDER_NAME + 1] for name in names}
         alike = [f for f in folders if f.name[: _LONGEST_FOLDER_NAME + 1] in cut]
         found = alike if len(alike) == 1 else []
-    return _sessions_in(found)
+    return found
 
 
 def folder_name(directory: str) -> str:

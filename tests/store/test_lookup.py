@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from claude_jsonl_compressor.store import Environment, find_session, session_paths
+from claude_jsonl_compressor.store.projects import folder_name
 from tests.transaction.cases import refused
 
 
@@ -92,3 +93,35 @@ def test_a_root_may_be_one_project_or_absent(add, env, home):
 def test_a_character_outside_the_basic_plane_is_two_dashes(add, env):
     session = add("a", folder="-src---x-")
     assert find_session("latest", replace(env, cwd=Path("/src/😀xé"))) == session
+
+
+def link_worktree(repository, worktree):
+    link = repository / ".git" / "worktrees" / worktree.name / "gitdir"
+    link.parent.mkdir(parents=True)
+    link.write_text(f"{worktree / '.git'}\n")
+    return folder_name(str(worktree))
+
+
+@pytest.mark.parametrize("depth", ["", "d" * 150])
+def test_latest_finds_a_session_in_a_worktree_that_the_client_made(add, env, home, depth):
+    root = home.project / depth
+    worktree = root / ".claude" / "worktrees" / "fix"
+    add("older", folder=folder_name(str(root)))
+    inside = add("inside", folder=link_worktree(root, worktree))
+    for cwd in (root, worktree):
+        assert find_session("latest", replace(env, cwd=cwd)) == inside
+    newer = add("newer", folder=folder_name(str(root)))
+    assert find_session("latest", replace(env, cwd=root)) == newer
+    assert find_session("latest", replace(env, cwd=worktree)) == inside
+
+
+def test_latest_finds_a_session_whose_worktree_was_removed(add, env, home):
+    session = add("a", folder=f"{home.sessions.name}--claude-worktrees-gone")
+    assert find_session("latest", env) == session
+
+
+def test_a_worktree_made_by_hand_yields_to_the_directory_itself(add, env, home):
+    folder = link_worktree(home.project, home.path / "hotfix")
+    assert add("a", folder=folder) == find_session("latest", env)
+    own, _ = add("b"), add("c", folder=folder)
+    assert find_session("latest", env) == own
