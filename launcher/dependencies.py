@@ -9,25 +9,17 @@ import itertools
 import operator
 import os
 import re
-import shutil
 import site
-import subprocess
 import sys
 import sysconfig
-import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
 from pathlib import Path
 
 from launcher.start import NAME, ROOT
 
-# Each has a lock in requirements/ that holds the runtime's packages too.
-EXTRAS = ("mcp", "anthropic")
+# Each holds the runtime's packages too. One environment has them all, so it is set up once.
+LOCKS = [ROOT / "requirements" / f"{extra}.txt" for extra in ("mcp", "anthropic")]
 COMPARISONS = {">=": operator.ge, "<": operator.lt, "==": operator.eq}
-
-
-class SetupError(Exception):
-    """The dependencies are not there and could not be installed."""
 
 
 def extra_for(arguments: Sequence[str]) -> str | None:
@@ -37,23 +29,12 @@ def extra_for(arguments: Sequence[str]) -> str | None:
     return "anthropic" if spaced or "--summarize-with=anthropic" in arguments else None
 
 
-def provide(extra: str | None, *, may_install: bool) -> None:
-    locks = [extra] if extra else ["runtime", *EXTRAS]
-    try:
-        for folder in map(environment_folder, locks):
-            if folder.is_dir():
-                return activate(folder)
-        missing = [each for each in requirements(extra) if not is_installed(each)]
-        if not missing:
-            return None
-        if not may_install:
-            raise SetupError(f"{', '.join(missing)} not installed")
-        return activate(set_up(locks[0], missing))
-    except OSError as error:
-        raise SetupError(
-            f"could not set up its dependencies: {error}\n"
-            f"Make the cache folder writable, or install the tool with: pip install {ROOT}"
-        ) from error
+def provide(extra: str | None) -> list[str]:
+    """Use what is there already. Returns the requirements that nothing meets."""
+    if (folder := environment_folder()).is_dir():
+        activate(folder)
+        return []
+    return [each for each in requirements(extra) if not is_installed(each)]
 
 
 def requirements(extra: str | None) -> list[str]:
@@ -80,15 +61,12 @@ def release(version: str) -> list[int]:
     return [*map(int, numbers), 0, 0, 0, 0][:4]
 
 
-def lock_file(lock: str) -> Path:
-    return ROOT / "requirements" / f"{lock}.txt"
-
-
-def environment_folder(lock: str) -> Path:
-    """One folder for each lock and each kind of interpreter, whose wheels differ."""
+def environment_folder() -> Path:
+    """One folder for each state of the locks and each kind of interpreter, whose wheels differ."""
     interpreter = f"{sysconfig.get_config_var('EXT_SUFFIX')} {sysconfig.get_platform()}"
-    digest = hashlib.sha256(interpreter.encode() + lock_file(lock).read_bytes()).hexdigest()
-    return cache_folder() / NAME / "environments" / f"{lock}-{digest[:16]}"
+    locked = b"".join(lock.read_bytes() for lock in LOCKS)
+    digest = hashlib.sha256(interpreter.encode() + locked).hexdigest()
+    return cache_folder() / NAME / "environments" / digest[:16]
 
 
 def cache_folder() -> Path:
@@ -103,70 +81,3 @@ def activate(folder: Path) -> None:
     sys.path[:] = [entry for entry in sys.path if entry not in shared]
     sys.path.insert(1, str(folder))  # After the checkout, before PYTHONPATH.
     site.addsitedir(str(folder))
-
-
-def set_up(lock: str, missing: Sequence[str]) -> Path:
-    folder = environment_folder(lock)
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with exclusively(folder.with_suffix(".lock")):
-        if folder.is_dir():
-            return folder
-        print(
-            f"{NAME}: this Python lacks {', '.join(missing)}.\n"
-            f"Setting up a private environment in {folder} (once; needs the network).",
-            file=sys.stderr,
-        )
-        prefix = f"{folder.name}.stage-"
-        for left_by_a_kill in folder.parent.glob(f"{prefix}*"):
-            shutil.rmtree(left_by_a_kill, ignore_errors=True)
-        with tempfile.TemporaryDirectory(prefix=prefix, dir=folder.parent) as stage:
-            install(lock_file(lock), Path(stage)).rename(folder)
-    return folder
-
-
-@contextmanager
-def exclusively(path: Path) -> Iterator[None]:
-    """The system drops this lock when its holder dies, so it is never stale."""
-    with path.open("ab") as file:
-        if sys.platform == "win32":
-            import msvcrt
-
-            while True:
-                with suppress(OSError):  # Each attempt gives up after ten seconds.
-                    msvcrt.locking(file.fileno(), msvcrt.LK_LOCK, 1)
-                    break
-        else:
-            import fcntl
-
-            fcntl.flock(file, fcntl.LOCK_EX)
-        yield
-
-
-def install(lock: Path, stage: Path) -> Path:
-    from importlib.util import find_spec
-
-    python, packages = Path(sys.executable), stage / "packages"
-    if find_spec("pip") is None:
-        remedy = "Install pip or venv for this Python (on Debian and Ubuntu: python3-venv)."
-        run_module(python, ["venv", str(stage / "pip")], remedy)
-        python = stage / "pip" / ("Scripts" if os.name == "nt" else "bin") / "python"
-    options = ["--quiet", "--no-input", "--no-deps", "--disable-pip-version-check"]
-    remedy = "Check the network and pip's settings, then run the command again."
-    run_module(python, ["pip", "install", *options, f"--target={packages}", f"-r{lock}"], remedy)
-    return packages
-
-
-def run_module(python: Path, arguments: Sequence[str], remedy: str) -> None:
-    # -E and -P keep the working directory off sys.path. Our own standard input and output
-    # may be carrying a protocol, so the child gets neither.
-    done = subprocess.run(
-        [python, "-E", "-P", "-m", *arguments],
-        env={**os.environ, "PIP_USER": "0", "PIP_REQUIRE_VIRTUALENV": "0"},
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        errors="replace",
-    )
-    if done.returncode:
-        said = "".join(f"  {line}\n" for line in done.stdout.strip().splitlines()[-10:])
-        raise SetupError(f"could not set up its dependencies; {arguments[0]} said:\n{said}{remedy}")

@@ -8,28 +8,31 @@ NAME = "claude-jsonl-compressor"
 ROOT = Path(__file__).resolve().parent.parent
 OLDEST_PYTHON = (3, 11)
 NEWER_PYTHONS = [f"python3.{minor}" for minor in range(11, 20)]
+# The two calls that hooks/python.ts makes, and the status by which it knows to try later.
+PREPARE, ASK = ["hook", "--prepare"], ["hook", "--mod"]
+NOT_READY = 75
 
 
 def start(entry_point: str) -> int:
     """Run the named function of the command line, and return its exit status."""
     arguments = sys.argv[1:]
     # A hook runs inside somebody's session, which it must never fail or hold up.
-    is_hook = entry_point == "main" and arguments[:1] == ["hook"]
+    is_hook = entry_point == "main" and arguments == ["hook"]
     if sys.version_info < OLDEST_PYTHON:
         restart_with_newer_python()
         found = sys.version.split()[0]
         problem = f"needs Python 3.11 or newer, and {sys.executable} is {found}."
         return 0 if is_hook else fail(f"{problem} Install a newer one and put it on PATH.")
 
-    from launcher import dependencies
-
     try:
-        dependencies.provide(dependencies.extra_for(arguments), may_install=not is_hook)
+        ready = provide(arguments)
+        if arguments == PREPARE:
+            return 0
+        if not ready:
+            return 0 if is_hook else NOT_READY if arguments == ASK else 1
         import claude_jsonl_compressor.cli as cli
     except KeyboardInterrupt:
         return 130
-    except dependencies.SetupError as error:
-        return 0 if is_hook else fail(str(error))
     except Exception:
         if is_hook:
             return 0
@@ -37,6 +40,25 @@ def start(entry_point: str) -> int:
     os.environ["CLAUDE_JSONL_COMPRESSOR_COMMAND"] = str(ROOT / "bin" / NAME)
     status: int = getattr(cli, entry_point)()
     return status
+
+
+def provide(arguments: "list[str]") -> bool:
+    """Whether the dependencies can be imported now. Only a command waits for their set-up."""
+    from launcher import dependencies
+
+    extra = dependencies.extra_for(arguments)
+    missing = dependencies.provide(extra)
+    if not missing or arguments == ["hook"]:
+        return not missing
+
+    from launcher import set_up
+
+    if arguments in (PREPARE, ASK):
+        set_up.begin()
+        return False
+    fail(f"this Python lacks {', '.join(missing)}.")
+    set_up.begin_and_wait()
+    return not dependencies.provide(extra)
 
 
 def restart_with_newer_python() -> None:

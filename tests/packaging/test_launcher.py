@@ -1,7 +1,13 @@
+import fcntl
 import os
+import signal
+import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
+import psutil
 import pytest
 
 from tests.packaging.tools import (
@@ -17,6 +23,8 @@ from tests.packaging.tools import (
     site_packages,
 )
 from tests.support.isolation import ROOT
+
+EXTRAS = ["for_mcp", "for_anthropic"]
 
 
 @pytest.fixture
@@ -83,15 +91,51 @@ def test_modules_in_the_working_directory_are_never_imported(launcher, home):
 @pytest.mark.parametrize(
     ("arguments", "extras"),
     [
-        (["mcp"], ["for_mcp"]),
-        (["compress", "x", "--summarize-with", "anthropic"], ["for_anthropic"]),
-        (["--summarize-with=anthropic"], ["for_anthropic"]),
+        (["mcp"], EXTRAS),
+        (["compress", "x", "--summarize-with", "anthropic"], EXTRAS),
+        (["--summarize-with=anthropic"], EXTRAS),
         (["recall", "mcp", "anthropic"], []),
     ],
 )
-def test_an_extra_is_installed_when_it_is_asked_for(launcher, arguments, extras):
-    assert report(run(sys.executable, launcher, *arguments))["extras"] == extras
-    assert report(run(sys.executable, launcher, "hook"))["arguments"] == ["hook"]
+def test_a_missing_extra_is_set_up_when_it_is_asked_for(launcher, tmp_path, arguments, extras):
+    python = bare_python(tmp_path / "python")
+    preinstall(python, "base", "1.10")
+    env = {"PYTHONPATH": site_packages(python)}
+    assert report(run(sys.executable, launcher, *arguments, env=env))["extras"] == extras
+
+
+def test_one_set_up_serves_everything(launcher, home):
+    assert SETTING_UP in run(sys.executable, launcher, "list").stderr
+    for arguments in (["mcp"], ["--summarize-with=anthropic"], ["hook"], ["hook", "--mod"]):
+        done = run(sys.executable, launcher, *arguments)
+        assert (report(done)["extras"], done.stderr) == (EXTRAS, "")
+    assert len(environments(home)) == 1
+
+
+def test_the_set_up_survives_the_end_of_the_server_and_its_children(launcher, home):
+    with subprocess.Popen(
+        [sys.executable, launcher, "mcp"], stderr=subprocess.PIPE, text=True, start_new_session=True
+    ) as server:
+        assert any(SETTING_UP in line for line in server.stderr)
+        for child in psutil.Process(server.pid).children(recursive=True):
+            child.kill()
+        os.killpg(server.pid, signal.SIGKILL)
+
+    assert SETTING_UP not in run(sys.executable, launcher).stderr
+    assert len(environments(home)) == 1  # And no stage.
+
+
+@pytest.mark.parametrize(("flag", "status"), [("--prepare", 0), ("--mod", 75)])
+def test_the_mod_begins_the_set_up_and_does_not_wait(launcher, home, flag, status):
+    run(sys.executable, launcher, env={"PIP_FIND_LINKS": home.project}, status=1)
+    with next(home.path.glob(f".cache/{NAME}/environments/*.lock")).open() as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # No set-up can end while this is held.
+        assert run(sys.executable, launcher, "hook", flag, status=status).stdout == ""
+
+    deadline = time.monotonic() + 120
+    while not Path(lock.name).with_suffix("").is_dir():
+        assert time.monotonic() < deadline
+        time.sleep(0.1)
 
 
 def test_a_hook_never_sets_up_and_never_fails(launcher, stand_in, home):
@@ -123,7 +167,7 @@ def test_an_unusable_cache_folder_is_named(launcher, tmp_path):
 
 def test_a_changed_lock_gets_a_new_environment(launcher, stand_in):
     run(sys.executable, launcher)
-    (stand_in / "requirements" / "runtime.txt").write_text("base==1.12\nfor_mcp==1.0\n")
+    (stand_in / "requirements" / "anthropic.txt").write_text("base==1.12\n")
     assert report(run(sys.executable, launcher))["extras"] == ["for_mcp"]
 
 

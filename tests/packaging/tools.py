@@ -136,7 +136,6 @@ def make_stand_in(root):
     (root / "claude_jsonl_compressor" / "cli.py").write_text(STAND_IN_CLI)
     (root / "pyproject.toml").write_text(STAND_IN_PROJECT)
     write_wheel(root / "wheels", "base", "1.12")
-    (root / "requirements" / "runtime.txt").write_text("base==1.12\n")
     for extra in ("mcp", "anthropic"):
         write_wheel(root / "wheels", f"for_{extra}", "1.0")
         (root / "requirements" / f"{extra}.txt").write_text(f"base==1.12\nfor_{extra}==1.0\n")
