@@ -3,24 +3,32 @@
 
 The floor is SHA-256 plus orjson over every line. Each figure is the best of several rounds on both
 sides, since other work on a machine only adds time. Generated sessions go in a temporary folder.
+With --against, another checkout runs each command too, turn about with this one.
 """
 
 import argparse
 import hashlib
 import os
 import resource
+import shutil
 import subprocess
 import sys
 import tempfile
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 import orjson
 from make_session import SHAPES, make_session
 
 ROOT = Path(__file__).resolve().parents[1]
 Commands = dict[str, tuple[str | Path, ...]]
+
+
+class Cost(NamedTuple):
+    seconds: float  # Of CPU, start-up included.
+    megabytes: float  # At the peak.
 
 
 def floor(paths: list[Path]) -> float:
@@ -44,7 +52,13 @@ def commands_for(shape: str, path: Path, output: Path) -> Commands:
         "repair --scan-only": ("repair", path, "--scan-only"),
         "compress": ("compress", path, "--deterministic-summary", "--output", output),
         "trim": ("trim", path, "--output", output),
+        "pack --split": ("pack", path, "--split", "--output", output.with_name("pack.md")),
+        "compactions": ("compactions", path),
+        "recap": ("recap", path),
+        "recall": ("recall", path, "retry timeout"),
     }
+    if shape != "compacted":  # Elsewhere a pack has too many parts, and nothing is to be recalled.
+        del commands["pack --split"], commands["recall"]
     if shape == "small-records":  # All talk, so a trim has nothing to gain.
         del commands["trim"]
     return commands
@@ -56,9 +70,14 @@ class Bench:
     rounds: int = 1
     cap_megabytes: int | None = None
     only: tuple[str, ...] = ()
+    checkout: Path = ROOT
+    against: Path | None = None
 
-    def measure(self, *arguments: str | Path) -> tuple[float, float]:
-        """CPU seconds, start-up included, and peak megabytes."""
+    def measure(self, *arguments: str | Path) -> Cost:
+        cost = self.attempt(*arguments)
+        return cost or sys.exit(f"{arguments[0]} failed")
+
+    def attempt(self, *arguments: str | Path) -> Cost | None:
         names = (
             "HOME",
             "CLAUDE_CONFIG_DIR",
@@ -69,16 +88,15 @@ class Bench:
         folders = {name: str(self.home / name.lower()) for name in names}
         process = subprocess.Popen(
             [sys.executable, "-m", "claude_jsonl_compressor", *arguments],
-            cwd=ROOT,
+            cwd=self.checkout,
             env=os.environ | folders | {"PYTHONDONTWRITEBYTECODE": ""},
             stdout=subprocess.DEVNULL,
             preexec_fn=self._apply_cap if self.cap_megabytes else None,
         )
         _, status, usage = os.wait4(process.pid, 0)
-        if status:
-            sys.exit(f"{arguments[0]} failed")
         unit = 1 if sys.platform == "darwin" else 1024
-        return usage.ru_utime + usage.ru_stime, usage.ru_maxrss * unit / 1e6
+        cost = Cost(usage.ru_utime + usage.ru_stime, usage.ru_maxrss * unit / 1e6)
+        return None if status else cost
 
     def _apply_cap(self) -> None:
         assert self.cap_megabytes
@@ -86,26 +104,51 @@ class Bench:
 
     def compare(self, title: str, paths: list[Path], commands: Commands) -> None:
         chosen = {k: v for k, v in commands.items() if not self.only or v[0] in self.only}
-        self.measure("--help")  # Compiles the bytecode.
-        floors, results = [], []
+        sides = [self]
+        if self.against:
+            sides.append(replace(self, home=self.home / "against", checkout=self.against))
+        for side in sides:
+            side.measure("--help")  # Compiles the bytecode.
+        floors = []
+        costs: dict[str, list[list[Cost]]] = {label: [[] for _ in sides] for label in chosen}
         for _ in range(self.rounds):
             for index in self.home.rglob("stats.sqlite3"):
                 index.unlink()
             floors.append(floor(paths))
-            results.append({label: self.measure(*words) for label, words in chosen.items()})
+            for label, words in chosen.items():
+                for side, found in zip(sides, costs[label], strict=True):
+                    found += filter(None, [side.attempt(*words)])
+                    shutil.rmtree(self.home / "written", ignore_errors=True)
+                    (self.home / "written").mkdir()
         least, size = min(floors), sum(path.stat().st_size for path in paths)
         print(f"{title}: {size / 1e6:,.0f} MB, floor {least:.2f} s")
-        for label in chosen:
-            cpu, megabytes = min(result[label] for result in results)
-            print(f"  {label:20} {cpu:6.2f} s {cpu / least:6.2f} x the floor {megabytes:5.0f} MB")
+        for label, found_by_side in costs.items():
+            print(f"  {label:20} {_row(least, *found_by_side)}", flush=True)
+        if any(len(ours) < self.rounds for ours, *_ in costs.values()):
+            sys.exit("A command failed.")
 
     def session(self, title: str, path: Path) -> None:
-        self.compare(title, [path], commands_for(title, path, self.home / "output.jsonl"))
+        (written := self.home / "written").mkdir(exist_ok=True)
+        self.compare(title, [path], commands_for(title, path, written / "output.jsonl"))
 
     def folder(self, root: Path) -> None:
         stats = ("stats", "--days", "0", "--root", root)
         paths = sorted(root.rglob("*.jsonl"))
         self.compare(f"{len(paths):,} sessions", paths, {"stats": stats, "stats, unchanged": stats})
+
+
+def _row(floor_seconds: float, ours: list[Cost], theirs: list[Cost] | None = None) -> str:
+    if not ours:
+        return "failed"
+    cpu, megabytes = min(ours)
+    row = f"{cpu:6.2f} s {cpu / floor_seconds:6.2f} x the floor {megabytes:5.0f} MB"
+    if not theirs:
+        return row if theirs is None else f"{row}   the other checkout failed"
+    other = min(theirs)
+    return (
+        f"{row}   {cpu / other.seconds:5.2f} x its {other.seconds:.2f} s,"
+        f" {megabytes / other.megabytes:.2f} x its {other.megabytes:.0f} MB"
+    )
 
 
 def generate_projects(root: Path, sessions: int) -> Path:
@@ -127,9 +170,12 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", default=[], metavar="COMMAND")
     parser.add_argument("--cap-megabytes", type=int, help="limit the address space")
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--against", type=Path, metavar="CHECKOUT", help="to compare with")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        bench = Bench(Path(scratch), args.rounds, args.cap_megabytes, tuple(args.only))
+        bench = Bench(
+            Path(scratch), args.rounds, args.cap_megabytes, tuple(args.only), ROOT, args.against
+        )
         for path in map(Path.absolute, args.paths):
             bench.folder(path) if path.is_dir() else bench.session(path.stem, path)
         for shape in args.shapes:

@@ -14,10 +14,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from claude_jsonl_compressor.operations.destinations import Output
 from claude_jsonl_compressor.operations.trim import trim
-from claude_jsonl_compressor.rewrite.trim import estimate_trim
 from claude_jsonl_compressor.store import Environment
-from claude_jsonl_compressor.topology import load
-from claude_jsonl_compressor.transcript import open_transcript
 from tests.support.client import resume
 
 
@@ -28,7 +25,6 @@ class Saving:
     measured: float
     printed: float
     tokens: float
-    foreseen: float  # By `inspect`, in tokens.
     sound: bool  # The same calls and results are sent, and the client does not compact first.
 
 
@@ -40,15 +36,12 @@ def measure(session: Path, scratch: Path) -> Saving:
     env = Environment(**{field.name: scratch / field.name for field in fields(Environment)})
     output = scratch / session.name
     report = trim(session.absolute(), Output(output), env=env)
-    with open_transcript(session) as transcript:
-        foreseen = estimate_trim(load(transcript))
     before, after, sent = resume(session), resume(output), report.estimated_characters_sent
     paired = (before.tool_calls, before.tool_results) == (after.tool_calls, after.tool_results)
     return Saving(
         percent(before.characters, after.characters),
         percent(sent.before, sent.after),
         percent(report.before.estimated_tokens, report.after.estimated_tokens),
-        percent(report.before.estimated_tokens, foreseen),
         paired and not after.compacted_first,
     )
 
@@ -57,11 +50,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sessions", nargs="+", type=Path)
     savings = []
-    print(f"{'session':24} measured printed  tokens foreseen sound")
+    print(f"{'session':24} measured printed  tokens sound")
     for session in parser.parse_args().sessions:
         with tempfile.TemporaryDirectory() as scratch:
             savings.append(found := measure(session, Path(scratch)))
-        figures = (found.measured, found.printed, found.tokens, found.foreseen)
+        figures = (found.measured, found.printed, found.tokens)
         print(f"{session.stem:24}", *(f"{n:7.1f}" for n in figures), " ", found.sound, flush=True)
     measured = [saving.measured for saving in savings]
     print(f"median {statistics.median(measured):.1f}, mean {statistics.mean(measured):.1f}")

@@ -3,23 +3,14 @@
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
-from ..transcript import Flag, Record
+from ..transcript import Flag, Record, Transcript
 from ..transcript.boundary import Boundary
-from ..transcript.parsing import Json
 
 LEAD_UP_LINES = 5
 MICRO = "microcompact_boundary"
-
-
-class Source(Protocol):
-    """A `Transcript` or a `Skim`."""
-
-    @property
-    def records(self) -> list[Record]: ...
-
-    def body(self, record: Record) -> Json: ...
+_MESSAGES = ("user", "assistant")  # With or without a uuid.
 
 
 class Sign(NamedTuple):
@@ -67,7 +58,7 @@ class _Thread:
 class Walk:
     """Hands over each gap that has a sign. `measured` has each reply that states live usage."""
 
-    def __init__(self, source: Source, threshold: float, on_gap: Callable[[Gap], None]) -> None:
+    def __init__(self, source: Transcript, threshold: float, on_gap: Callable[[Gap], None]) -> None:
         self.measured: list[Record] = []
         self._source, self._threshold, self._on_gap = source, threshold, on_gap
         self._threads: dict[str, _Thread] = {}
@@ -77,7 +68,7 @@ class Walk:
 
     def _run(self, records: list[Record]) -> None:
         # A subagent's own file has nothing but sidechain records.
-        has_main = any(r.is_message and not r.flags & Flag.SIDECHAIN for r in records)
+        has_main = any(r.type in _MESSAGES and not r.flags & Flag.SIDECHAIN for r in records)
         skipped = Flag.SIDECHAIN if has_main else 0
         thread = self._thread(next((r.session for r in records if r.session), ""))
         seen: set[str] = set()

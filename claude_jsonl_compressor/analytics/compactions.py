@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Literal
 
-from ..transcript import Flag, Record
+from ..transcript import Flag, Record, Transcript
 from ..transcript.boundary import Boundary, plausible_count
 from ..transcript.parsing import Json, as_text
-from .compaction_markers import MICRO, Gap, Sign, Source, Walk
+from .compaction_markers import MICRO, Gap, Sign, Walk
 
 DEFAULT_THRESHOLD = 0.5
 _LONGEST_TITLE = 200
@@ -52,7 +52,7 @@ class History:
         return [entry for entry in self.listed if entry.counted]
 
 
-def find_history(source: Source, threshold: float = DEFAULT_THRESHOLD) -> History:
+def find_history(source: Transcript, threshold: float = DEFAULT_THRESHOLD) -> History:
     listed: list[Compaction] = []
     walk = Walk(source, threshold, lambda gap: listed.extend(_resolved(source, gap)))
     listed.sort(key=lambda entry: entry.line)
@@ -65,7 +65,7 @@ def find_history(source: Source, threshold: float = DEFAULT_THRESHOLD) -> Histor
     return History(listed, walk.measured)
 
 
-def _resolved(source: Source, gap: Gap) -> list[Compaction]:
+def _resolved(source: Transcript, gap: Gap) -> list[Compaction]:
     """Signs with no reply between them may be of one compaction."""
     markers = gap.signs[:-1] if gap.fell else gap.signs
     found: list[Compaction] = []

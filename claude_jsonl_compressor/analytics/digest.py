@@ -5,14 +5,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Self
 
-import orjson
-
 from ..errors import CompressorError
-from ..transcript.parsing import as_object, as_text
+from ..transcript import Record, Transcript, open_outline
+from ..transcript.parsing import Json, as_object, as_text, encode, parse_line
+from .activity import Activity, Span
 from .clock import seconds
 from .compactions import find_history
-from .events import describe
-from .skim import Skim, Span, skim
+from .events import describe, unreadable_lines
 
 
 class Mark(NamedTuple):
@@ -34,34 +33,42 @@ class Digest:
 
     @classmethod
     def of_file(cls, path: Path) -> Self:
-        with path.open("rb", buffering=1 << 18) as file:
-            if not file.read(1):  # The client leaves empty files behind.
-                return cls([], [])
-            try:
-                found = skim(file)
-            except CompressorError as error:
-                return cls([], [], refusal=error.code)
-            marks = _marks(found)
+        if not path.stat().st_size:  # The client leaves empty files behind.
+            return cls([], [])
+        activity, says_forked = Activity(), False
+
+        def visit(record: Record, body: Json) -> None:
+            nonlocal says_forked
+            if record.type == "assistant" or record.type == "user":
+                activity.note(body.get("timestamp"), record.uuid)
+                says_forked = says_forked or "forkedFrom" in body
+
+        try:
+            with open_outline(path, visit) as found:
+                marks, unreadable = _marks(found, says_forked), unreadable_lines(found)
+        except CompressorError as error:
+            return cls([], [], refusal=error.code)
+        activity.close()
         first = next((record.session for record in found.records if record.uuid), "")
-        forked = found.forked or first not in ("", path.stem)
-        return cls(marks, found.spans, forked, found.unreadable)
+        return cls(marks, activity.spans, says_forked or first not in ("", path.stem), unreadable)
 
     def encode(self) -> bytes:
-        members = [self.marks, self.spans, self.forked, self.unreadable_lines, self.refusal]
-        return orjson.dumps(members, default=list)
+        marks, spans = [*map(tuple, self.marks)], [*map(tuple, self.spans)]
+        members = [marks, spans, self.forked, self.unreadable_lines, self.refusal]
+        return encode({"digest": members})
 
     @classmethod
     def decode(cls, data: bytes) -> Self:
-        marks, spans, *rest = orjson.loads(data)
+        marks, spans, *rest = as_object(parse_line(data)[0])["digest"]
         return cls([*map(Mark._make, marks)], [*map(Span._make, spans)], *rest)
 
 
-def _marks(found: Skim) -> list[Mark]:
+def _marks(found: Transcript, forked: bool) -> list[Mark]:
     compactions = find_history(found).compactions
     marks = []
     for entry, event in zip(compactions, describe(found, compactions), strict=True):
         # The same for each copy of the event. A fork that renames records says what they were.
-        body = found.body(entry.sign.record) if found.forked else {}
+        body = found.body(entry.sign.record) if forked else {}
         uuid = as_text(as_object(body.get("forkedFrom")).get("messageUuid"))
         text = (event.leaf_uuid or event.session_id, event.compaction_summary or entry.line)
         identity = hashlib.sha256(ascii(uuid or entry.sign.record.uuid or text).encode())

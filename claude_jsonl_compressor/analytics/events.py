@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from ..transcript import Record
+from ..transcript import Record, Role, Transcript
 from ..transcript.parsing import as_text
 from .clock import seconds
-from .compaction_markers import Sign, Source
+from .compaction_markers import Sign
 from .compactions import Basis, Compaction, CompactionKind
 
 
@@ -42,13 +42,20 @@ class Event:
     preceding_lines: list[LeadUp]
 
 
-def describe(source: Source, compactions: list[Compaction]) -> list[Event]:
+def describe(source: Transcript, compactions: list[Compaction]) -> list[Event]:
     """For compactions in file order. The preceding lines get no text here."""
     times = _Times(source)
     return [_event(source, entry, times) for entry in compactions]
 
 
-def _event(source: Source, entry: Compaction, times: "_Times") -> Event:
+def unreadable_lines(source: Transcript) -> int:
+    """A torn last line, which an open session may have, is not counted."""
+    last = source.records[-1]
+    growing = last.role is Role.UNREADABLE and not source.whole_line(last).endswith(b"\n")
+    return sum(record.role is Role.UNREADABLE for record in source.records) - growing
+
+
+def _event(source: Transcript, entry: Compaction, times: "_Times") -> Event:
     sign, before, after = entry.sign, entry.before, entry.after
     legacy = source.body(entry.legacy) if entry.legacy else {}
     own = source.body(sign.record).get("timestamp")
@@ -76,7 +83,7 @@ def _event(source: Source, entry: Compaction, times: "_Times") -> Event:
     )
 
 
-def _last_fragment(source: Source, reply: Record, sign: Sign) -> int:
+def _last_fragment(source: Transcript, reply: Record, sign: Sign) -> int:
     between = source.records[reply.line - 1 : sign.record.line]
     return max(record.line for record in between if record.response == reply.response)
 
@@ -84,7 +91,7 @@ def _last_fragment(source: Source, reply: Record, sign: Sign) -> int:
 class _Times:
     """The time of the last timestamped record before a line, else of the next. Lines ascend."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Transcript) -> None:
         self._source, self._searched = source, 0
         self._found: str | None = None
 

@@ -6,7 +6,7 @@ from itertools import chain
 from ..history.compactions import earlier_history
 from ..text import one_line
 from ..topology import load
-from ..transcript import Transcript
+from ..transcript import Role, Transcript
 from ..transcript.content import record_text
 from .events import Event, LeadUp
 
@@ -14,6 +14,8 @@ _EXCERPT = 160
 
 
 def with_lead_up_text(events: list[Event], transcript: Transcript) -> list[Event]:
+    if not any(record.role is Role.NODE for record in transcript.records):
+        return events
     conversation = load(transcript)
     if conversation.errors:  # What is live is ambiguous, so any line may be a rewound one.
         return events

@@ -6,7 +6,7 @@ from typing import Literal
 from ..options import Cut
 from ..rewrite.division import tail_weight
 from ..rewrite.gain import LEAST_SAVING
-from ..rewrite.trim import estimate_trim
+from ..rewrite.trim import tokens_after_trim
 from ..topology import Conversation
 from ..topology.cut import NothingToGain, partition
 from .gauge import Gauge
@@ -36,8 +36,8 @@ class Advice:
 
 def estimate_savings(conversation: Conversation) -> Savings:
     most = conversation.tokens * (1 - LEAST_SAVING)
-    trimmed = estimate_trim(conversation)
-    after_trim = trimmed if trimmed < most else None
+    trimmed = tokens_after_trim(conversation)
+    after_trim = trimmed if 0 < trimmed < most else None
     cut = Cut()
     try:
         parts = partition(conversation, cut, lambda record: tail_weight(record, cut))

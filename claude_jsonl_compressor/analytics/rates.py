@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from .activity import Span
 from .digest import Digest, Mark
-from .skim import Span
 
 
 @dataclass(frozen=True, slots=True)

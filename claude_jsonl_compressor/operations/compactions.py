@@ -1,19 +1,16 @@
 """`compactions`: each time that a session's context was cut down, and what that cost."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
 from ..analytics.compactions import DEFAULT_THRESHOLD, find_history
-from ..analytics.events import Event, describe
+from ..analytics.events import Event, describe, unreadable_lines
 from ..analytics.lead_up import with_lead_up_text
-from ..analytics.skim import skim
 from ..options import require
 from ..results import Result
 from ..store import Environment
-from ..transcript import open_transcript
-from ..transcript.errors import NotASession
+from ..transcript import open_outline
 from .files import explained_io
 from .sessions import SessionName, locate
 
@@ -37,16 +34,11 @@ def compactions(
     """Never refuses a damaged or ambiguous session, or a file that holds several."""
     require(0 < threshold < 1, "--threshold must be between 0 and 1.")
     path, env = locate(session, env)
-    if path.exists() and not path.is_file():
-        raise NotASession(f"{path} is not a regular file.", remedy="Name one session file.")
-    with path.open("rb") as file:
-        found = skim(file)
-        events = describe(found, find_history(found, threshold).listed)
-    lines, unreadable = len(found.records), found.unreadable
-    del found  # The full index is about to take its place in memory.
-    if any(event.preceding_lines for event in events):
-        with suppress(NotASession), open_transcript(path) as transcript:
+    with open_outline(path) as transcript:
+        events = describe(transcript, find_history(transcript, threshold).listed)
+        if any(event.preceding_lines for event in events):
             events = with_lead_up_text(events, transcript)
+        lines, unreadable = len(transcript.records), unreadable_lines(transcript)
     return Compactions(
         session_log=path,
         analyzed_at=datetime.now(UTC).isoformat(timespec="seconds"),

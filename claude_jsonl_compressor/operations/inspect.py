@@ -17,8 +17,7 @@ from ..results import Result
 from ..store import Environment, require_live_session
 from ..topology import Mode, analyze
 from ..transaction import write_file
-from ..transcript import open_transcript
-from ..transcript.skimming import skim_side_records
+from ..transcript import Role, open_transcript, skipping
 from .files import explained_io, require_safe_output
 from .reports import Measure
 from .sessions import SessionName, locate
@@ -65,7 +64,7 @@ def inspect(
     path, env = locate(session, env)
     if html := html and env.absolute(html):
         require_safe_output(html, env, path)
-    with open_transcript(path, shortcut=skim_side_records) as transcript:
+    with open_transcript(path, shortcut=skipping(Role.TEXT_COPY, Role.CHECKPOINT)) as transcript:
         conversation = analyze(transcript, selection)
         analysis = analyze_context(conversation, context_window)
         if html:

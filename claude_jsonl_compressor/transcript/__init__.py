@@ -1,7 +1,16 @@
 """From a session's bytes to records."""
 
-from .reader import Transcript, open_transcript, read_transcript
+from .reader import Transcript, open_outline, open_transcript, read_transcript, skipping
 from .record import Flag, Record
 from .record_types import Role
 
-__all__ = ["Flag", "Record", "Role", "Transcript", "open_transcript", "read_transcript"]
+__all__ = [
+    "Flag",
+    "Record",
+    "Role",
+    "Transcript",
+    "open_outline",
+    "open_transcript",
+    "read_transcript",
+    "skipping",
+]

@@ -4,26 +4,30 @@ import gc
 import hashlib
 import io
 import os
+import re
 import stat
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from sys import intern
 from typing import IO
 
 from ..fingerprint import Fingerprint
 from ..progress import listener
-from .errors import LimitExceeded, NotASession, SourceRewritten, WrongEncoding
+from .errors import LimitExceeded, NotASession, SourceRewritten
 from .indexing import Indexer
 from .models import Model, model_of
 from .parsing import BOM, Json, parse_line
+from .recognizing import UNRECOGNIZED, WHERE_SESSIONS_ARE, is_foreign, not_a_session, require_utf8
 from .record import Flag, Record
-from .record_types import QUESTION_TOOL, Role
+from .record_types import NODE_TYPES, QUESTION_TOOL, Role, role_of
 from .speech import person_words
-from .tokens import Estimator
+from .tokens import Estimator, NoEstimate
 
 # Given a long line's number and bytes, may know its record without parsing it.
 Shortcut = Callable[[int, bytes], Record | None]
+Visit = Callable[[Record, Json], None]  # Sees each record while it is parsed.
 
 MAX_FILE = 8 << 30
 MAX_LINE = 256 << 20
@@ -32,8 +36,9 @@ _LONG_LINE = 2048
 _BLOCK = 1 << 16
 _PROGRESS_STEP = 8 << 20
 _POSITIONED = (io.BufferedReader, io.BufferedRandom) if hasattr(os, "pread") else ()
-_UNRECOGNIZED = (Role.UNKNOWN, Role.BLANK, Role.UNREADABLE)
-_WHERE = "Sessions are the .jsonl files under ~/.claude/projects; `list` shows them."
+_SIDE_TYPE = re.compile(rb'\{"type":"([a-z-]{1,40})",')
+_UNKNOWN = Role.UNKNOWN
+_GLUED = (b'"parentUuid"', b'"last-prompt"')
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,20 +83,40 @@ def open_transcript(
     path: Path, size: int | None = None, shortcut: Shortcut | None = None
 ) -> Iterator[Transcript]:
     """Index the file as it is now, or its first `size` bytes."""
-    mode = path.stat().st_mode
-    if not stat.S_ISREG(mode):
-        what = "a folder" if stat.S_ISDIR(mode) else "not a regular file"
-        raise NotASession(f"{path} is {what}.", remedy=_WHERE)
-    with path.open("rb", buffering=1 << 16) as file:
-        try:
-            yield read_transcript(file, size, shortcut=shortcut)
-        except RecursionError:
-            raise LimitExceeded("A record is nested deeper than 500 levels.") from None
-        except MemoryError:
-            raise LimitExceeded(
-                "The session needs more memory than this process may use.",
-                remedy="Raise the memory limit.",
-            ) from None
+    with _opened(path) as file:
+        yield read_transcript(file, size, shortcut=shortcut)
+
+
+@contextmanager
+def open_outline(path: Path, visit: Visit | None = None) -> Iterator[Transcript]:
+    """The same index at less cost, for counting and never for rewriting: no tokens and no hash.
+
+    It takes a file with no messages too, and reads those that have no uuid.
+    """
+    with _opened(path) as file:
+        outliner = _Outliner(visit)
+        records, fingerprint = _index(file, _size(file, None), outliner.index, None, None)
+        if all(record.role in UNRECOGNIZED for record in records):
+            raise not_a_session(_head(file), records)
+        yield Transcript(file, records, fingerprint, outliner.estimator, frozenset())
+
+
+def skipping(*roles: Role) -> Shortcut:
+    """Passes over long side records of these roles, which can be half of a file.
+
+    The client loads nothing from such a line, whole or torn, so only those who look for torn lines
+    need it parsed. One that may have a message or a pointer glued behind it still is.
+    """
+
+    def shortcut(line: int, raw: bytes) -> Record | None:
+        if not (found := _SIDE_TYPE.match(raw)) or not raw.endswith(b"}\n"):
+            return None
+        role = role_of(kind := intern(found[1].decode()))
+        if role not in roles or _GLUED[0] in raw or _GLUED[1] in raw:
+            return None
+        return Record(line, 0, len(raw), role, kind)
+
+    return shortcut
 
 
 def read_transcript(
@@ -100,18 +125,11 @@ def read_transcript(
     estimator: Estimator | None = None,
     shortcut: Shortcut | None = None,
 ) -> Transcript:
-    present = file.seek(0, os.SEEK_END)
-    size = present if size is None else min(size, present)
-    if size > MAX_FILE:
-        raise LimitExceeded(f"The file has {size:,} bytes; the limit is 8 GB.")
-    file.seek(0)
-    head = file.read(64)
-    _require_utf8(head)
+    size = _size(file, size)
     estimator = estimator or Estimator(_newest_model(file, size))
-    with _collector_paused():
-        records, fingerprint = _index(file, size, Indexer(estimator), head, shortcut)
+    records, fingerprint = _index(file, size, Indexer(estimator).index, shortcut, hashlib.sha256())
     if not any(record.role is Role.NODE for record in records):
-        raise _not_a_session(head, records)
+        raise not_a_session(_head(file), records)
     questions = frozenset(_questions(records))
     transcript = Transcript(file, records, fingerprint, estimator, questions)
     # Afterwards, since a result may be written before its call.
@@ -128,37 +146,53 @@ def _questions(records: list[Record]) -> Iterator[str]:
             yield from (call for call, tool in pairs if tool == QUESTION_TOOL)
 
 
-def _index(
-    file: IO[bytes], size: int, indexer: Indexer, head: bytes, shortcut: Shortcut | None
-) -> tuple[list[Record], Fingerprint]:
-    records: list[Record] = []
-    digest = hashlib.sha256()
-    offset = line = 0
-    next_report = _PROGRESS_STEP
+@contextmanager
+def _opened(path: Path) -> Iterator[IO[bytes]]:
+    mode = path.stat().st_mode
+    if not stat.S_ISREG(mode):
+        what = "a folder" if stat.S_ISDIR(mode) else "not a regular file"
+        raise NotASession(f"{path} is {what}.", remedy=WHERE_SESSIONS_ARE)
+    with path.open("rb", buffering=_BLOCK) as file:
+        try:
+            yield file
+        except RecursionError:
+            raise LimitExceeded("A record is nested deeper than 500 levels.") from None
+        except MemoryError:
+            raise LimitExceeded(
+                "The session needs more memory than this process may use.",
+                remedy="Raise the memory limit.",
+            ) from None
+
+
+def _size(file: IO[bytes], most: int | None) -> int:
+    """How much to read, of a file that can be read."""
+    present = file.seek(0, os.SEEK_END)
+    size = present if most is None else min(most, present)
+    if size > MAX_FILE:
+        raise LimitExceeded(f"The file has {size:,} bytes; the limit is 8 GB.")
+    require_utf8(_head(file))
+    return size
+
+
+def _head(file: IO[bytes]) -> bytes:
     file.seek(0)
-    readline, longest, index = file.readline, MAX_LINE + 1, indexer.index
-    while raw := readline(longest if size - offset > longest else size - offset):
-        line += 1
-        length = len(raw)
-        if length > MAX_LINE:
-            raise LimitExceeded("The line is longer than the limit of 256 MB.", line=line)
-        digest.update(raw)
-        if shortcut and length > _LONG_LINE and (known := shortcut(line, raw)):
-            records.append(Record(line, offset, *known[2:]))
-        else:
-            body, flags = parse_line(raw, line)
-            if body is None:
-                role = Role.UNREADABLE if raw.removeprefix(BOM).strip() else Role.BLANK
-                records.append(Record(line, offset, length, role, "", flags))
-            else:
-                records.append(index(body, line, offset, length, flags))
-        offset += length
-        if line == _LINES_TO_RECOGNIZE and _is_foreign(records):
-            raise _not_a_session(head, records)
-        if offset >= next_report:
-            listener().advance("Reading", offset, size)
-            next_report = offset + _PROGRESS_STEP
-    return records, Fingerprint(offset, digest.hexdigest())
+    return file.read(64)
+
+
+class _Outliner:
+    def __init__(self, visit: Visit | None) -> None:
+        self.estimator = NoEstimate(Model())
+        self._index, self._visit = Indexer(self.estimator).index, visit
+
+    def index(self, body: Json, line: int, offset: int, length: int, flags: int) -> Record:
+        record = self._index(body, line, offset, length, flags)
+        if record.role is _UNKNOWN and record.type in NODE_TYPES:
+            # With no uuid, the client no more loads it than a copy.
+            record = self._index(body | {"uuid": str(line)}, line, offset, length, flags)
+            record = record._replace(uuid="", role=Role.TEXT_COPY)
+        if self._visit:
+            self._visit(record, body)
+        return record
 
 
 @contextmanager
@@ -171,6 +205,44 @@ def _collector_paused() -> Iterator[None]:
     finally:
         if enabled:
             gc.enable()
+
+
+@_collector_paused()
+def _index(
+    file: IO[bytes],
+    size: int,
+    index: Callable[[Json, int, int, int, int], Record],
+    shortcut: Shortcut | None,
+    digest: "hashlib._Hash | None",
+) -> tuple[list[Record], Fingerprint]:
+    records: list[Record] = []
+    offset = line = 0
+    next_report = _PROGRESS_STEP
+    file.seek(0)
+    readline, longest = file.readline, MAX_LINE + 1
+    while raw := readline(longest if size - offset > longest else size - offset):
+        line += 1
+        length = len(raw)
+        if length > MAX_LINE:
+            raise LimitExceeded("The line is longer than the limit of 256 MB.", line=line)
+        if digest:
+            digest.update(raw)
+        if shortcut and length > _LONG_LINE and (known := shortcut(line, raw)):
+            records.append(Record(line, offset, *known[2:]))
+        else:
+            body, flags = parse_line(raw, line)
+            if body is None:
+                role = Role.UNREADABLE if raw.removeprefix(BOM).strip() else Role.BLANK
+                records.append(Record(line, offset, length, role, "", flags))
+            else:
+                records.append(index(body, line, offset, length, flags))
+        offset += length
+        if line == _LINES_TO_RECOGNIZE and is_foreign(records):
+            raise not_a_session(_head(file), records)
+        if offset >= next_report:
+            listener().advance("Reading", offset, size)
+            next_report = offset + _PROGRESS_STEP
+    return records, Fingerprint(offset, digest.hexdigest() if digest else "")
 
 
 def _newest_model(file: IO[bytes], size: int) -> Model:
@@ -198,33 +270,3 @@ def _lines_backwards(file: IO[bytes], size: int) -> Iterator[bytes]:
                 return
         if end - start > MAX_LINE:  # The index will refuse it.
             return
-
-
-def _require_utf8(head: bytes) -> None:
-    if head.startswith((b"\xff\xfe", b"\xfe\xff", b"\0\0\xfe\xff", b'{\0"\0', b'\0{\0"')):
-        raise WrongEncoding(
-            "The file is UTF-16 or UTF-32, as a PowerShell redirect writes it; sessions are UTF-8.",
-            remedy="Copy the original with Copy-Item, or convert with `iconv -f UTF-16 -t UTF-8`.",
-        )
-
-
-def _is_foreign(records: list[Record]) -> bool:
-    roles = {record.role for record in records}
-    return roles <= set(_UNRECOGNIZED) and roles != {Role.BLANK}
-
-
-def _not_a_session(head: bytes, records: list[Record]) -> NotASession:
-    roles = {record.role for record in records}
-    if roles <= {Role.BLANK}:
-        cause = "The file is empty."
-    elif head.removeprefix(BOM).lstrip().startswith(b"[") and Role.UNREADABLE in roles:
-        cause = "The file starts like a JSON array; a session has one JSON object a line."
-    elif head.startswith((b"\x1f\x8b", b"PK\x03\x04", b"\x28\xb5\x2f\xfd")):
-        cause = "The file is a compressed archive; unpack it first."
-    elif roles <= {Role.BLANK, Role.UNREADABLE}:
-        cause = "No line of the file is a JSON object; a session has one on each line."
-    elif _is_foreign(records):
-        cause = "The file has JSON lines, but none is a Claude Code record."
-    else:
-        cause = "The file holds no messages."
-    return NotASession(cause, remedy=_WHERE)

@@ -92,6 +92,15 @@ class Estimator:
         return text + sum(self.block(p) for p in parts if "text" not in p)
 
 
+class NoEstimate(Estimator):
+    """For a reader that only counts records."""
+
+    def _nothing(self, _: object, /) -> int:
+        return 0
+
+    prose = tool_input = tool_output = thinking = block = _nothing  # type: ignore[assignment]
+
+
 def context_in_use(usage: object) -> int:
     if not isinstance(usage, dict):
         return 0

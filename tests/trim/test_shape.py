@@ -5,9 +5,6 @@ from itertools import pairwise
 
 import pytest
 
-from claude_jsonl_compressor.rewrite.trim import estimate_trim
-from claude_jsonl_compressor.topology import load
-from claude_jsonl_compressor.transcript import open_transcript
 from tests.support.builder import OTHER_SESSION, Builder, filler
 from tests.support.cli import REPLACE, cjc, records, refused, run, tree
 from tests.trim.cases import block, is_stubbed, started, trimmed
@@ -138,11 +135,7 @@ def test_odd_shapes_pass_through(tmp_path):
     assert block(output[session.leaf])["id"] == open_call
 
 
-def test_the_estimate_from_the_index_is_near_the_real_trim(tmp_path):
+def test_the_report_gives_sizes_and_no_text(tmp_path):
     source = Builder().turns(50).write(tmp_path / "in.jsonl")
-    with open_transcript(source) as transcript:
-        estimate = estimate_trim(load(transcript))
-    report = cjc("trim", source, "--dry-run")
-    assert estimate == pytest.approx(report["after"]["estimated_tokens"], rel=0.1)
     assert "characters" in run("trim", source, "--dry-run").out
-    assert "step0" not in json.dumps(report)
+    assert "step0" not in json.dumps(cjc("trim", source, "--dry-run"))

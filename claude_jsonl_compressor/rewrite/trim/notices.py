@@ -15,8 +15,17 @@ from ...transcript.record_types import (
 )
 from ...transcript.spans import DELETE, Edit, Key
 from .removal import Rank, Removal, RemovalKind
-from .sizes import LEAST_GAIN, REPORT_EXCERPT, SPARED, characters, sent_characters
-from .stubs import INPUT_KEY, MEDIA, excerpt_stub, medium_stub, text_stub
+from .sizes import characters, sent_characters
+from .stubs import (
+    INPUT_KEY,
+    LEAST_GAIN,
+    MEDIA,
+    REPORT_EXCERPT,
+    SPARED,
+    excerpt_stub,
+    medium_stub,
+    text_stub,
+)
 
 _OUTPUT = re.compile(
     r"\s*<(task-notification|local-command-stdout|bash-stdout|teammate-message)[ >]"

@@ -9,9 +9,6 @@ from ...transcript.content import THINKING_BLOCKS, attachment_blocks, blocks
 from ...transcript.models import Model
 from ...transcript.parsing import Json, as_object, as_text, encode
 
-LEAST_GAIN = 40  # Below it, a stub costs a reader more than it saves.
-ERROR_EXCERPT, REPORT_EXCERPT = 500, 1000
-SPARED = 2  # With no target, a text stays whole up to this many times its excerpt.
 # The client's lists of skills, agents and the like, with nothing installed. It sends them anew.
 _ANNOUNCEMENTS = 11_000
 _MESSAGE_FRAMING = 24

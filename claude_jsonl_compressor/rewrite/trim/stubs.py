@@ -10,6 +10,9 @@ from ...transcript.tool_output import handle_lines
 
 INPUT_KEY = "_trimmed"
 MEDIA = ("image", "document")
+LEAST_GAIN = 40  # Below it, a stub costs a reader more than it saves.
+ERROR_EXCERPT, REPORT_EXCERPT = 500, 1000
+SPARED = 2  # With no target, a text stays whole up to this many times its excerpt.
 _BULKY_MEMBER, _BULKY_NAME = 160, 600
 _NAMING_MEMBERS = frozenset(
     {"file_path", "notebook_path", "path", "url", "description", "subagent_type", "cell_id"}

@@ -19,11 +19,17 @@ _SLIGHT = 80  # Characters of input, too few for a stub to gain anything.
 
 
 def survey(
-    conversation: Conversation, records: list[Record], round_: int, *, sparing: bool
+    conversation: Conversation,
+    records: list[Record],
+    round_: int,
+    *,
+    sparing: bool,
+    planning: bool = True,
 ) -> Iterator[Removal]:
     """Thinking aside, and newest first. `records` are the live ones, or the end of them.
 
-    `sparing` leaves the newest plan, and all but long errors and reports.
+    `sparing` leaves the newest plan, and all but long errors and reports. Without `planning`,
+    the edits will not be used, and need not be made quick to apply.
     """
     transcript, live = conversation.transcript, conversation.records
     exchanges, notices = ToolContent(transcript, live, sparing), Notices(transcript, live, sparing)
@@ -36,7 +42,7 @@ def survey(
             yield from exchanges.inputs(record, body, anchor)
         elif record.type == "attachment":
             yield from notices.attachment(record, body, anchor)
-        elif len(record.results) == 1 and not record.flags & (Flag.TEXT | Flag.IMAGE):
+        elif planning and len(record.results) == 1 and not record.flags & (Flag.TEXT | Flag.IMAGE):
             for removal in list(exchanges.results(record, body, anchor)):  # At most one.
                 edits = spliced_ahead(raw.rstrip(b"\r\n"), body, removal.edits or ())
                 yield Removal(*removal[:-1], edits)

@@ -19,8 +19,18 @@ from ...transcript.spans import DELETE, Edit
 from ...transcript.speech import person_words
 from ...transcript.tool_output import COMMITTING
 from .removal import Rank, Removal, RemovalKind
-from .sizes import ERROR_EXCERPT, LEAST_GAIN, REPORT_EXCERPT, SPARED, characters
-from .stubs import INPUT_KEY, MEDIA, bulky_members, input_stub, result_stub
+from .sizes import characters
+from .stubs import (
+    ERROR_EXCERPT,
+    INPUT_KEY,
+    LEAST_GAIN,
+    MEDIA,
+    REPORT_EXCERPT,
+    SPARED,
+    bulky_members,
+    input_stub,
+    result_stub,
+)
 
 _COPY = "toolUseResult"
 _DROP_COPY = (Edit((_COPY,), DELETE),)
