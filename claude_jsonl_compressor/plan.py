@@ -53,8 +53,6 @@ class Plan:
     notes: list[Finding] = field(default_factory=list)
     keeps_line_ends: bool = False  # Else each line ends in LF, and a BOM goes.
     session_id: str | None = None  # Written over every `sessionId`.
-    # Damage that was in the source all along, in records that a repair made live again.
-    uncovered: list[Finding] = field(default_factory=list)
 
     def fate_counts(self) -> dict[str, int]:
         counts = Counter(self.fates)

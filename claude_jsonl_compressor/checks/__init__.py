@@ -1,6 +1,16 @@
 """Judging a session, and each of our outputs."""
 
-from .output import check_output
+from .output import check_output, require_kept
+from .promise import Promise, Rewrite
 from .session import findings_of
+from .shrinking import CompressPromise, TrimPromise
 
-__all__ = ["check_output", "findings_of"]
+__all__ = [
+    "CompressPromise",
+    "Promise",
+    "Rewrite",
+    "TrimPromise",
+    "check_output",
+    "findings_of",
+    "require_kept",
+]

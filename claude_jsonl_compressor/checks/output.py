@@ -1,4 +1,4 @@
-"""The last gate: read the rendered bytes as the client would, and hold them against the plan."""
+"""The last gate: read the rendered bytes as the client would, and trust no planner."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -9,11 +9,14 @@ from ..plan import Fate, Plan, Step
 from ..topology import Conversation
 from ..topology.finding_kinds import BROKEN_CHAIN
 from ..transcript import Record, Transcript
+from ..transcript.boundary import LINEAGE_KEY
 from . import kinds
+from .promise import Promise, Rewrite
 from .session import findings_of
 
 # Any edit to earlier history makes kept thinking stale; the report says so.
 _EXPECTED_OF_A_REWRITE = frozenset({kinds.THINKING_STALE.code})
+_BOOKKEEPING = {("parentUuid",), ("message", "usage"), (LINEAGE_KEY,)}
 
 
 class OutputRejected(CompressorError):
@@ -22,8 +25,22 @@ class OutputRejected(CompressorError):
     code = "output-rejected"
 
 
-def check_output(plan: Plan, source: Conversation, output: Conversation) -> None:
-    faults = [*_against_plan(plan, output), *_new_findings(plan, source, output)]
+def check_output(plan: Plan, source: Conversation, output: Conversation, promise: Promise) -> None:
+    _reject(list(_against_plan(plan, output)))
+    changed = {
+        line
+        for line, step in enumerate(plan.steps, 1)
+        if step.data is not None or any(edit.path not in _BOOKKEEPING for edit in step.edits)
+    }
+    require_kept(promise, Rewrite(source, output, changed))
+
+
+def require_kept(promise: Promise, rewrite: Rewrite) -> None:
+    """The part of the check that needs no plan."""
+    _reject([*promise.faults(rewrite), *_new_findings(promise, rewrite)])
+
+
+def _reject(faults: list[str]) -> None:
     if faults:
         raise OutputRejected(
             f"The output failed its check: {'; '.join(faults[:5])}.",
@@ -70,19 +87,20 @@ def _same(ours: Transcript, copy: Record, theirs: Transcript, original: Record) 
     return whole or ours.raw(copy) == theirs.raw(original)
 
 
-def _new_findings(plan: Plan, source: Conversation, output: Conversation) -> Iterator[str]:
+def _new_findings(promise: Promise, rewrite: Rewrite) -> Iterator[str]:
     """By count: one old fault does not excuse a second of its kind."""
     faults = [
         finding
-        for finding in findings_of(output)
+        for finding in findings_of(rewrite.output)
         if finding.severity != "note" and finding.code not in _EXPECTED_OF_A_REWRITE
     ]
     if not faults:
         return
-    known = Counter(map(_kind, findings_of(source))) | Counter(map(_kind, plan.uncovered))
+    known = Counter(map(_kind, findings_of(rewrite.source)))
+    was_there = promise.excuser(rewrite)
     for finding in faults:
         known[_kind(finding)] -= 1
-        if known[_kind(finding)] < 0:
+        if known[_kind(finding)] < 0 and not was_there(finding):
             yield f"{finding.code} at output line {finding.line}"
 
 

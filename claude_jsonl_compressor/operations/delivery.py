@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
-from ..checks import check_output
+from ..checks import CompressPromise, Promise, check_output
 from ..fingerprint import read_chunks
 from ..history.rounds import read_rounds
 from ..plan import Plan, render
@@ -35,6 +35,7 @@ def deliver(
     plan: Plan,
     report_type: Callable[..., R],
     judge: Callable[[Conversation], None],
+    promise: Promise = CompressPromise(),  # noqa: B008
 ) -> R:
     """`report_type` takes the fields of `RewriteReport`. `judge` may refuse the rendered output."""
     title = None
@@ -45,7 +46,7 @@ def deliver(
         _require_no_source(route.path, source)
     with _rendered(plan) as spool:
         output = load(read_transcript(spool, None, plan.source.estimator, plan.twin_of))
-        check_output(plan, source, output)
+        check_output(plan, source, output, promise)
         judge(output)
         report = report_type(**report_fields(route, source, plan, output))
         if isinstance(route.destination, DryRun):

@@ -7,6 +7,7 @@ from ..checks.output import OutputRejected
 from ..errors import CompressorError
 from ..findings import Finding
 from ..rewrite.repair import Match, Repairs, Rule, Scope, plan_repair, second_scan
+from ..rewrite.repair.rules import promise_of
 from ..store import Environment
 from ..topology import Conversation, load
 from ..transcript import open_transcript
@@ -51,7 +52,7 @@ def repair(
     route = Route.to(destination, "repair", path, env)
     with open_transcript(path) as transcript:
         source = load(transcript)
-        planned = plan_repair(source, repairs)
+        planned = plan_repair(source, repairs, str(route.source_home))
         _require_expected(planned.matches, repairs.expect_matches)
         remaining: list[Finding] = []
 
@@ -74,7 +75,7 @@ def repair(
             )
 
         if planned.matches or isinstance(destination, Output) or destination.target_session_id:
-            return deliver(route, source, planned.plan, report, judge)
+            return deliver(route, source, planned.plan, report, judge, promise_of(repairs))
         judge(source)
         fields = report_fields(route, source, planned.plan, source)
         return report(**fields | {"operation_state": "unchanged"})

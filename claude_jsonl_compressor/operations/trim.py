@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from functools import partial
 
+from ..checks import TrimPromise
 from ..rewrite.gain import require_gain
 from ..rewrite.trim import Characters, TrimOptions, plan_trim
 from ..store import Environment
 from ..topology import analyze
-from ..transcript import open_transcript
-from ..transcript.skimming import skim_text_copies
+from ..transcript import Role, open_transcript, skipping
 from .delivery import deliver
 from .destinations import Destination
 from .files import explained_io
@@ -39,7 +39,7 @@ def trim(
     """Keep every turn and every spoken word; put stubs in place of bulky tool content."""
     path, env = locate(session, env)
     route = Route.to(destination, "trim", path, env)
-    with open_transcript(path, shortcut=skim_text_copies) as transcript:
+    with open_transcript(path, shortcut=skipping(Role.TEXT_COPY)) as transcript:
         source = analyze(transcript, options.selection)
         planned = plan_trim(source, options, str(route.source_home))
         report = partial(
@@ -49,4 +49,4 @@ def trim(
             estimated_characters_sent=planned.characters,
         )
         judge = partial(require_gain, source, target=options.target_estimated_tokens)
-        return deliver(route, source, planned.plan, report, judge)
+        return deliver(route, source, planned.plan, report, judge, TrimPromise())

@@ -4,6 +4,7 @@ from sys import intern
 
 from .boundary import LINEAGE_KEY, Boundary
 from .content import as_blocks, attachment_blocks, content_text, is_blank_text
+from .mod_rows import opens_our_compaction
 from .parsing import Json, as_object, as_text
 from .record import Flag, Record
 from .record_types import SYNTHETIC_MODEL, Role, role_of
@@ -43,6 +44,8 @@ class Indexer:
             session = ""
         if role is not _NODE and role is not _PROGRESS:
             prompt = None
+            if LINEAGE_KEY in body:
+                flags |= Flag.LINEAGE
             if role is _CHECKPOINT:
                 snapshot = as_object(body.get("snapshot"))
                 prompt = as_text(body.get("snapshotMessageId") or snapshot.get("messageId"))
@@ -163,7 +166,7 @@ class Indexer:
             context = context_in_use(message.get("usage") or body.get("usage"))
             if message.get("model") == SYNTHETIC_MODEL or body.get("isApiErrorMessage"):
                 flags |= Flag.SYNTHETIC
-        elif body.get("isCompactSummary"):
+        elif body.get("isCompactSummary") or (flags & Flag.BUILT and opens_our_compaction(body)):
             flags |= Flag.SUMMARY
         elif not is_plain_result(body, content) and person_words(body):
             flags |= Flag.PERSON

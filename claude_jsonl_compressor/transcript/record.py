@@ -30,6 +30,7 @@ class Flag:
     BUILT = 1 << 19  # A mod made it up at a compaction; any original is in the history.
     PAGES = 1 << 23  # A tool call's input has a `pages` member.
     BLANK_IN_RESULT = 1 << 24  # A tool result has a blank text block.
+    FLAWS = UNSIGNED_THINKING | BAD_MESSAGE | LONE_SURROGATE | BLANK_TEXT | BLANK_IN_RESULT
 
 
 class Record(NamedTuple):

@@ -28,3 +28,10 @@ def found(path):
     return {
         f["code"]: f["rule"] for f in report["findings"] if f["rule"] or f["severity"] != "note"
     }
+
+
+def without_round(path):
+    """The output's bytes, less the one line that records where the source is kept."""
+    lines = path.read_bytes().splitlines(keepends=True)
+    (own,) = [line for line in lines if b'"type":"jsonl-compressor-round"' in line]
+    return b"".join(line for line in lines if line is not own)

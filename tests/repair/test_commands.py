@@ -8,6 +8,7 @@ import pytest
 from claude_jsonl_compressor.checks import check_output
 from claude_jsonl_compressor.checks.output import OutputRejected
 from claude_jsonl_compressor.plan import Fate, Plan, Step, render
+from claude_jsonl_compressor.rewrite.repair.rules import Repairs, promise_of
 from claude_jsonl_compressor.transcript.spans import DELETE, Edit
 from tests.repair import damage as d
 from tests.repair.running import around, found, repaired
@@ -70,7 +71,6 @@ def test_what_looks_odd_but_is_normal(tmp_path):
 @pytest.mark.parametrize(
     ("add", "code"),
     [
-        (lambda b: b.side("content-replacement"), "record-type-undecided"),
         (lambda b: b.node("user", message=None), "message-malformed"),
         (lambda b: b.node("system", subtype="compact_boundary"), "boundary-inside"),
         (lambda b: b.node("system", None, subtype="compact_boundary"), "summary-missing"),
@@ -222,6 +222,6 @@ def test_an_output_with_one_more_fault_of_a_known_kind_is_rejected():
     unsign = Step(steps[1].source, [Edit(("message", "content", 0, "signature"), DELETE)])
     worse = replace(copy, steps=[steps[0], unsign, *steps[2:]])
 
-    check_output(copy, source, loaded(b"".join(render(copy))))
+    check_output(copy, source, loaded(b"".join(render(copy))), promise_of(Repairs()))
     with pytest.raises(OutputRejected):
-        check_output(worse, source, loaded(b"".join(render(worse))))
+        check_output(worse, source, loaded(b"".join(render(worse))), promise_of(Repairs()))

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.repair import damage as d
-from tests.repair.running import found, repaired
+from tests.repair.running import found, repaired, without_round
 from tests.support.builder import OTHER_SESSION, ZERO, Builder, encode
 from tests.support.cli import cjc, records, refused
 from tests.support.client import resume
@@ -223,7 +223,7 @@ def test_each_whole_record_of_a_line_is_salvaged_and_no_nested_one(tmp_path):
 
     report, output = repaired(b.data().replace(b"\n", b"\r\n"), tmp_path)
 
-    assert output.read_bytes() == whole
+    assert without_round(output) == whole
     assert (report["fates"], report["match_count"]) == ({"kept": 5, "edited": 1}, 1)
 
 
@@ -234,7 +234,7 @@ def test_a_file_written_twice_over_comes_back_once(tmp_path):
 
     _, output = repaired(b.data() * 2, tmp_path, "--scope", "all")
 
-    assert output.read_bytes() == b.data()
+    assert without_round(output) == b.data()
 
 
 def test_mending_one_error_does_not_hide_a_stranded_message(tmp_path):

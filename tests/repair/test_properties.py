@@ -9,6 +9,7 @@ import pytest
 from claude_jsonl_compressor.checks import check_output, findings_of
 from claude_jsonl_compressor.plan import Fate, render
 from claude_jsonl_compressor.rewrite.repair import Repairs, Rule, Scope, plan_repair
+from claude_jsonl_compressor.rewrite.repair.rules import promise_of
 from claude_jsonl_compressor.transcript.spans import members
 from claude_jsonl_compressor.transcript.speech import person_words
 from tests.repair import damage as d
@@ -69,7 +70,7 @@ def mended(data, options):
     source = loaded(data)
     plan = plan_repair(source, options).plan
     output = loaded(b"".join(render(plan)))
-    check_output(plan, source, output)
+    check_output(plan, source, output, promise_of(options))
     return source, plan, output
 
 

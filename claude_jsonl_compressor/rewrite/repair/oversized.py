@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 
 from ...checks import kinds
+from ...checks.mending import removal_label
 from ...checks.sizes import HUGE_LINE, Image, images_of, images_over_limits, is_too_large
 from ...findings import FindingKind
 from ...transcript import Flag, Record
@@ -26,7 +27,7 @@ _Path = tuple[Key, ...]
 
 
 def _label(what: str, size: int) -> str:
-    return f"[Removed by repair: {what} of {size:,} bytes. The session's backup holds it.]"
+    return removal_label(f"{what} of {size:,} bytes")
 
 
 def stub_images(job: Job) -> Iterator[Change]:

@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from ...checks import findings_of, kinds
+from ...checks import kinds
+from ...checks.mending import lines_moved
 from ...errors import CompressorError
-from ...findings import Finding
 from ...options import Selection
 from ...plan import Plan
 from ...topology import Conversation, load
-from ...topology.finding_kinds import EXCHANGE_SPANS_SESSIONS, POINTER_DIVERGED
+from ...topology.finding_kinds import POINTER_DIVERGED
 from ...topology.loading import refusal
 from ...topology.pointer import strands_newest_message
 from ...transcript import Flag, Record
@@ -17,6 +17,7 @@ from ...transcript.parsing import as_text
 from . import lines
 from .draft import Draft
 from .job import Change, Job
+from .own_round import with_round
 from .references import Detour, consequences, pointer_to
 from .rules import STAGES, Effect, Repairs, Rule, Stage
 
@@ -46,13 +47,14 @@ class Repair:
     matches: list[Match]
 
 
-def plan_repair(source: Conversation, options: Repairs) -> Repair:
+def plan_repair(source: Conversation, options: Repairs, source_path: str = "") -> Repair:
+    """`source_path` is where the source will be kept."""
     if source.leaf is None:
         raise refusal(source)
     run = _Run(source, options)
     for _ in range(_MOST_PASSES):
         if not (found := _first_with_changes(run.job, run.draft)):
-            return run.finish()
+            return run.finish(source, source_path)
         run.apply(*found)
     raise RepairUnsafe("The rules do not come to an end.", remedy="Apply one --rule at a time.")
 
@@ -84,6 +86,7 @@ def _first_with_changes(job: Job, draft: Draft) -> tuple[Stage, list[Change]] | 
 
 
 def _diverged(conversation: Conversation) -> bool:
+    """Perhaps unreported, behind another error."""
     reported = any(finding.code == POINTER_DIVERGED.code for finding in conversation.errors)
     return reported or bool(strands_newest_message(conversation.graph, conversation.records))
 
@@ -92,7 +95,6 @@ class _Run:
     def __init__(self, source: Conversation, options: Repairs) -> None:
         self.draft, self.job = Draft.of(source.transcript), Job(source, options)
         self._matches: list[Match] = []
-        self._uncovered: list[Finding] = []
 
     def apply(self, stage: Stage, changes: list[Change]) -> None:
         before, old = self.job.conversation, self.draft
@@ -107,12 +109,6 @@ class _Run:
         else:
             changed = {change.record for change in changes if change.stales}
             self._mark_stale(before, changed.__contains__)
-        if stage.effect is not Effect.NONE or any(change.joins for change in changes):
-            self._uncovered = findings_of(after)
-        elif stage.rule is Rule.RENAME_TOOL_IDS:  # Under a shared id, the halves were no pair.
-            spans = EXCHANGE_SPANS_SESSIONS.code
-            others = [finding for finding in self._uncovered if finding.code != spans]
-            self._uncovered = others + [f for f in after.errors if f.code == spans]
         options = self.job.options
         if options.resume_leaf and any(
             c.bypassed and c.record and c.record.uuid == options.resume_leaf for c in changes
@@ -143,10 +139,7 @@ class _Run:
             return bool(live) and expected <= live and grew_by_right
 
         diverges = any(finding.code == POINTER_DIVERGED.code for finding in after.errors)
-        if diverges and _diverged(before):  # Perhaps unreported, behind another error.
-            self._uncovered.append(POINTER_DIVERGED.at(None))
-            diverges = False
-        if diverges or not is_same(after):
+        if (diverges and not _diverged(before)) or not is_same(after):
             after = self._pinned(changes, after)
         if not is_same(after):
             what = "change which other records are live" if expected else "leave no message"
@@ -173,7 +166,7 @@ class _Run:
             if disturbed and record.flags & Flag.THINKING:
                 self.job.stale.add(record.uuid)
 
-    def finish(self) -> Repair:
+    def finish(self, source: Conversation, source_path: str) -> Repair:
         live, origin_of = self.job.conversation.records, self.draft.origin_of
         notes = list(self.job.left)
         if stale := next(
@@ -184,6 +177,7 @@ class _Run:
         plan = replace(
             self.draft.plan([record.uuid for record in live]),
             notes=[replace(note, line=origin_of(note.line)) for note in notes],
-            uncovered=self._uncovered,
         )
+        if self._matches and lines_moved(source, self.draft.records):
+            plan = with_round(plan, source, source_path, self.job.conversation.session_id)
         return Repair(plan, sorted(self._matches, key=lambda match: match.line or 0))

@@ -6,6 +6,7 @@ from enum import Enum, StrEnum, auto
 from typing import NamedTuple, Self
 
 from ...checks import findings_of
+from ...checks.mending import RepairPromise
 from ...errors import UsageError
 from ...findings import Finding
 from ...options import require, require_at_least
@@ -107,3 +108,12 @@ class Repairs:
             self.resume_leaf is None or Rule.REWRITE_POINTER in self.rules,
             f"--resume-leaf goes with --rule {Rule.REWRITE_POINTER}.",
         )
+
+
+def promise_of(options: Repairs) -> RepairPromise:
+    relinking = {stage.rule for stage in STAGES if stage.effect is not Effect.NONE}
+    return RepairPromise(
+        find=all_findings,
+        relinking_rules=relinking.intersection(options.rules),
+        names_leaf=options.resume_leaf is not None,
+    )
