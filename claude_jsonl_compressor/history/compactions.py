@@ -5,29 +5,66 @@ from collections.abc import Iterator
 from itertools import takewhile
 
 from ..topology.conversation import Conversation
-from ..topology.graph import Graph
+from ..topology.graph import Graph, stands_for_history
 from ..topology.parallel import with_parallel_siblings
 from ..topology.pointer import choose, last_pointer
-from ..transcript import Flag, Record, Role
+from ..transcript import Flag, Record, Role, Transcript
 from ..transcript.boundary import Boundary
 
 
-def earlier_history(conversation: Conversation) -> Iterator[list[Record]]:
-    """One list for each compaction, newest first. A preserved record may be in several."""
-    if not conversation.records:
+def earlier_history(
+    conversation: Conversation, live: list[Record] | None = None
+) -> Iterator[list[Record]]:
+    """One list for each compaction, newest first. A preserved record may be in several.
+
+    `live` is what a later rewind left of the conversation.
+    """
+    transcript, graph = conversation.transcript, conversation.graph
+    if not (later := conversation.records if live is None else live):
         return
-    transcript, graph, later = conversation.transcript, conversation.graph, conversation.records
+    rewound: set[str] = set()
     starts = [r.line for r in transcript.records if r.flags & Flag.BOUNDARY]
     while later[0].flags & Flag.BOUNDARY and not _summary_rewound(graph, later):
         end = conversation.graph.first_line(later[0]) - 1
         boundary = Boundary.of(transcript.body(later[0]))
         del starts[bisect_right(starts, end) :]
-        rewound = _rewound_preserved(graph, later)
-        graph, live = _live_before(conversation, starts, end, boundary)
-        later = list(takewhile(lambda record: record.uuid not in rewound, live))  # noqa: B023
-        if not later:
+        rows, standing = _rows_of_a_mod(transcript, later[0]), {record.uuid for record in later}
+        gone = [row for row in rows if row.uuid not in standing]
+        if gone and gone[0] is rows[0] and not gone[0].copy_of:
+            return  # The row that stood for the history is gone.
+        rewound |= _rewound_preserved(graph, later) | {row.copy_of for row in gone if row.copy_of}
+        graph, before = _live_before(conversation, starts, end, boundary)
+        later = list(takewhile(lambda r: r.uuid not in rewound and r.copy_of not in rewound, before))
+        if not (later := _less_rebuilt_turns(later, rows, gone)):
             return
         yield later
+
+
+def _rows_of_a_mod(transcript: Transcript, boundary: Record) -> list[Record]:
+    """The messages that a mod's compaction copied or built."""
+    below = (transcript.records[at] for at in range(boundary.line, len(transcript.records)))
+    stretch = takewhile(lambda record: not record.flags & Flag.BOUNDARY, below)
+    messages = (r for r in stretch if r.is_message and not r.flags & (Flag.META | Flag.SIDECHAIN))
+    return list(takewhile(stands_for_history, messages))
+
+
+def _less_rebuilt_turns(before: list[Record], rows: list[Record], gone: list[Record]) -> list[Record]:
+    """A rebuilt prompt does not name its original, so rewound ones are counted off the end."""
+    rebuilt = takewhile(lambda row: not row.copy_of, gone)
+    turns = sum(map(_opens_a_turn, rebuilt))
+    kept = {row.copy_of for row in rows if row.copy_of} if turns else set()
+    end = len(before)
+    for at in range(end - 1, -1, -1):
+        record = before[at]
+        if not turns or record.uuid in kept or record.copy_of in kept:
+            break
+        if record.is_prompt or (record.flags & Flag.BUILT and _opens_a_turn(record)):
+            turns, end = turns - 1, at
+    return before[:end]
+
+
+def _opens_a_turn(row: Record) -> bool:
+    return row.type == "user" and not row.results
 
 
 def _summary_rewound(graph: Graph, live: list[Record]) -> bool:

@@ -73,7 +73,6 @@ RECORD_BURIED = _error(
 )
 # One gap may be reported as any of these, according to the lines around it.
 BROKEN_CHAIN = frozenset(k.code for k in (PARENT_MALFORMED, PARENT_MISSING, CHAIN_UNREADABLE))
-OUT_OF_ORDER = _error("parent-order", "A message is written before its ancestor.", _PHYSICAL)
 UUID_CONFLICT = _error("uuid-conflict", "One live uuid has records that disagree.", _PHYSICAL)
 SESSION_RETURNS = _error("session-id-returns", "An earlier session id comes back.", _PHYSICAL)
 EXCHANGE_SPANS_SESSIONS = _error(
@@ -105,6 +104,11 @@ PRESERVED_INCOMPLETE = _note(
     "preserved-list-incomplete", "The preserved list names an absent record, so none is relinked."
 )
 PRESERVED_REWOUND = _note("preserved-list-rewound", "A rewind left preserved records behind.")
+OUT_OF_ORDER = _note("parent-order", "A message is written before its ancestor; the links decide.")
+GAP_BRIDGED = _note(
+    "parent-bridged", "A parent is missing, and the client goes on from the record just before."
+)
+PROMPT_WITHDRAWN = _note("prompt-withdrawn", "The last prompt was taken back before any reply.")
 ATTACHMENT_ORDER = _note("attachment-order", "Attachments are written out of parent order.")
 LOGICAL_PARENT_DANGLING = _note(
     "logical-parent-dangling", "The boundary's link to earlier history names no record."

@@ -1,9 +1,13 @@
-"""The parent links as the client sees them: last copy wins, progress passed, preserved relinked."""
+"""The parent links as the client sees them: last copy wins, progress passed, kept rows relinked."""
 
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import cached_property
 
 from ..transcript import Flag, Record, Role, Transcript
 from ..transcript.boundary import Boundary
+from ..transcript.parsing import as_text
+from .gaps import harmless_bridge
 
 
 @dataclass(frozen=True, slots=True)
@@ -13,7 +17,12 @@ class Chain:
     loops: bool = False
 
 
-@dataclass(slots=True)
+def stands_for_history(record: Record) -> bool:
+    """A summary, or a row that a mod's compaction kept or built."""
+    return bool(record.flags & (Flag.SUMMARY | Flag.BUILT) or record.copy_of)
+
+
+@dataclass
 class Graph:
     """Over a transcript, or a slice of its records."""
 
@@ -23,13 +32,16 @@ class Graph:
     records: list[Record] = field(init=False)
     nodes: dict[str, Record] = field(default_factory=dict, init=False)
     earlier_copies: dict[str, list[Record]] = field(default_factory=dict, init=False)
-    boundary: Record | None = field(default=None, init=False)  # The physically last.
+    boundaries: list[Record] = field(default_factory=list, init=False)
     newest: Record | None = field(default=None, init=False)
     newest_message: Record | None = field(default=None, init=False)
     preserved: list[str] = field(default_factory=list, init=False)
     preserved_incomplete: bool = field(default=False, init=False)
     anchor: str = field(default="", init=False)
-    _relinked: dict[str, str] = field(default_factory=dict, init=False)
+    relinked: dict[str, str] = field(default_factory=dict, init=False)  # The preserved ones.
+    # Parents that the client puts in: of a mod's copied results, and at the gaps walked so far.
+    copied_results: dict[str, str] = field(default_factory=dict, init=False)
+    bridges: dict[str, str] = field(default_factory=dict, init=False)
 
     def __post_init__(self) -> None:
         whole = self.transcript.records
@@ -40,7 +52,7 @@ class Graph:
                 if not record.flags & Flag.SIDECHAIN:
                     self.newest = record
                     if record.flags & Flag.BOUNDARY:
-                        self.boundary = record
+                        self.boundaries.append(record)
             elif record.role is not progress:
                 continue
             if record.uuid in nodes:
@@ -51,7 +63,27 @@ class Graph:
             None,
         )
         if self.boundary:
+            self._relink_copied_results()
             self._relink(Boundary.of(self.transcript.body(self.boundary)))
+
+    @property
+    def boundary(self) -> Record | None:
+        """The physically last."""
+        return self.boundaries[-1] if self.boundaries else None
+
+    @cached_property
+    def first_orphans(self) -> dict[str | None, Record]:
+        """For each parent that is missing, its first child."""
+        nodes = self.nodes
+        loose = (r for r in reversed(self.records) if r.role is Role.NODE)
+        return {parent: r for r in loose if (parent := self.resolve(r.parent)) not in nodes}
+
+    def time_of(self, record: Record) -> datetime | None:
+        try:
+            moment = datetime.fromisoformat(as_text(self.transcript.body(record).get("timestamp")))
+        except ValueError:
+            return None
+        return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
     def resolve(self, uuid: str | None) -> str | None:
         """The uuid itself, or for a progress record its nearest real ancestor."""
@@ -63,18 +95,21 @@ class Graph:
         return uuid
 
     def parent_of(self, record: Record) -> str | None:
-        if self._relinked and record.uuid in self._relinked:
-            return self._relinked[record.uuid]
-        parent = self.resolve(record.parent)
+        uuid = record.uuid
+        if uuid in self.relinked:
+            return self.relinked[uuid]
+        parent = self.copied_results.get(uuid) or self.resolve(record.parent)
+        if uuid in self.bridges:
+            return self.bridges[uuid]
         if self.preserved and (parent == self.anchor or self._crosses_boundary(record, parent)):
             return self.preserved[-1]
         return parent
 
     def _crosses_boundary(self, record: Record, parent: str | None) -> bool:
         """Relinking drops what was not preserved, and moves its later children."""
-        if self.boundary is None or parent not in self.nodes or parent in self._relinked:
+        if parent not in self.nodes or parent in self.relinked:
             return False
-        return self.nodes[parent].line < self.boundary.line < record.line
+        return self.nodes[parent].line < self.boundaries[-1].line < record.line
 
     def first_line(self, record: Record) -> int:
         copies = self.earlier_copies.get(record.uuid)
@@ -84,17 +119,23 @@ class Graph:
         records, seen = [leaf], bytearray(len(self.transcript.records) + 1)
         seen[leaf.line] = True
         nodes, progress, record = self.nodes, Role.PROGRESS, leaf
+        relinks = bool(self.preserved or self.copied_results)
         while True:
             parent = nodes.get(record.parent or "")
-            if parent is None or parent.role is progress or self.preserved:
+            if parent is None or parent.role is progress or relinks:
                 if (uuid := self.parent_of(record)) is None:
                     return Chain(records[::-1])
-                if (parent := nodes.get(uuid)) is None:
+                if (parent := nodes.get(uuid) or self._bridge(record, seen)) is None:
                     return Chain(records[::-1], missing_parent=True)
             if seen[parent.line] or parent.role is progress:
                 return Chain(records[::-1], loops=True)
             seen[parent.line] = True
             records.append(record := parent)
+
+    def _bridge(self, orphan: Record, walked: bytearray) -> Record | None:
+        if target := harmless_bridge(self, orphan, walked):
+            self.bridges[orphan.uuid] = target.uuid
+        return target
 
     def leaves(self) -> list[Record]:
         """Ends of main-thread branches, newest first."""
@@ -104,6 +145,31 @@ class Graph:
         parents = {self.parent_of(record) for record in main}
         return sorted((record for record in main if record.uuid not in parents), reverse=True)
 
+    def _relink_copied_results(self) -> None:
+        """A result that a mod's compaction kept still names the old call, behind the boundary."""
+        boundary = previous = self.boundaries[0]
+        for record in self.records[boundary.line - self.records[0].line :]:
+            if record.role is not Role.NODE or record.flags & Flag.SIDECHAIN:
+                continue
+            if record.results:
+                call = self.nodes.get(record.parent or "")
+                if (not call or call.line < boundary.line) and self._is_copy(record, boundary):
+                    self.copied_results[record.uuid] = previous.uuid
+            elif record.flags & Flag.BOUNDARY:
+                boundary = record
+            previous = record
+
+    def _is_copy(self, result: Record, boundary: Record) -> bool:
+        """The client goes by the time, not by `copyOf`."""
+        body = self.transcript.body
+        if not result.parent or body(result).get("sourceToolAssistantUUID") != result.parent:
+            return False
+        written, compacted = self.time_of(result), self.time_of(boundary)
+        if not (written and compacted and written <= compacted):
+            return False
+        stated = Boundary.of(body(boundary))
+        return not (stated.listed or stated.segment or result.uuid in self.earlier_copies)
+
     def _relink(self, boundary: Boundary) -> None:
         uuids = boundary.listed
         if uuids is None:
@@ -112,7 +178,7 @@ class Graph:
             self.preserved_incomplete = True
         elif uuids:
             self.anchor, self.preserved = boundary.anchor, uuids
-            self._relinked = dict(zip(uuids, [self.anchor, *uuids], strict=False))
+            self.relinked = dict(zip(uuids, [self.anchor, *uuids], strict=False))
 
     def span(self, head: str, tail: str) -> list[str]:
         """The uuids from `head` down to `tail`; none where that is no chain."""

@@ -9,7 +9,7 @@ from . import finding_kinds as kinds
 from .conversation import Conversation, Mode
 from .graph import Graph
 from .parallel import with_parallel_siblings
-from .pointer import Choice, choose, last_pointer, strands_newest_message, strictness_finding
+from .pointer import Choice, choose, last_pointer, strands_newest_message, strictness_finding, withdrawn_prompt
 from .repeats import with_fitting_rules
 from .soundness import chain_findings, ordinary_notes, repeat_findings, session_findings
 from .tool_pairing import exchange_findings
@@ -39,12 +39,14 @@ def load(transcript: Transcript, selection: Selection = _AS_THE_CLIENT) -> Conve
     findings = [choice.finding] if choice.finding else []
     findings += [*chain_findings(graph, chain), *repeat_findings(graph, live)]
     findings += session_findings(live)
-    findings += with_fitting_rules(exchange_findings(live), transcript, live)
+    findings += with_fitting_rules(exchange_findings(transcript, live), transcript, live)
     pinned = choice.finding is not None and choice.finding.code == kinds.POINTER_PINNED.code
     explained = pinned or any(finding.severity == "error" for finding in findings)
     if mode is Mode.ACTIVE_CHAIN and not explained:
         if stranded := strands_newest_message(graph, live):
             findings.append(kinds.POINTER_DIVERGED.at(stranded.line))
+        elif withdrawn := withdrawn_prompt(graph, live):
+            findings.append(kinds.PROMPT_WITHDRAWN.at(withdrawn.line))
     if selection.is_strict and (lax := strictness_finding(graph, pointer, live, selection)):
         findings.append(lax)
     if recovered := len(live) - len(chain.records):
@@ -87,8 +89,29 @@ def _as_it_lies(graph: Graph) -> Conversation:
         if record.role is Role.NODE and not record.flags & Flag.SIDECHAIN
         if record.line >= start or record.uuid in preserved
     )
+    live = _parents_first(graph, live)
     tolerated: list[Finding] = [
         replace(finding, severity="warning") if finding.severity == "error" else finding
-        for finding in [*session_findings(live), *exchange_findings(live)]
+        for finding in [*session_findings(live), *exchange_findings(graph.transcript, live)]
     ]
     return Conversation(graph, live, live[-1], last_pointer(graph), Mode.PHYSICAL_TAIL, tolerated)
+
+
+def _parents_first(graph: Graph, records: list[Record]) -> list[Record]:
+    """A message written before its parent waits for it, and so does what hangs off that message."""
+    unplaced = {record.uuid for record in records}
+    waiting: dict[str, list[Record]] = {}
+    held: set[str] = set()
+    ordered: list[Record] = []
+    for record in records:
+        parent = graph.copied_results.get(record.uuid) or graph.resolve(record.parent)
+        if parent in unplaced and (record.is_message or parent in held):
+            waiting.setdefault(parent, []).append(record)
+            held.add(record.uuid)
+            continue
+        ready = [record]
+        while ready:
+            ordered.append(placed := ready.pop())
+            unplaced.remove(placed.uuid)
+            ready += reversed(waiting.pop(placed.uuid, ()))
+    return records if unplaced else ordered  # A loop has no order.

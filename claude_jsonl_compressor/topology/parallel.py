@@ -1,5 +1,6 @@
 """Parallel calls: each result hangs off its own call, so part of a reply lies off the chain."""
 
+from bisect import bisect
 from collections import defaultdict
 from heapq import merge
 
@@ -17,9 +18,24 @@ def with_parallel_siblings(graph: Graph, chain: list[Record]) -> list[Record]:
             continue
         end = _reply_end(chain, start)
         if end > index and (extra := off_chain.recover(own := chain[start:end])):
-            loaded += [*chain[done:start], own[0], *merge(own[1:], extra, key=graph.first_line)]
+            reply = [own[0], *merge(own[1:], extra, key=graph.first_line)]
+            loaded += [*chain[done:start], *_calls_first(reply)]
             done = end
     return loaded + chain[done:] if loaded else chain
+
+
+def _calls_first(reply: list[Record]) -> list[Record]:
+    """A result may be written before its call."""
+    unmade = {call for record in reply for call in record.calls}
+    ordered: list[Record] = []
+    early: list[Record] = []
+    for record in reply:
+        (ordered if unmade.isdisjoint(record.results) else early).append(record)
+        unmade.difference_update(record.calls)
+        if early and not unmade:
+            ordered += early
+            early.clear()
+    return ordered + early
 
 
 def _reply_start(chain: list[Record], index: int, earliest: int) -> int | None:
@@ -55,6 +71,7 @@ class _OffChain:
         self.fragments: defaultdict[str, list[Record]] = defaultdict(list)
         self.results: dict[str, Record] = {}
         self.children: defaultdict[str | None, list[Record]] = defaultdict(list)
+        self._compactions = [boundary.line for boundary in graph.boundaries]
         self.loaded = bytearray(len(graph.transcript.records) + 1)
         for record in chain:
             self.loaded[record.line] = True
@@ -86,7 +103,7 @@ class _OffChain:
         ]
 
     def recover(self, own: list[Record]) -> list[Record]:
-        found = self.fragments.pop(own[0].response, [])
+        found = self._other_fragments(own)
         calls = [call for record in own + found for call in record.calls]
         found += {self.results.pop(call) for call in calls if call in self.results}
         if not any(record.results for record in own + found):
@@ -99,6 +116,17 @@ class _OffChain:
                 for child in self._unloaded_children(record):
                     found += self._passive_run(child)
         return sorted(found)
+
+    def _other_fragments(self, own: list[Record]) -> list[Record]:
+        """A mod's compaction, and a replayed history, write a reply again under its old id."""
+        made = {call for record in own for call in record.calls}
+        stretch, found = bisect(self._compactions, own[0].line), []
+        for fragment in self.fragments.pop(own[0].response, ()):
+            if bisect(self._compactions, fragment.line) == stretch:
+                if not (fragment.calls and made.issuperset(fragment.calls)):
+                    found.append(fragment)
+                    made.update(fragment.calls)
+        return found
 
     def _unloaded_children(self, record: Record) -> list[Record]:
         return [c for c in self.children.get(record.uuid, ()) if not self.loaded[c.line]]

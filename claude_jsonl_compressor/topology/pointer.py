@@ -1,12 +1,13 @@
 """Choosing the leaf from the last `last-prompt` pointer."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ..findings import Finding
 from ..options import Selection
 from ..transcript import Flag, Record, Role
 from . import finding_kinds as kinds
-from .graph import Chain, Graph
+from .graph import Chain, Graph, stands_for_history
 from .parallel import with_parallel_siblings
 
 ZERO_UUID = "00000000-0000-0000-0000-000000000000"
@@ -80,20 +81,37 @@ def _choose_between(graph: Graph, pointed: Chain, newest: Chain, line: int) -> C
             return Choice(newest)
     loaded = {record.uuid for record in with_parallel_siblings(graph, pointed.records)}
     spoken = (r for r in newest.records if r.is_message or r.flags & Flag.PERSON)
-    if all(record.uuid in loaded for record in spoken):
+    if all(r.uuid in loaded or _is_withdrawn(r, pointed.records[-1]) for r in spoken):
         return Choice(pointed, None, True)
     return Choice(pointed, kinds.POINTER_DIVERGED.at(line), True)
 
 
-def strands_newest_message(graph: Graph, live: list[Record]) -> Record | None:
-    """A stray notice as the last record makes the client load its branch, and lose newer turns."""
+def _is_withdrawn(record: Record, leaf: Record) -> bool:
+    """Of a message that is not loaded and has no reply: the client went on beside it."""
+    return record.type == "user" and not record.results and record.line < leaf.line
+
+
+def _newest_unloaded(graph: Graph, live: list[Record]) -> Iterator[Record]:
+    """What was said after the last thing said that is live, newest first."""
     for record in reversed(graph.records):
         spoken = record.flags & Flag.PERSON or (record.is_message and not record.results)
         if spoken and not record.flags & (Flag.SIDECHAIN | Flag.META):
-            if record.line < live[0].line and any(r.flags & Flag.SUMMARY for r in live):
-                return None
-            return None if any(r is record for r in reversed(live)) else record
-    return None
+            if record.line < live[0].line and any(map(stands_for_history, live)):
+                return
+            if any(r.uuid == record.uuid for r in reversed(live)):
+                return
+            yield record
+
+
+def strands_newest_message(graph: Graph, live: list[Record]) -> Record | None:
+    """A stray notice as the last record makes the client load its branch, and lose newer turns."""
+    unloaded = _newest_unloaded(graph, live)
+    return next((record for record in unloaded if not _is_withdrawn(record, live[-1])), None)
+
+
+def withdrawn_prompt(graph: Graph, live: list[Record]) -> Record | None:
+    newest = next(_newest_unloaded(graph, live), None)
+    return newest if newest and _is_withdrawn(newest, live[-1]) else None
 
 
 def strictness_finding(

@@ -20,6 +20,8 @@ def chain_findings(graph: Graph, chain: Chain) -> Iterator[Finding]:
         return
     if chain.missing_parent or root.flags & (Flag.BAD_PARENT | Flag.NO_PARENT_MEMBER):
         yield from _broken_root(graph, chain)
+    if graph.bridges and (bridged := [r for r in chain.records if r.uuid in graph.bridges]):
+        yield kinds.GAP_BRIDGED.at(bridged[0].line, f"Gaps: {len(bridged)}.")
     yield from _order(graph, chain.records)
     yield from _buried_continuation(graph, chain.records[-1])
 
@@ -51,10 +53,16 @@ def _broken_root(graph: Graph, chain: Chain) -> Iterator[Finding]:
         if graph.parent_of(root) not in buried:
             kind = replace(kind, rule="relink-parent", remedy="It goes without the torn record.")
         yield kind.at(culprit.line, f"Line {root.line} lacks its parent. {detail}")
-    elif stranded or root.uuid in graph.preserved:
+    elif (stranded and not _starts_on_results(graph, root)) or root.uuid in graph.preserved:
         yield kinds.PARENT_MISSING.at(root.line, detail)
     else:
         yield kinds.STARTS_MIDWAY.at(root.line)
+
+
+def _starts_on_results(graph: Graph, root: Record) -> bool:
+    """Whether the file was cut off above a result, so that its first calls are in another file."""
+    before = (r for r in graph.records[: root.line - 1] if r.is_message)
+    return bool(root.results) and all(record.results for record in before)
 
 
 def _unreadable_parent(graph: Graph, root: Record, before: list[Record]) -> Record | None:
@@ -72,7 +80,7 @@ def _unreadable_parent(graph: Graph, root: Record, before: list[Record]) -> Reco
 def _order(graph: Graph, chain: list[Record]) -> Iterator[Finding]:
     relinked = {*graph.preserved, graph.anchor}
     last_message = last_any = 0
-    swapped = None
+    early = swapped = None
     for record in chain:
         line = graph.first_line(record) if graph.earlier_copies else record.line
         if record.uuid in relinked:
@@ -80,12 +88,14 @@ def _order(graph: Graph, chain: list[Record]) -> Iterator[Finding]:
             continue
         if record.type == "user" or record.type == "assistant":
             if line < last_message:
-                yield kinds.OUT_OF_ORDER.at(line, f"The ancestor is on line {last_message}.")
+                early = early or line
             last_message = line
         if line < last_any:
             swapped = swapped or line
         last_any = line
-    if swapped:
+    if early:
+        yield kinds.OUT_OF_ORDER.at(early)
+    elif swapped:
         yield kinds.ATTACHMENT_ORDER.at(swapped)
 
 

@@ -1,13 +1,29 @@
 """Tool calls and their results must pair up."""
 
 from collections.abc import Iterator
+from itertools import takewhile
 
 from ..findings import Finding
-from ..transcript import Flag, Record
+from ..transcript import Flag, Record, Transcript
 from . import finding_kinds as kinds
 
 
-def exchange_findings(live: list[Record]) -> Iterator[Finding]:
+def _cut_off_results(transcript: Transcript, live: list[Record]) -> set[str]:
+    """The file starts within a reply, or just below it: the client drops results without a call."""
+    first = next((record for record in live if record.is_message), live[0])
+    if any(r.response or r.is_prompt for r in transcript.records[: first.line - 1]):
+        return set()
+    opening = takewhile(lambda r: r.response in ("", first.response) and not r.is_prompt, live)
+    results = set[str]()
+    for record in opening:
+        if record.flags & (Flag.BOUNDARY | Flag.SUMMARY):
+            return set()
+        results.update(record.results)
+    return results - {""}
+
+
+def exchange_findings(transcript: Transcript, live: list[Record]) -> Iterator[Finding]:
+    cut_off = _cut_off_results(transcript, live)
     was_answered: dict[str, bool] = {}
     waiting: dict[str, Record] = {}
     response, any_answered, moved_on = "", False, False
@@ -37,7 +53,7 @@ def exchange_findings(live: list[Record]) -> Iterator[Finding]:
                 was_answered[call] = any_answered = True
                 if caller.session != record.session and caller.session and record.session:
                     yield kinds.EXCHANGE_SPANS_SESSIONS.at(record.line)
-            else:
+            elif call in was_answered or call not in cut_off:
                 yield _stray_result(record, call, was_answered)
         moved_on = moved_on or (bool(waiting) and record.is_prompt)
     if waiting and not moved_on:

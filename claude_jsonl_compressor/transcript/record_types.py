@@ -28,7 +28,7 @@ _TYPES = {
     "permission-mode pr-link cost-state",
     Role.CHECKPOINT: "file-history-snapshot file-history-delta",
     Role.TEXT_COPY: "queue-operation call-started declined-call summary",
-    Role.REBUILT: "tools-used atis-latch",
+    Role.REBUILT: "tools-used atis-latch jsonl-compressor-round",
     Role.CHANGES_LOADING: "content-replacement",
 }
 _ROLES = {name: role for role, names in _TYPES.items() for name in names.split()}
