@@ -34,7 +34,9 @@ def earlier_history(
             return  # The row that stood for the history is gone.
         rewound |= _rewound_preserved(graph, later) | {row.copy_of for row in gone if row.copy_of}
         graph, before = _live_before(conversation, starts, end, boundary)
-        later = list(takewhile(lambda r: r.uuid not in rewound and r.copy_of not in rewound, before))
+        later = list(
+            takewhile(lambda r: r.uuid not in rewound and r.copy_of not in rewound, before)
+        )
         if not (later := _less_rebuilt_turns(later, rows, gone)):
             return
         yield later
@@ -48,7 +50,9 @@ def _rows_of_a_mod(transcript: Transcript, boundary: Record) -> list[Record]:
     return list(takewhile(stands_for_history, messages))
 
 
-def _less_rebuilt_turns(before: list[Record], rows: list[Record], gone: list[Record]) -> list[Record]:
+def _less_rebuilt_turns(
+    before: list[Record], rows: list[Record], gone: list[Record]
+) -> list[Record]:
     """A rebuilt prompt does not name its original, so rewound ones are counted off the end."""
     rebuilt = takewhile(lambda row: not row.copy_of, gone)
     turns = sum(map(_opens_a_turn, rebuilt))

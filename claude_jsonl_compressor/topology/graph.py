@@ -153,7 +153,8 @@ class Graph:
                 continue
             if record.results:
                 call = self.nodes.get(record.parent or "")
-                if (not call or call.line < boundary.line) and self._is_copy(record, boundary):
+                suspect = record.copy_of or not call or call.line < boundary.line
+                if suspect and self._is_copy(record, boundary):
                     self.copied_results[record.uuid] = previous.uuid
             elif record.flags & Flag.BOUNDARY:
                 boundary = record

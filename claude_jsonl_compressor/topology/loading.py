@@ -9,7 +9,14 @@ from . import finding_kinds as kinds
 from .conversation import Conversation, Mode
 from .graph import Graph
 from .parallel import with_parallel_siblings
-from .pointer import Choice, choose, last_pointer, strands_newest_message, strictness_finding, withdrawn_prompt
+from .pointer import (
+    Choice,
+    choose,
+    last_pointer,
+    strands_newest_message,
+    strictness_finding,
+    withdrawn_prompt,
+)
 from .repeats import with_fitting_rules
 from .soundness import chain_findings, ordinary_notes, repeat_findings, session_findings
 from .tool_pairing import exchange_findings
