@@ -34,12 +34,13 @@ def earlier_history(
             return  # The row that stood for the history is gone.
         rewound |= _rewound_preserved(graph, later) | {row.copy_of for row in gone if row.copy_of}
         graph, before = _live_before(conversation, starts, end, boundary)
-        later = list(
-            takewhile(lambda r: r.uuid not in rewound and r.copy_of not in rewound, before)
-        )
-        if not (later := _less_rebuilt_turns(later, rows, gone)):
+        if not (later := _less_rebuilt_turns(_until(before, rewound), rows, gone)):
             return
         yield later
+
+
+def _until(records: list[Record], rewound: set[str]) -> list[Record]:
+    return [*takewhile(lambda r: r.uuid not in rewound and r.copy_of not in rewound, records)]
 
 
 def _rows_of_a_mod(transcript: Transcript, boundary: Record) -> list[Record]:

@@ -53,8 +53,8 @@ def exchange_findings(transcript: Transcript, live: list[Record]) -> Iterator[Fi
                 was_answered[call] = any_answered = True
                 if caller.session != record.session and caller.session and record.session:
                     yield kinds.EXCHANGE_SPANS_SESSIONS.at(record.line)
-            elif call in was_answered or call not in cut_off:
-                yield _stray_result(record, call, was_answered)
+            else:
+                yield from _stray_result(record, call, was_answered, cut_off)
         moved_on = moved_on or (bool(waiting) and record.is_prompt)
     if waiting and not moved_on:
         yield kinds.CALL_OPEN.at(next(iter(waiting.values())).line)
@@ -64,8 +64,12 @@ def exchange_findings(transcript: Transcript, live: list[Record]) -> Iterator[Fi
         yield kinds.PARTLY_ANSWERED.at(partly[0].line, f"Calls without a result: {len(partly)}.")
 
 
-def _stray_result(record: Record, call: str, was_answered: dict[str, bool]) -> Finding:
+def _stray_result(
+    record: Record, call: str, was_answered: dict[str, bool], cut_off: set[str]
+) -> Iterator[Finding]:
     if not call:
-        return kinds.TOOL_ID_EMPTY.at(record.line)
-    kind = kinds.TOOL_ID_DUPLICATE if was_answered.get(call) else kinds.RESULT_ORPHANED
-    return kind.at(record.line)
+        yield kinds.TOOL_ID_EMPTY.at(record.line)
+    elif was_answered.get(call):
+        yield kinds.TOOL_ID_DUPLICATE.at(record.line)
+    elif call in was_answered or call not in cut_off:
+        yield kinds.RESULT_ORPHANED.at(record.line)

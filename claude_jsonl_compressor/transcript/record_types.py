@@ -1,6 +1,5 @@
 """All that we know of the client's record types and tools. A new version changes this table."""
 
-import re
 from enum import Enum, auto
 
 
@@ -73,8 +72,6 @@ REPEATED_ATTACHMENTS = frozenset({"hook_success", "hook_additional_context", "ne
 LISTING_ATTACHMENTS = frozenset(
     {"skill_listing", "agent_listing_delta", "deferred_tools_delta", "mcp_instructions_delta"}
 )
-# The client resumes these sessions on its default model instead.
-RETIRED_MODELS = re.compile(r"claude-(?:[123]\b|[a-z]+-4-(?:[01]\b|\d{8})|sonnet-4-5)")
 
 EDITING_TOOLS = frozenset({"Edit", "MultiEdit", "Write", "NotebookEdit"})
 SHELL_TOOLS = frozenset({"Bash", "PowerShell"})

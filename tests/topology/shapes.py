@@ -26,7 +26,7 @@ def write_again(b, original, **changed):
 
 
 def mod_compaction(b, *rows):
-    """A row is a uuid to keep, or the text of a user row that the mod built. Returns their uuids."""
+    """A row is a uuid to keep, or the text of a user row to build. Returns their uuids."""
     metadata = {"trigger": "manual", "preTokens": 12_000}
     fields = {"subtype": "compact_boundary", "content": "Conversation compacted"}
     b.node("system", None, logicalParentUuid=b.leaf, compactMetadata=metadata, **fields)

@@ -136,7 +136,6 @@ AMBIGUOUS = [
     (parent_missing, "parent-missing", PHYSICAL),
     (parent_missing_below_the_pointer, "parent-missing", PHYSICAL),
     (unreadable_line, "chain-unreadable", REPAIR),
-    (out_of_order, "parent-order", PHYSICAL),
     (uuid_conflict, "uuid-conflict", PHYSICAL),
     (session_returns, "session-id-returns", PHYSICAL),
     (exchange_spans_sessions, "exchange-spans-sessions", PHYSICAL),
@@ -232,6 +231,7 @@ def rewound_preserved(b):
     [
         (lambda b: b.side("last-prompt", lastPrompt="old client"), "no-pointer"),
         (stale, "pointer-stale"),
+        (out_of_order, "parent-order"),
         (new_session, "session-id-changes"),
         (swapped_attachments, "attachment-order"),
         (dangling_history, "logical-parent-dangling"),

@@ -47,6 +47,11 @@ def broken_root(conversation: Conversation) -> Finding | None:
 
 
 def relink_parent(job: Job) -> Iterator[Change]:
+    bridges = job.conversation.graph.bridges
+    for record in job.conversation.records if bridges else ():
+        if record.uuid in bridges:  # Written out, the link holds for older clients too.
+            link = Edit(("parentUuid",), bridges[record.uuid])
+            yield Change(record, [kinds.GAP_BRIDGED.code], [link], stales=False)
     if not (finding := broken_root(job.conversation)):
         return
     root = job.conversation.records[0]

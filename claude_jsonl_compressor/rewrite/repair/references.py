@@ -23,7 +23,7 @@ class Detour:
     def __init__(self, graph: Graph, changes: list[Change]) -> None:
         self._graph = graph
         self.gone = {c.record.uuid: c.record for c in changes if c.bypassed and c.record}
-        self._preserved = set(graph.preserved)
+        self.implied = graph.copied_results | graph.bridges  # Parents that no member names.
 
     def around(self, uuid: str, *, relinked: bool = True) -> Any:
         """The nearest ancestor that stays. `relinked` follows the preserved list's order."""
@@ -31,8 +31,10 @@ class Detour:
         for _ in self.gone:
             if not isinstance(parent, str) or (record := self.gone.get(parent)) is None:
                 break
-            if relinked and record.uuid in self._preserved:
+            if relinked and record.uuid in self._graph.relinked:
                 parent = self._graph.parent_of(record)
+            elif record.uuid in self.implied:
+                parent = self.implied[record.uuid]
             elif record.flags & (Flag.BAD_PARENT | Flag.NO_PARENT_MEMBER):
                 # A broken link is handed on: null would hide that history is stranded.
                 return self._graph.transcript.body(record).get("parentUuid", DELETE)
@@ -49,8 +51,9 @@ def consequences(conversation: Conversation, changes: list[Change]) -> Iterator[
         return
     boundary = graph.boundary.line if graph.boundary else 0
     for record in graph.records:
-        if record.uuid and record.parent in detour.gone and record.uuid not in detour.gone:
-            parent = detour.around(record.parent, relinked=record.line > boundary)
+        above = detour.implied.get(record.uuid, record.parent)
+        if record.uuid and above in detour.gone and record.uuid not in detour.gone:
+            parent = detour.around(above, relinked=record.line > boundary)
             yield Change(record, edits=[Edit(("parentUuid",), parent)])
         if record.flags & Flag.BOUNDARY:
             if edits := list(_in_boundary(graph, graph.transcript.body(record), detour)):

@@ -9,17 +9,17 @@ from ...history.rounds import Round, lineage_json, next_round_number, read_round
 from ...options import Selection, SideRecords, require_at_least
 from ...plan import Fate, Plan, Step
 from ...topology import Conversation, Mode
-from ...topology.cut import NothingToGain, TargetNotReached
+from ...topology.cut import NothingToGain
 from ...transcript import Flag, Record
 from ...transcript.boundary import LINEAGE_KEY, METADATA, PRESERVED_LIST, PRESERVED_SEGMENT
 from ...transcript.parsing import as_object
 from ...transcript.record_types import CONTEXT_USAGE
 from ...transcript.spans import DELETE, Edit
 from ..side_records import PHYSICAL_TAIL, require_decided, surroundings
+from .choosing import chosen
 from .recency import DEFAULT_KEEP_RECENT, first_recent
-from .removal import Rank, Removal, RemovalKind, edits_by_line, just_enough
+from .removal import RemovalKind, edits_by_line
 from .sizes import request_characters
-from .survey import survey, thinking_edits
 
 RECENT_YIELDED = FindingKind(
     "recent-records-yielded",
@@ -69,7 +69,7 @@ def plan_trim(conversation: Conversation, options: TrimOptions, source_path: str
     transcript, live = conversation.transcript, conversation.records
     rounds = read_rounds(transcript)
     number = next_round_number(rounds, transcript, live)
-    removals = _chosen(conversation, options, number)
+    removals = chosen(conversation, number, options.keep_recent, options.target_estimated_tokens)
     counts = Counter(removal.kind for removal in removals)
     thinking, rest = request_characters(conversation)
     characters = Characters(thinking + rest, max(rest - sum(r.characters for r in removals), 0))
@@ -84,43 +84,6 @@ def plan_trim(conversation: Conversation, options: TrimOptions, source_path: str
     ):
         plan.notes.append(RECENT_YIELDED.at(None))
     return Trim(plan, number, {kind.value: counts[kind] for kind in RemovalKind}, characters)
-
-
-def _chosen(conversation: Conversation, options: TrimOptions, round_: int) -> list[Removal]:
-    live, target = conversation.records, options.target_estimated_tokens
-    if target and conversation.tokens <= target:
-        raise NothingToGain(
-            f"At about {conversation.tokens:,} tokens, the session meets the target."
-        )
-    recent = {record.line for record in live[first_recent(live, options.keep_recent) :]}
-    # All thinking, the newest too: any edit makes later thinking invalid.
-    certain = [_thinking(conversation, r) for r in live if r.flags & Flag.THINKING]
-    possible: list[Removal] = []
-    spared = 0
-    for removal in survey(conversation, live, round_, sparing=not target):
-        if removal.record.line in recent and removal.kind is not RemovalKind.LISTING:
-            spared += removal.tokens
-        else:
-            (certain if removal.rank is Rank.STALE else possible).append(removal)
-    if not target:
-        return certain + possible
-    excess = conversation.tokens - sum(removal.tokens for removal in certain) - target
-    taken = just_enough(possible, excess)
-    if (short := excess - sum(removal.tokens for removal in taken)) > 0:
-        raise TargetNotReached(
-            f"A trim can reach about {target + short:,} tokens, not {target:,}.",
-            remedy="--keep-recent 0 gets there, by stubbing the newest records too."
-            if spared >= short
-            else "Only `compress` can get there, since it summarizes what was said.",
-            reachable_tokens=target + short,
-        )
-    return certain + taken
-
-
-def _thinking(conversation: Conversation, record: Record) -> Removal:
-    edits = thinking_edits(conversation.transcript, record)
-    tokens = record.tokens if edits is None else record.thinking_tokens
-    return Removal(record, RemovalKind.THINKING, Rank.STALE, tokens, 0, edits)
 
 
 def _plan(
