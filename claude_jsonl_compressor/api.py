@@ -26,7 +26,7 @@ from .operations.stats import Stats, stats
 from .operations.trim import TrimReport, trim
 from .operations.validate import Validation, validate
 from .options import CheckpointPolicy, Cut, Evidence, Options, Selection, SideRecords, Topic
-from .retrieval.search import Hit
+from .retrieval.hits import Hit
 from .rewrite.repair import Repairs, Rule, Scope
 from .rewrite.trim import TrimOptions
 from .store import Environment, SessionEntry

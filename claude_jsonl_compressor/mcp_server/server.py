@@ -15,11 +15,12 @@ from ..errors import CompressorError
 from ..operations.compactions import compactions
 from ..operations.inspect import inspect
 from ..operations.list import list_sessions
-from ..operations.recall import recall
+from ..operations.recall import MOST_AROUND, recall
 from ..operations.stats import stats_of
 from ..options import require
 from ..store import Environment, session_paths
 from ..text import shorten
+from ..transcript.speech import Speaker
 from ..version import __version__
 from .limits import bounded, is_servable, servable_session
 
@@ -104,18 +105,37 @@ class _Tools:
     def recall(
         self,
         session: Session = "latest",
-        query: Annotated[str | None, Field(description="Words to search for.")] = None,
+        query: Annotated[str | None, Field(description="A question, or words to find.")] = None,
         anchor: Annotated[
-            str | None, Field(description="One record to read whole, such as R1:L42.")
+            str | None,
+            Field(description="One record, such as R1:L42: whole, or with a query its matches."),
         ] = None,
         limit: Annotated[int, Field(ge=1, le=20, description="Hits on a page.")] = 10,
         page: Page = 1,
+        around: Annotated[
+            int, Field(ge=0, le=MOST_AROUND, description="With an anchor: messages on each side.")
+        ] = 0,
+        speaker: Annotated[Speaker | None, Field(description="Only this speaker.")] = None,
+        tool: Annotated[str | None, Field(description="Only this tool, such as Bash.")] = None,
+        errors: Annotated[bool, Field(description="Only tool calls that failed.")] = False,
+        file: Annotated[str | None, Field(description="Only what read or changed it.")] = None,
     ) -> Reply:
-        """Read back what compaction, compression or trim removed from a session. Give either
-        a query or an anchor."""
-        path = servable_session(session, self.env)
-        found = recall(path, query, anchor=anchor, limit=limit, page=page, env=self.env)
-        return found.to_json()
+        """Find what was said or done in a session, also where compaction, compression or trim
+        removed it. `hits` were removed, and `in_session` were not. Give a query, an anchor, or
+        both; speaker, tool, errors and file narrow a query, or alone list records in order."""
+        return recall(
+            servable_session(session, self.env),
+            query,
+            anchor=anchor,
+            limit=limit,
+            page=page,
+            around=around,
+            speaker=speaker,
+            tool=tool,
+            errors=errors,
+            file=file,
+            env=self.env,
+        ).to_json()
 
 
 def build_server(env: Environment) -> MCPServer[Any]:

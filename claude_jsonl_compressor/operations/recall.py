@@ -1,7 +1,7 @@
 """`recall`: search what left a session, or read one record of it."""
 
 import hashlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ..errors import UsageError
@@ -11,9 +11,13 @@ from ..history.sources import Places, source_gone
 from ..options import require
 from ..results import Result
 from ..retrieval.anchors import Recalled, resolve
-from ..retrieval.matching import matcher_for
+from ..retrieval.expression import Expression
+from ..retrieval.filters import Filters
+from ..retrieval.hits import Hit
 from ..retrieval.media import media_of
-from ..retrieval.search import Hit, search
+from ..retrieval.pages import Asked, Page, beside, listed_page, page_count, parts_page, ranked_page
+from ..retrieval.query import Query
+from ..retrieval.timeline import whole_timeline
 from ..store import Environment
 from ..topology import load
 from ..transaction import write_file
@@ -22,6 +26,7 @@ from .files import explained_io, require_safe_output
 from .sessions import SessionName, locate
 
 MOST_HITS = 50
+MOST_AROUND = 20
 PAGE_CHARACTERS = 20_000  # The client cuts a command's output at 30,000.
 
 
@@ -36,7 +41,8 @@ class RecallResult(Result):
     schema = "recall"
     session: Path
     hits: list[Hit]
-    """For a query, this page of them, best first. For an anchor, the one record."""
+    """This page of what was removed: best first for a query, oldest first for filters alone.
+    For an anchor, the one record; with a query too, its matching parts."""
     total: int
     page: int
     pages: int
@@ -45,10 +51,18 @@ class RecallResult(Result):
     partial: bool = False
     """No removed record has every word, so these have only some."""
     still_in_session: int = 0
-    """Matching records that were never removed, and are not among the hits."""
+    """How many matching records were never removed. They are not among the hits."""
     media: int = 0
     """Images and documents in the anchor's record."""
     saved: tuple[Path, ...] = ()
+    anchor: str | None = None
+    """Where an anchor was asked for, that of the record as it first was."""
+    in_session: list[Hit] = field(default_factory=list)
+    """This page of the matching records that were never removed."""
+    before: list[Hit] = field(default_factory=list)
+    """With `around`, the messages before the anchor's record, oldest first."""
+    after: list[Hit] = field(default_factory=list)
+    """With `around`, the messages after it."""
 
 
 @explained_io()
@@ -63,35 +77,49 @@ def recall(
     backup_dir: Path | None = None,
     raw: bool = False,
     save_media: Path | None = None,
+    around: int = 0,
+    speaker: str | None = None,
+    tool: str | None = None,
+    errors: bool = False,
+    file: str | Path | None = None,
     env: Environment | None = None,
 ) -> RecallResult:
-    """Give a query or an anchor. With an anchor, `raw` gives the record's JSON line, and
-    `save_media` is a folder for its images; nothing else is ever written."""
-    require((query is None) != (anchor is None), "Give either a query or --anchor.")
+    """Search with a query, or read the record at an anchor, or with both its matching parts.
+
+    `speaker`, `tool`, `errors` and `file` narrow a query; alone, they list records in order.
+    With an anchor, `around` adds that many messages on each side, `raw` gives the record's JSON
+    line, and `save_media` is a folder for its images; nothing else is ever written.
+    """
+    filters = Filters(speaker, tool, errors, None if file is None else str(file))
+    if anchor is None:
+        require(query is not None or bool(filters), "Give a query, --anchor, or a filter.")
+        alone = not (raw or save_media or around)
+        require(alone, "--around, --raw and --save-media go with --anchor.")
+    else:
+        require(not filters, "--speaker, --tool, --errors and --file do not go with --anchor.")
     require(query is not None or not regex, "--regex goes with a query.")
-    require(query is None or not (raw or save_media), "--raw and --save-media go with --anchor.")
+    require(query is None or not raw, "--raw prints the whole record, so it takes no query.")
+    require(0 <= around <= MOST_AROUND, f"--around must be from 0 to {MOST_AROUND}.")
     require(1 <= limit <= MOST_HITS, f"--limit must be from 1 to {MOST_HITS}.")
     require(page >= 1, "--page must be at least 1.")
-    asked = matcher_for(query, regex) if query is not None else _parsed(anchor or "")
+    place = None if anchor is None else _parsed(anchor)
+    asked = None if query is None else Expression(query) if regex else Query.of(query)
     path, env = locate(session, env)
     places = Places(path, env.projects_dir, backup_dir and env.absolute(backup_dir))
     with open_transcript(path) as transcript:
         past = Past(load(transcript), places)
-        if isinstance(asked, Anchor):
-            found = resolve(past, asked)
-            result = _record_page(found, page, raw, _blank(path, past))
-            return replace(result, saved=_save(found, save_media, env)) if save_media else result
-        outcome = search(past, asked)
-    if past.missing and len(past.missing) == len(past.rounds) and not outcome.hits:
-        raise source_gone(past.missing[0])
+        if place is None:
+            return _result(path, past, _found(past, asked, filters, limit, page), page)
+        record = resolve(past, place)
+        shown = parts_page(record.hit, asked, limit, page) if asked else _whole(record, page, raw)
+        before, after = _around(past, record, around, shown) if around and page == 1 else ([], [])
     return replace(
-        _blank(path, past),
-        hits=outcome.hits[(page - 1) * limit : page * limit],
-        total=len(outcome.hits),
-        page=page,
-        pages=_pages(len(outcome.hits), limit, page),
-        partial=outcome.partial,
-        still_in_session=outcome.still_in_session,
+        _result(path, past, shown, page),
+        anchor=record.hit.anchor,
+        before=before,
+        after=after,
+        media=len(media_of(record.body)),
+        saved=_save(record, save_media, env) if save_media else (),
     )
 
 
@@ -101,26 +129,45 @@ def _parsed(text: str) -> Anchor:
     raise UsageError("--anchor must look like R1:L42, R1:H3 or L42.")
 
 
-def _blank(path: Path, past: Past) -> RecallResult:
-    missing = [MissingSource(round_.number, str(source_gone(round_))) for round_ in past.missing]
-    return RecallResult(session=path, hits=[], total=1, page=1, pages=1, missing_sources=missing)
+def _found(past: Past, asked: Asked | None, filters: Filters, limit: int, page: int) -> Page:
+    with whole_timeline(past) as timeline:
+        if asked is None:
+            found = listed_page(timeline, filters, limit, page)
+        else:
+            found = ranked_page(timeline, asked, filters, limit, page)
+    if past.missing and len(past.missing) == len(past.rounds) and not found.total:
+        raise source_gone(past.missing[0])
+    return found
 
 
-def _pages(size: int, per_page: int, page: int) -> int:
-    pages = max(1, -(-size // per_page))
-    require(page <= pages, f"There is no page {page}; the last is {pages}.")
-    return pages
-
-
-def _record_page(found: Recalled, page: int, raw: bool, blank: RecallResult) -> RecallResult:
-    text = found.raw if raw else found.hit.text
+def _whole(record: Recalled, page: int, raw: bool) -> Page:
+    text = record.raw if raw else record.hit.text
     shown = text[(page - 1) * PAGE_CHARACTERS : page * PAGE_CHARACTERS]
-    return replace(
-        blank,
-        hits=[replace(found.hit, text=shown, characters=len(text))],
+    paired = record.hit.paired if page == 1 and not raw else ()
+    hit = replace(record.hit, text=shown, characters=len(text), paired=paired)
+    return Page([hit], 1, page_count(len(text), PAGE_CHARACTERS, page))
+
+
+def _around(past: Past, record: Recalled, count: int, shown: Page) -> tuple[list[Hit], list[Hit]]:
+    require(bool(record.uuid), "--around needs a message, and this is a line of a handoff file.")
+    room = PAGE_CHARACTERS * 6 // 5 - sum(len(hit.text) for hit in shown.hits)
+    with whole_timeline(past) as timeline:
+        at = timeline.position(record.uuid)
+        return ([], []) if at is None else beside(timeline, at, count, room)
+
+
+def _result(path: Path, past: Past, shown: Page, page: int) -> RecallResult:
+    missing = {round_.number: str(source_gone(round_)) for round_ in past.missing}
+    return RecallResult(
+        session=path,
+        hits=shown.hits,
+        total=shown.total,
         page=page,
-        pages=_pages(len(text), PAGE_CHARACTERS, page),
-        media=len(media_of(found.body)),
+        pages=shown.pages,
+        missing_sources=[MissingSource(*source) for source in missing.items()],
+        partial=shown.partial,
+        still_in_session=shown.still_in_session,
+        in_session=shown.in_session,
     )
 
 

@@ -1,17 +1,19 @@
 """From an anchor to the record as it first was."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..history.layers import Layer, Past
 from ..history.rounds import STUB, Anchor, Round
 from ..history.sources import source_gone
 from ..transcript import Record
-from ..transcript.content import record_text, time_of
-from ..transcript.exchanges import Calls
+from ..transcript.content import record_text
 from ..transcript.parsing import Json
-from ..transcript.speech import speaker_of
 from .errors import AnchorNotLive, AnchorUnknown
-from .search import Hit, tool_of
+from .hits import Hit, hit
+from .timeline import Timeline
+
+_PAIRED_CHARACTERS = 1500
+_REACH = 1000  # Records between a call and its result.
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,12 +21,15 @@ class Recalled:
     hit: Hit  # With the whole text.
     body: Json
     raw: str
+    uuid: str = ""
 
 
 def resolve(past: Past, anchor: Anchor) -> Recalled:
     """Where an earlier round had already put stubs in the record, they are followed."""
     rounds = {round_.number: round_ for round_ in past.rounds}
-    number = max(rounds, default=past.present) if anchor.round is None else anchor.round
+    # A repair writes no anchors, so a bare L42 keeps the meaning that it had before one.
+    shrunk = [round_.number for round_ in past.rounds if round_.operation != "repair"]
+    number = max(shrunk or rounds, default=past.present) if anchor.round is None else anchor.round
     anchor = anchor._replace(round=number)
     if number not in rounds and number != past.present:
         known = ", ".join(f"R{n}" for n in [*rounds, past.present][-10:])
@@ -40,7 +45,7 @@ def resolve(past: Past, anchor: Anchor) -> Recalled:
         if layer.round in wanted:
             record = _record_at(layer, anchor) if found is None else _same(layer, found)
             if record:
-                found = _recalled(layer, record)
+                found = _recalled(past, layer, record)
                 wanted |= {int(older) for older, _ in STUB.findall(found.raw)}
         if not any(older < layer.round and older in rounds for older in wanted):
             break
@@ -67,16 +72,17 @@ def _record_at(layer: Layer, anchor: Anchor) -> Record:
 
 def _same(layer: Layer, later: Recalled) -> Record | None:
     """By uuid, so that a stub which a record only quotes leads nowhere."""
-    uuid = later.body.get("uuid")
-    return next((record for record in layer.records if record.uuid == uuid), None)
+    return next((record for record in layer.records if record.uuid == later.uuid), None)
 
 
-def _recalled(layer: Layer, record: Record) -> Recalled:
+def _recalled(past: Past, layer: Layer, record: Record) -> Recalled:
     body = layer.transcript.body(record)
-    text, tool = record_text(body), tool_of(record, Calls(layer.transcript, layer.records))
-    anchor = str(Anchor(layer.round, "L", record.line))
-    hit = Hit(anchor, speaker_of(record), tool, time_of(body), len(text), text)
-    return Recalled(hit, body, layer.transcript.raw(record).decode(errors="replace"))
+    text, raw = record_text(body), layer.transcript.raw(record).decode(errors="replace")
+    at = layer.records.index(record)
+    start = max(0, at - _REACH)
+    near = Timeline(past, [replace(layer, records=layer.records[start : at + _REACH])])
+    found = hit(near, at - start, text, _PAIRED_CHARACTERS)
+    return Recalled(replace(found, characters=len(text)), body, raw, record.uuid)
 
 
 def _handoff_line(round_: Round | None, anchor: Anchor) -> Recalled:

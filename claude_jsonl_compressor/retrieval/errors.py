@@ -17,3 +17,9 @@ class RegexTooSlow(CompressorError):
     """The regular expression used up its time, so the search was stopped."""
 
     code = "regex-too-slow"
+
+
+class SearchUnavailable(CompressorError):
+    """Searching for words needs SQLite's FTS5, which this Python was built without."""
+
+    code = "search-unavailable"

@@ -1,6 +1,6 @@
 """Runs as a program of its own, since `re` can be stopped only by ending its process.
 
-Reads `[pattern, seconds, texts]`. Writes `[count, start]` for each text, or the pattern's fault.
+Reads `[pattern, seconds, texts]`. Writes where each text matches, or the pattern's fault.
 """
 
 import json
@@ -22,7 +22,7 @@ def main() -> None:
         json.dump(str(error), sys.stdout)
         return
     found = ([m.start() for m in islice(pattern.finditer(text), _MOST_COUNTED)] for text in texts)
-    json.dump([[len(starts), starts[0] if starts else 0] for starts in found], sys.stdout)
+    sys.stdout.write(json.dumps(list(found)))
 
 
 if __name__ == "__main__":

@@ -40,9 +40,14 @@ def test_words_match_in_any_case_and_script_and_are_not_patterns(path, query):
     assert [hit["anchor"] for hit in cjc("recall", path, query)["hits"]] == ["R1:L7"]
 
 
-def test_what_was_never_removed_is_counted_and_not_listed(path):
+def test_what_was_never_removed_is_shown_apart_and_marked(path):
     found = cjc("recall", path, "verified")
-    assert (found["total"], found["still_in_session"]) == (0, 25)
+    assert (found["total"], found["hits"], found["still_in_session"]) == (0, [], 25)
+    pages = [cjc("recall", path, "verified", "--page", n + 1) for n in range(found["pages"])]
+    assert len({hit["anchor"] for page in pages for hit in page["in_session"]}) == 25
+    out = run("recall", path, "step003").out
+    assert "[still in the session]\n  Finished step003 and verified" in out
+    assert out.startswith("1 hit in what was removed, and 3 still in the session.\n")
 
 
 def test_output_is_paged_and_bounded(path):
@@ -89,7 +94,13 @@ def test_with_no_session_named_it_is_claudes_own(path, monkeypatch):
         [],
         [" "],
         ["a", "--query", "b"],
-        ["a", "--anchor", "L1"],
+        ["a", "--anchor", "L1", "--raw"],
+        ["a", "--around", 2],
+        ["--anchor", "L1", "--around", 21],
+        ["--anchor", "L1", "--errors"],
+        ["--speaker", "robot"],
+        ["--file", "/"],
+        ["--tool", " "],
         ["--anchor", "line 3"],
         ["--anchor", "L3", "--regex"],
         ["(", "--regex"],

@@ -1,16 +1,17 @@
 """`recall`."""
 
 import os
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from ...operations.recall import RecallResult, recall
+from ...operations.recall import recall
+from ...operations.recall_text import recall_text
 from ...options import require
-from ...retrieval.search import Hit
+from ...retrieval.filters import SPEAKERS, Filters
 from ...store import find_session
-from ...text import counted
 from ..flags import (
     EnvironmentFlags,
     InputFlag,
@@ -20,16 +21,19 @@ from ..flags import (
     flag,
     target,
 )
-from ..terminal import command_line, wrapped
+from ..terminal import command_line
 from ..wiring import Group, Reply
 
 _OWN_SESSION = "CLAUDE_CODE_SESSION_ID"
-AnchorFlag = Annotated[str | None, flag("--anchor", "Print one record, such as R1:L42.")]
+_FILTERS = "Filters (with no query, they list records in order)"
+AnchorFlag = Annotated[
+    str | None, flag("--anchor", "Print one record, such as R1:L42; with a query, its matches.")
+]
 
 
 def _query(
     words: Annotated[
-        str | None, typer.Argument(metavar="QUERY", help="Words to find, in any order or case.")
+        str | None, typer.Argument(metavar="QUERY", help="A question, or some words to find.")
     ] = None,
     query: Annotated[str | None, flag("--query", "The same as QUERY.", metavar="TEXT")] = None,
 ) -> str | None:
@@ -37,8 +41,24 @@ def _query(
     return query if words is None else words
 
 
+def _filters(
+    speaker: Annotated[
+        str | None, flag("--speaker", f"Only from: {', '.join(SPEAKERS)}.", _FILTERS, "WHO")
+    ] = None,
+    tool: Annotated[
+        str | None, flag("--tool", "Only this tool's calls and results.", _FILTERS, "NAME")
+    ] = None,
+    errors: Annotated[bool, flag("--errors", "Only tool calls that failed.", _FILTERS)] = False,
+    file: Annotated[
+        str | None, flag("--file", "Only what read or changed this file.", _FILTERS, "PATH")
+    ] = None,
+) -> Filters:
+    return Filters(speaker, tool, errors, file)
+
+
 def _named_or_own(
     env: EnvironmentFlags,
+    filters: Annotated[Filters, Group(_filters)],
     session: SessionArgument = None,
     input_: InputFlag = None,
     scan_titles: ScanTitlesFlag = False,
@@ -46,8 +66,8 @@ def _named_or_own(
     anchor: AnchorFlag = None,
 ) -> Target:
     # Before the lookup, so that a lone query is not reported as a missing session.
-    asks = query is not None or anchor is not None
-    require(asks, "Give SESSION QUERY, --query TEXT or --anchor ANCHOR.")
+    asks = query is not None or anchor is not None or bool(filters)
+    require(asks, "Give SESSION QUERY, --query TEXT, --anchor ANCHOR, or a filter such as --file.")
     if session is not None or input_ is not None:
         return target(env, session, input_, scan_titles)
     own = os.environ.get(_OWN_SESSION, "")
@@ -58,7 +78,11 @@ def _named_or_own(
 def command(
     target: Annotated[Target, Group(_named_or_own)],
     query: Annotated[str | None, Group(_query)],
+    filters: Annotated[Filters, Group(_filters)],
     anchor: AnchorFlag = None,
+    around: Annotated[
+        int, flag("--around", "With --anchor: also N messages before it and after.", metavar="N")
+    ] = 0,
     regex: Annotated[bool, flag("--regex", "The query is a Python regular expression.")] = False,
     limit: Annotated[int, flag("--limit", "Hits on a page.", metavar="N")] = 10,
     page: Annotated[int, flag("--page", "Which page to print.", metavar="N")] = 1,
@@ -66,13 +90,17 @@ def command(
     save_media: Annotated[
         Path | None, flag("--save-media", "With --anchor: write its images here.", metavar="DIR")
     ] = None,
-    backup_dir: Annotated[Path | None, flag("--backup-dir", "Look for sources here too.")] = None,
+    backup_dir: Annotated[Path | None, flag("--backup-dir", "Look for backups here too.")] = None,
 ) -> Reply:
-    """Search what was removed, or print one record. SESSION defaults to Claude's own."""
+    """Find what was said or done in a session, even after it was compacted, compressed or trimmed.
+
+    Inside Claude Code, SESSION can be left out.
+    """
     found = recall(
         target.path,
         query,
         anchor=anchor,
+        around=around,
         regex=regex,
         limit=limit,
         page=page,
@@ -80,39 +108,12 @@ def command(
         raw=raw,
         save_media=save_media,
         env=target.env,
+        **asdict(filters),
     )
-    lines = _record_lines(found) if query is None else _hit_lines(found)
-    lines += [wrapped(f"warning: {source.message}") for source in found.missing_sources]
-    if found.page < found.pages:
-        lines.append(f"Page {found.page} of {found.pages}. For more, add --page {found.page + 1}")
-    if query is not None and found.hits:
-        where: list[str | Path] = (
-            [] if target.path.stem == os.environ.get(_OWN_SESSION) else [target.path]
-        )
+    lines = [recall_text(found)]
+    if anchor is None and (best := found.hits or found.in_session):
+        own = target.path.stem == os.environ.get(_OWN_SESSION)
+        where: list[str | Path] = [] if own else [target.path]
         where += ["--backup-dir", backup_dir] if backup_dir else []
-        lines.append(f"Next: {command_line('recall', *where, '--anchor', found.hits[0].anchor)}")
+        lines.append(f"Next: {command_line('recall', *where, '--anchor', best[0].anchor)}")
     return Reply(found, "\n".join(lines))
-
-
-def _heading(hit: Hit) -> str:
-    speaker = f"{hit.speaker} ({hit.tool})" if hit.tool else hit.speaker
-    parts = (hit.anchor, speaker, hit.timestamp, counted(hit.characters, "character"))
-    return "  ".join(filter(None, parts))
-
-
-def _record_lines(found: RecallResult) -> list[str]:
-    lines = [_heading(found.hits[0]), found.hits[0].text]
-    lines += [f"Saved {path}" for path in found.saved]
-    if found.media and not found.saved:
-        lines.append("To see its images or documents, add --save-media DIR")
-    return lines
-
-
-def _hit_lines(found: RecallResult) -> list[str]:
-    some = " with only some of the words" * found.partial
-    lines = [f"{counted(found.total, 'hit')}{some} in what was removed."]
-    if found.still_in_session:
-        lines[0] += f" Matches still in the session: {found.still_in_session:,}."
-    for hit in found.hits:
-        lines += [_heading(hit), wrapped(f"  {hit.text}")]
-    return lines

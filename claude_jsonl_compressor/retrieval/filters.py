@@ -1,0 +1,101 @@
+"""Narrowing recall to a speaker, a tool, failures or a file."""
+
+import re
+from dataclasses import dataclass
+from typing import get_args
+
+from ..options import require
+from ..transcript.exchanges import input_in
+from ..transcript.parsing import Json, as_object, as_text
+from ..transcript.record_types import SHELL_TOOLS
+from ..transcript.speech import Speaker
+from .query import folded
+from .timeline import Timeline
+
+SPEAKERS: tuple[str, ...] = get_args(Speaker)
+_PATH_ARGUMENTS = ("file_path", "notebook_path", "path")
+_SHELL_WORD = re.compile(r"""[^\s"'`;&|<>()=,]+""")
+_QUOTED = re.compile(r""""([^"\n]+)"|'([^'\n]+)'""")
+
+
+@dataclass(frozen=True, slots=True)
+class Filters:
+    """A record must pass all that are given. A call and its result pass together."""
+
+    speaker: str | None = None
+    tool: str | None = None
+    errors: bool = False
+    file: str | None = None
+
+    def __post_init__(self) -> None:
+        known = self.speaker is None or self.speaker in SPEAKERS
+        require(known, f"--speaker must be one of: {', '.join(SPEAKERS)}.")
+        require(self.tool is None or bool(self.tool.strip()), "--tool needs a name, such as Bash.")
+        require(self.file is None or bool(_names(self.file)), "--file needs a file's name or path.")
+
+    def __bool__(self) -> bool:
+        return any((self.speaker, self.tool, self.errors, self.file))
+
+    def select(self, timeline: Timeline) -> list[int] | range:
+        everything = range(len(timeline.records))
+        return [at for at in everything if self._passes(timeline, at)] if self else everything
+
+    def listing(self, timeline: Timeline) -> list[int]:
+        """Each call once, since its result is shown with it; for errors, each result."""
+        chosen = dict.fromkeys(self.select(timeline))
+
+        def is_shown_with_another(at: int) -> bool:
+            second = not timeline.failed(at) if self.errors else timeline.records[at].results
+            return bool(second) and any(other in chosen for other in timeline.partners(at))
+
+        return [at for at in chosen if not is_shown_with_another(at) and _has_text(timeline, at)]
+
+    def _passes(self, timeline: Timeline, at: int) -> bool:
+        if self.speaker and timeline.speaker(at) != self.speaker:
+            return False
+        if self.tool and not any(_is_tool(tool, self.tool) for tool in timeline.tools(at)):
+            return False
+        if not (self.errors or self.file):
+            return True
+        together = [at, *timeline.partners(at)]
+        if self.errors and not any(map(timeline.failed, together)):
+            return False
+        return not self.file or any(_touches(timeline, other, self.file) for other in together)
+
+
+def _has_text(timeline: Timeline, at: int) -> bool:
+    return bool(timeline.records[at].results or timeline.text(at).strip())
+
+
+def _is_tool(name: str, asked: str) -> bool:
+    """An MCP tool goes by its last name too."""
+    return asked.strip().lower() in (name.lower(), name.lower().rpartition("__")[2])
+
+
+def _touches(timeline: Timeline, at: int, file: str) -> bool:
+    record = timeline.records[at]
+    if not record.calls and record.type != "attachment":
+        return False
+    body = timeline.body(at)
+    paths = [as_text(as_object(body.get("attachment")).get("filename"))]
+    for call, tool in zip(record.calls, record.tools, strict=True):
+        paths += _paths_in(input_in(body, call), tool)
+    wanted = _names(file)
+    return any(_same_file(_names(path), wanted) for path in paths if wanted[-1] in folded(path))
+
+
+def _paths_in(arguments: Json, tool: str) -> list[str]:
+    if tool not in SHELL_TOOLS:
+        return [as_text(arguments.get(name)) for name in _PATH_ARGUMENTS]
+    command = as_text(arguments.get("command"))
+    return [*_SHELL_WORD.findall(command), *map("".join, _QUOTED.findall(command))]
+
+
+def _names(path: str) -> list[str]:
+    return [n for n in re.split(r"[/\\]", folded(path.strip())) if n not in ("", ".", "..", "~")]
+
+
+def _same_file(one: list[str], other: list[str]) -> bool:
+    """Either may be relative, so the shorter must be the end of the longer."""
+    shared = min(len(one), len(other))
+    return shared > 0 and one[-shared:] == other[-shared:]

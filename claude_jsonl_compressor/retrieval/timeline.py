@@ -1,0 +1,165 @@
+"""A session's whole past as one list: each record once, as it first was, oldest first."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from functools import cached_property
+
+from ..history.layers import Layer, Past
+from ..history.rounds import STUB, Anchor
+from ..text import one_line
+from ..transcript import Flag, Record, Role
+from ..transcript.content import record_text, time_of
+from ..transcript.exchanges import exchanges
+from ..transcript.parsing import Json
+from ..transcript.record_types import REPORTING_TOOLS
+from ..transcript.speech import Speaker, speaker_of
+
+_HANDOFF = "handoff"
+_MOST_REMEMBERED = 2 << 20
+# What was said in the conversation answers more questions than what passed through its tools.
+_WEIGHTS: dict[Speaker, float] = {
+    "user": 1.5,
+    "handoff": 1.3,
+    "assistant": 1.3,
+    "thinking": 1.1,
+    "summary": 0.6,  # It only repeats other records.
+    "system": 0.6,
+}
+_PASTE_TOKENS = 400  # A person's message that is longer is mostly pasted.
+_SUBAGENT_PROMPT = 0.6
+
+
+def searchable_text(body: Json) -> str:
+    text = record_text(body)
+    return STUB.sub("", text) if "[trimmed: " in text else text
+
+
+def weight_of(record: Record) -> float:
+    if record.tools and not REPORTING_TOOLS.isdisjoint(record.tools):
+        return _SUBAGENT_PROMPT
+    if record.flags & Flag.PERSON and record.tokens > _PASTE_TOKENS:
+        return 1.0
+    return _WEIGHTS.get(_speaker(record), 1.0)
+
+
+def _speaker(record: Record) -> Speaker:
+    return "handoff" if record.type == _HANDOFF else speaker_of(record)
+
+
+class Timeline:
+    """Records are named by their position. The layers come newest first, and are all open."""
+
+    def __init__(self, past: Past, layers: list[Layer]) -> None:
+        self._past = past
+        self._transcripts = {layer.round: layer.transcript for layer in layers}
+        self._handoffs = {round_.number: round_.handoff for round_ in past.rounds}
+        self._texts: dict[int, str] = {}
+        self._remembered = 0
+        self.records: list[Record] = []
+        self._rounds: list[int] = []
+        for layer in reversed(layers):
+            seen = {record.uuid for record in self.records}
+            self._add(layer.round, (r for r in layer.records if r.uuid not in seen))
+        for number, lines in self._handoffs.items():
+            self._add(number, (Record(n + 1, 0, 0, Role.NODE, _HANDOFF) for n in range(len(lines))))
+
+    def _add(self, round_: int, records: Iterable[Record]) -> None:
+        self.records += records
+        self._rounds += [round_] * (len(self.records) - len(self._rounds))
+
+    def position(self, uuid: str) -> int | None:
+        return next((at for at, record in enumerate(self.records) if record.uuid == uuid), None)
+
+    def body(self, at: int) -> Json:
+        record = self.records[at]
+        if record.type == _HANDOFF:
+            return {"message": {"content": self._handoffs[self._rounds[at]][record.line - 1]}}
+        return self._transcripts[self._rounds[at]].body(record)
+
+    def text(self, at: int) -> str:
+        if (text := self._texts.get(at)) is None:
+            text = searchable_text(self.body(at))
+            if self._remembered < _MOST_REMEMBERED:
+                self._texts[at] = text
+                self._remembered += len(text) + 100
+        return text
+
+    def words(self, at: int) -> str:
+        """A person's own, without what the client put around them."""
+        record = self.records[at]
+        spoken = record.flags & Flag.PERSON and not record.results
+        return self._transcripts[self._rounds[at]].words(record) if spoken else ""
+
+    def weight(self, at: int) -> float:
+        return weight_of(self.records[at])
+
+    def speaker(self, at: int) -> Speaker:
+        return _speaker(self.records[at])
+
+    def time(self, at: int) -> str:
+        return time_of(self.body(at))
+
+    def anchor(self, at: int) -> str:
+        record = self.records[at]
+        return str(Anchor(self._rounds[at], "H" if record.type == _HANDOFF else "L", record.line))
+
+    def tools(self, at: int) -> list[str]:
+        """Those that the record calls, or has results of."""
+        record = self.records[at]
+        if not record.results:
+            return list(record.tools)
+        callers = (self.records[other] for other in self.partners(at))
+        return [
+            tool
+            for caller in callers
+            for call, tool in zip(caller.calls, caller.tools, strict=True)
+            if call in record.results
+        ]
+
+    def tool(self, at: int) -> str | None:
+        return one_line("".join(self.tools(at)[:1]), 80) or None
+
+    def failed(self, at: int) -> bool:
+        return bool(self.records[at].flags & Flag.ERROR)
+
+    def partners(self, at: int) -> list[int]:
+        """The results of the record's calls, or the calls of its results."""
+        record = self.records[at]
+        return list(dict.fromkeys(self._partners[at])) if record.calls or record.results else []
+
+    def in_session(self, at: int) -> bool:
+        """Whether the model still has the record, with all of its text."""
+        record = self.records[at]
+        if (now := self._loaded.get(record.uuid)) is None:
+            return False
+        body = self._past.session.transcript.body
+        return now is record or searchable_text(body(now)) == self.text(at)
+
+    @cached_property
+    def _partners(self) -> dict[int, list[int]]:
+        position = {id(r): at for at, r in enumerate(self.records) if r.calls or r.results}
+        found = defaultdict(list)
+        for exchange in exchanges(self.records):
+            call, result = position[id(exchange.caller)], position[id(exchange.result)]
+            found[call].append(result)
+            found[result].append(call)
+        return found
+
+    @cached_property
+    def _loaded(self) -> dict[str, Record]:
+        return {record.uuid: record for record in self._past.session.records}
+
+
+@contextmanager
+def whole_timeline(past: Past) -> Iterator[Timeline]:
+    with ExitStack() as files:
+        layers = []
+        for layer in past.layers():
+            if layer.transcript is not past.session.transcript:
+                file = files.enter_context(os.fdopen(os.dup(layer.transcript.file.fileno()), "rb"))
+                layer = replace(layer, transcript=replace(layer.transcript, file=file))
+            layers.append(layer)
+        yield Timeline(past, layers)
