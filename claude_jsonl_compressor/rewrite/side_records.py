@@ -1,6 +1,7 @@
 """What becomes of the lines that are not live conversation. Compress and trim share it."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from ..errors import CompressorError, UsageError
@@ -10,15 +11,26 @@ from ..options import CheckpointPolicy, SideRecords
 from ..plan import Fate, Step
 from ..text import one_line
 from ..topology import Conversation
-from ..transcript import Flag, Record, Role
+from ..transcript import Flag, Record, Role, Transcript
+from ..transcript.content import blocks_of_type
+from ..transcript.parsing import Json, as_list, as_object, as_text, parse_line
 from ..transcript.record_types import role_of
-from ..transcript.spans import DELETE, Edit
+from ..transcript.spans import DELETE, Edit, splice
+from .unknown_records import mere_state
+
+EditsByLine = Mapping[int, Sequence[Edit] | None]
 
 UNKNOWN_DROPPED = FindingKind(
     "unknown-records-dropped",
     "warning",
     "Records of unknown type were dropped.",
     "--keep-record-type TYPE keeps them, though they may hold rewound text.",
+)
+UNKNOWN_KEPT = FindingKind(
+    "unknown-records-kept",
+    "note",
+    "The last record of an unknown type was kept, since it holds no conversation text.",
+    "--drop-record-type TYPE drops it.",
 )
 PHYSICAL_TAIL = FindingKind(
     "physical-tail",
@@ -32,17 +44,18 @@ _FATES = {
     Role.REBUILT: Fate.BOOKKEEPING,
     Role.CHECKPOINT: Fate.CHECKPOINT_DROPPED,
     Role.TEXT_COPY: Fate.TEXT_COPY,
-    Role.CHANGES_LOADING: Fate.UNKNOWN_TYPE,
+    Role.REPLACEMENTS: Fate.TEXT_COPY,
+    Role.OBSOLETE: Fate.BOOKKEEPING,
     Role.UNKNOWN: Fate.UNKNOWN_TYPE,
     Role.BLANK: Fate.BLANK,
     Role.UNREADABLE: Fate.UNREADABLE,
 }
-_CHOOSABLE = (Role.UNKNOWN, Role.CHANGES_LOADING)
+_CHOOSABLE = frozenset({Role.UNKNOWN, Role.STATE, Role.REPLACEMENTS, Role.OBSOLETE})
 _LAST_PROMPT_LENGTH = 200
 
 
 class UndecidedRecordType(CompressorError):
-    """The session has records that change what the client loads, in ways we have not measured."""
+    """Earlier releases needed a flag for some record types. No command gives this code now."""
 
     code = "record-type-undecided"
 
@@ -61,39 +74,72 @@ def require_decided(conversation: Conversation, options: SideRecords) -> None:
     decided = {*options.keep_record_type, *options.drop_record_type}
     if known := sorted(name for name in decided if role_of(name) not in _CHOOSABLE):
         raise UsageError(f"The record type {known[0]} is known, so its handling cannot be chosen.")
-    for record in conversation.transcript.records:
-        if record.role is Role.CHANGES_LOADING and record.type not in decided:
-            name = one_line(record.type, 60)
-            raise UndecidedRecordType(
-                f"A {name} record may change what the client loads.",
-                remedy=f"Pass --keep-record-type {name}, which may keep rewound text, or "
-                f"--drop-record-type {name}, which may bring back content that it hid.",
-                line=record.line,
-            )
 
 
 def surroundings(
-    conversation: Conversation, options: SideRecords, kept: list[Record], leaf: str
+    conversation: Conversation,
+    options: SideRecords,
+    kept: list[Record],
+    leaf: str,
+    edits: EditsByLine | None = None,
 ) -> Surroundings:
-    """`kept` are the live records that stay, and `leaf` is the uuid for the pointer."""
-    records = conversation.transcript.records
-    state = {record.type: record for record in records if record.role is Role.STATE}
-    odd = [record for record in records if record.role in _CHOOSABLE]
-    chosen = [record for record in odd if record.type in options.keep_record_type]
-    before = [Step(record) for record in _checkpoints(records, options, kept)]
-    after = [Step(record) for record in sorted([*chosen, *state.values()])]
-    after.append(_pointer(conversation, leaf))
+    """`kept` are the live records that stay, with `edits`. `leaf` is the uuid for the pointer."""
+    transcript, fates = conversation.transcript, unloaded_fates(conversation)
+    decided = {*options.keep_record_type, *options.drop_record_type}
+    choosable = [record for record in transcript.records if record.role in _CHOOSABLE]
+    by_role: defaultdict[Role, list[Record]] = defaultdict(list)
+    for record in choosable:
+        if record.type not in decided:
+            by_role[record.role].append(record)
+    unknown = mere_state(transcript, _last_of_each(by_role[Role.UNKNOWN]), fates)
+    chosen = [record for record in choosable if record.type in options.keep_record_type]
 
-    fates = unloaded_fates(conversation)
+    before = [Step(record) for record in _checkpoints(transcript.records, options, kept)]
+    after = [*map(Step, sorted([*chosen, *unknown, *_last_of_each(by_role[Role.STATE])]))]
+    after[:0] = _replacements(transcript, by_role[Role.REPLACEMENTS], kept, edits or {})
+    after.append(_pointer(conversation, leaf))
     for step in before + after:
         if step.source:
             fates[step.source.line - 1] = Fate.EDITED if step.edits else Fate.KEPT
-    decided = {*options.keep_record_type, *options.drop_record_type}
-    dropped = Counter(record.type for record in odd if record.type not in decided)
-    counts = ", ".join(f"{one_line(t, 40) or '(no type)'}: {n}" for t, n in dropped.most_common(20))
-    return Surroundings(
-        before, after, fates, [UNKNOWN_DROPPED.at(None, f"{counts}.")] * bool(counts)
-    )
+    dropped = Counter(record.type for record in by_role[Role.UNKNOWN] if record not in unknown)
+    notes = [UNKNOWN_DROPPED.at(None, _counts(dropped))] if dropped else []
+    if unknown:
+        notes.append(UNKNOWN_KEPT.at(None, _counts(Counter(record.type for record in unknown))))
+    return Surroundings(before, after, fates, notes)
+
+
+def _last_of_each(records: list[Record]) -> Iterable[Record]:
+    return {record.type: record for record in records}.values()
+
+
+def _counts(types: Counter[str]) -> str:
+    counts = (f"{one_line(name, 40) or '(no type)'}: {n}" for name, n in types.most_common(20))
+    return f"{', '.join(counts)}."
+
+
+def _replacements(
+    transcript: Transcript, records: list[Record], kept: list[Record], edits: EditsByLine
+) -> Iterator[Step]:
+    """An entry goes with its result. It would be sent even in place of a stub."""
+    holders = {call: record for record in kept for call in record.results} if records else {}
+
+    def is_intact(call: str) -> bool:
+        if (holder := holders.get(call)) is None:
+            return False
+        raw = transcript.raw(holder)
+        return _result(raw, call) == _result(splice(raw, edits.get(holder.line) or ()), call)
+
+    for record in records:
+        entries = as_list(transcript.body(record).get("replacements"))
+        calls = [as_text(as_object(entry).get("toolUseId")) for entry in entries]
+        gone = [index for index, call in enumerate(calls) if not is_intact(call)]
+        if len(gone) < len(entries):
+            yield Step(record, [Edit(("replacements", index), DELETE) for index in gone])
+
+
+def _result(raw: bytes, call: str) -> list[Json]:
+    results = blocks_of_type(parse_line(raw)[0] or {}, "tool_result")
+    return [block for block in results if block.get("tool_use_id") == call]
 
 
 def unloaded_fates(conversation: Conversation) -> list[Fate]:

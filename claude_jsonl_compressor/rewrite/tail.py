@@ -8,6 +8,7 @@ from ..topology import Mode
 from ..transcript import Flag, Record
 from ..transcript.spans import Edit
 from .division import Division
+from .huge_copies import huge_copy_edits
 from .trim.survey import thinking_edits
 
 
@@ -20,11 +21,14 @@ class Tail:
 
 def _content_edits(division: Division, record: Record, cut: Cut) -> list[Edit] | None:
     """None where the record goes altogether."""
+    transcript = division.partition.conversation.transcript
     stubs = division.trimmed.get(record.line, ())
     thinking: list[Edit] | None = []
     if cut.drop_thinking and record.flags & Flag.THINKING:
-        thinking = thinking_edits(division.partition.conversation.transcript, record)
-    return None if stubs is None or thinking is None else [*stubs, *thinking]
+        thinking = thinking_edits(transcript, record)
+    if stubs is None or thinking is None:
+        return None
+    return [*stubs, *thinking, *huge_copy_edits(transcript, record, stubs)]
 
 
 def plan_tail(division: Division, cut: Cut, selection: Selection, first_parent: str) -> Tail:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import takewhile
 
 from ..findings import Finding
 from ..options import Selection
@@ -81,14 +82,19 @@ def _choose_between(graph: Graph, pointed: Chain, newest: Chain, line: int) -> C
             return Choice(newest)
     loaded = {record.uuid for record in with_parallel_siblings(graph, pointed.records)}
     spoken = (r for r in newest.records if r.is_message or r.flags & Flag.PERSON)
-    if all(r.uuid in loaded or _is_withdrawn(r, pointed.records[-1]) for r in spoken):
+    if all(r.uuid in loaded or _is_withdrawn(graph, r, pointed.records) for r in spoken):
         return Choice(pointed, None, True)
     return Choice(pointed, kinds.POINTER_DIVERGED.at(line), True)
 
 
-def _is_withdrawn(record: Record, leaf: Record) -> bool:
+def _is_withdrawn(graph: Graph, record: Record, live: list[Record]) -> bool:
     """Of a message that is not loaded and has no reply: the client went on beside it."""
-    return record.type == "user" and not record.results and record.line < leaf.line
+    if record.type != "user" or record.results:
+        return False
+    pointer = last_pointer(graph)
+    named = pointer and graph.resolve(pointer.leaf)
+    later = takewhile(lambda r: r.line > record.line, reversed(live))
+    return any(r.uuid == named or r.subtype == "away_summary" for r in later)
 
 
 def _newest_unloaded(graph: Graph, live: list[Record]) -> Iterator[Record]:
@@ -106,12 +112,12 @@ def _newest_unloaded(graph: Graph, live: list[Record]) -> Iterator[Record]:
 def strands_newest_message(graph: Graph, live: list[Record]) -> Record | None:
     """A stray notice as the last record makes the client load its branch, and lose newer turns."""
     unloaded = _newest_unloaded(graph, live)
-    return next((record for record in unloaded if not _is_withdrawn(record, live[-1])), None)
+    return next((record for record in unloaded if not _is_withdrawn(graph, record, live)), None)
 
 
 def withdrawn_prompt(graph: Graph, live: list[Record]) -> Record | None:
     newest = next(_newest_unloaded(graph, live), None)
-    return newest if newest and _is_withdrawn(newest, live[-1]) else None
+    return newest if newest and _is_withdrawn(graph, newest, live) else None
 
 
 def strictness_finding(

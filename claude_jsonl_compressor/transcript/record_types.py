@@ -13,7 +13,8 @@ class Role(Enum):
     CHECKPOINT = auto()
     TEXT_COPY = auto()  # Repeats conversation text, dead branches included.
     REBUILT = auto()
-    CHANGES_LOADING = auto()  # Alters what the client loads, in ways that we have not measured.
+    REPLACEMENTS = auto()  # Texts that the client sends in place of some results.
+    OBSOLETE = auto()  # An old client discards it at a boundary, and a new one ignores it.
     UNKNOWN = auto()
     BLANK = auto()
     UNREADABLE = auto()
@@ -24,14 +25,15 @@ _TYPES = {
     Role.PROGRESS: "progress",
     Role.POINTER: "last-prompt",
     Role.STATE: "custom-title ai-title tag agent-name agent-color agent-setting mode "
-    "permission-mode pr-link cost-state",
+    "permission-mode pr-link cost-state worktree-state relocated bridge-session frame-link "
+    "isolation-latch attribution-snapshot ended-by-model",
     Role.CHECKPOINT: "file-history-snapshot file-history-delta",
     Role.TEXT_COPY: "queue-operation call-started declined-call summary",
     Role.REBUILT: "tools-used atis-latch jsonl-compressor-round",
-    Role.CHANGES_LOADING: "content-replacement",
+    Role.REPLACEMENTS: "content-replacement",
 }
 _ROLES = {name: role for role, names in _TYPES.items() for name in names.split()}
-_FAMILIES = {"api-request": Role.TEXT_COPY, "marble-origami-": Role.CHANGES_LOADING}
+_FAMILIES = {"api-request": Role.TEXT_COPY, "marble-origami-": Role.OBSOLETE}
 
 NODE_TYPES = frozenset(_TYPES[Role.NODE].split())
 # Record type and member, in the picker's order.

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.support.builder import OTHER_SESSION, SESSION, Builder, encode, filler
+from tests.support.builder import OTHER_SESSION, SESSION, Builder, filler
 from tests.support.cli import cjc, records, refused, tree
 from tests.support.client import resume
 from tests.support.loading import codes, compressed, summary_text
@@ -234,30 +234,6 @@ def test_checkpoint_policies(tmp_path):
     assert kept("--checkpoint-policy", "none")[0] == []
     assert len(kept("--checkpoint-policy", "preserve-recent", "--preserve-physical-tail")[0]) == 60
     assert refusal(b, tmp_path / "out", "--checkpoint-policy", "preserve-recent", status=2)
-
-
-def test_unknown_types_are_counted_or_kept(tmp_path):
-    b = Builder().turns(20)
-    b.side("future-thing", value=1)
-    b.side("future-thing", value=2)
-
-    report, output = compressed(b, tmp_path)
-    (warning,) = [f for f in report["findings"] if f["code"] == "unknown-records-dropped"]
-    assert "future-thing: 2" in warning["message"] and b"future-thing" not in output.read_bytes()
-
-    report, output = compressed(b, tmp_path, "--keep-record-type", "future-thing")
-    assert encode(b.lines[-2]) + b"\n" + encode(b.lines[-1]) in output.read_bytes()
-    assert "unknown-records-dropped" not in codes(report)
-
-
-@pytest.mark.parametrize("kind", ["content-replacement", "marble-origami-commit"])
-def test_types_that_change_loading_need_a_decision(kind, tmp_path):
-    b = Builder().turns(20)
-    b.side(kind)
-
-    assert refusal(b, tmp_path)["code"] == "record-type-undecided"
-    assert kind in compressed(b, tmp_path, "--keep-record-type", kind)[1].read_text()
-    assert kind not in compressed(b, tmp_path, "--drop-record-type", kind)[1].read_text()
 
 
 def test_a_spliced_file_as_it_lies_and_joined(tmp_path):

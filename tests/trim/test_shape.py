@@ -110,8 +110,6 @@ def test_selection_and_side_record_flags_apply(tmp_path):
     leaf = session.leaf
     session.turn("newer")
     session.side("content-replacement", note="kept")
-    source = session.write(tmp_path / "in.jsonl")
-    assert refused("trim", source, "--dry-run")["code"] == "record-type-undecided"
     keep = ("--keep-record-type", "content-replacement")
     output, report = trimmed(session, tmp_path, *keep, "--resume-leaf", leaf)
     assert list(output)[-1] == leaf

@@ -15,6 +15,7 @@ from ...transcript.boundary import LINEAGE_KEY, METADATA, PRESERVED_LIST, PRESER
 from ...transcript.parsing import as_object
 from ...transcript.record_types import CONTEXT_USAGE
 from ...transcript.spans import DELETE, Edit
+from ..huge_copies import HUGE, huge_copy_edits
 from ..side_records import PHYSICAL_TAIL, require_decided, surroundings
 from .choosing import chosen
 from .recency import DEFAULT_KEEP_RECENT, first_recent
@@ -75,6 +76,11 @@ def plan_trim(conversation: Conversation, options: TrimOptions, source_path: str
     characters = Characters(thinking + rest, max(rest - sum(r.characters for r in removals), 0))
     changes = edits_by_line(removals)
     del removals
+    for record in (record for record in live if record.length >= HUGE):
+        planned = changes.get(record.line, ())
+        if planned is not None and (edits := huge_copy_edits(transcript, record, planned)):
+            changes[record.line] = (*planned, *edits)
+            counts[RemovalKind.COPY] += 1
 
     leaf = conversation.leaf.uuid if conversation.leaf else ""
     current = Round(number, "trim", source_path, transcript.fingerprint, leaf, conversation.mode)
@@ -98,7 +104,7 @@ def _plan(
     as_it_lies = conversation.mode is Mode.PHYSICAL_TAIL
     if as_it_lies:  # There, preserved records still stand before their boundary.
         kept.sort(key=lambda record: not record.flags & (Flag.BOUNDARY | Flag.SUMMARY))
-    around = surroundings(conversation, options.side_records, kept, kept[-1].uuid)
+    around = surroundings(conversation, options.side_records, kept, kept[-1].uuid, changes)
     steps, parent = list(around.before), None
     for record in kept:
         edits = changes.pop(record.line, None) or ()
