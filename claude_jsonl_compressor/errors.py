@@ -46,3 +46,10 @@ class Interrupted(CompressorError):
     """The run was interrupted before it changed anything."""
 
     code = "interrupted"
+
+
+class ReportFailed(CompressorError):
+    """The change was made, but its report could not be written or printed."""
+
+    code = "report-failed"
+    exit_status = 3

@@ -4,19 +4,18 @@ import gc
 import json
 import sys
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 import typer
 
-from ..errors import CompressorError, Interrupted, UsageError
+from ..errors import CompressorError, FileAccessError, Interrupted, ReportFailed, UsageError
 from ..operations.files import explained_io
-from ..transaction import interruptible_until_commit
+from ..transaction import has_committed, interruptible_until_commit
 from .app import build_app
 from .flag_form import as_command
-from .terminal import showing_progress, write
+from .suggestions import following_on, make_runnable
+from .terminal import prepare_streams, showing_progress, write
 from .wiring import Reply
-
-_WROTE_BUT_COULD_NOT_REPORT = 3
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -24,12 +23,14 @@ def main(argv: Sequence[str] | None = None) -> int:
     as_json = "--json" in arguments
     if argv is None and arguments[:1] != ["mcp"]:
         gc.disable()  # A process that runs one command gains nothing by looking for cycles.
-    with interruptible_until_commit():
+    with interruptible_until_commit(), ExitStack() as run:
         try:
-            root = typer.main.get_command(build_app("".join(arguments[:1])))
-            if routed := as_command(arguments, root):
-                arguments, as_json = routed, True
             with explained_io(), showing_progress():
+                prepare_streams()
+                root = typer.main.get_command(build_app("".join(arguments[:1])))
+                if routed := as_command(arguments, root):
+                    arguments, as_json = routed, True
+                run.enter_context(following_on(arguments))
                 reply = root.main(arguments or ["--help"], standalone_mode=False)
             return _show(reply, as_json) if isinstance(reply, Reply) else int(reply or 0)
         except typer.TyperException as error:
@@ -38,6 +39,10 @@ def main(argv: Sequence[str] | None = None) -> int:
             return _fail(error, as_json)
         except KeyboardInterrupt:
             return _fail(Interrupted("Interrupted. Nothing was changed."), as_json)
+        except Exception as error:
+            if not has_committed():
+                raise
+            return _fail(_after_the_change(repr(error)), as_json)
 
 
 def repair_read_pages(argv: Sequence[str] | None = None) -> int:
@@ -52,15 +57,30 @@ def _show(reply: Reply, as_json: bool) -> int:
         write(sys.stdout, json.dumps(reply.result.to_json(), indent=1) if as_json else reply.text)
     except BrokenPipeError:
         pass
-    except OSError:
-        return _WROTE_BUT_COULD_NOT_REPORT if reply.changed_something else 1
+    except OSError as error:
+        failure = FileAccessError(f"Could not print the result: {error.strerror or error}.")
+        changed = reply.changed_something
+        return _fail(_after_the_change(failure.cause) if changed else failure, as_json=False)
     return 0 if reply.result.ok else 1
 
 
 def _fail(error: CompressorError, as_json: bool) -> int:
-    with suppress(OSError):
+    if has_committed() and error.exit_status < ReportFailed.exit_status:
+        error = _after_the_change(error.cause)
+    # Whatever else goes wrong now, the status must still be true.
+    with suppress(Exception):
+        make_runnable(error)
+    with suppress(Exception):
         if as_json:
             write(sys.stdout, json.dumps(error.to_json(), indent=1, default=str))
         else:
             write(sys.stderr, f"error [{error.code}]: {error}")
     return error.exit_status
+
+
+def _after_the_change(cause: str) -> ReportFailed:
+    return ReportFailed(
+        f"The change was made, but could not be reported. {cause}",
+        remedy="`cjc list` and `cjc backups --all` show what is there now.",
+        operation_state="committed-report-failed",
+    )

@@ -2,7 +2,8 @@
 
 from ..operations.reports import RewriteReport
 from ..plan import Fate
-from .terminal import command_line, finding_line, resume_command, size, wrapped
+from .suggestions import restore_command, resume_command
+from .terminal import finding_line, size, wrapped
 from .wiring import Reply
 
 _HEADLINES = {
@@ -55,6 +56,5 @@ def _next_steps(report: RewriteReport) -> list[str]:
         return []
     steps = [f"Next: {resume_command(written.path)}"]
     if report.operation_state == "committed" and written.backup:
-        undo = ("restore", written.path, "--backup", written.backup, "--confirm-session-closed")
-        steps.append(f"Undo: {command_line(*undo)}")
+        steps.append(f"Undo: {restore_command(written.path, written.backup)}")
     return steps

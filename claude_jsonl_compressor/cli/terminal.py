@@ -1,9 +1,8 @@
 """Printing. Transcript text goes through no markup, and loses its terminal escapes."""
 
+import io
 import os
-import shlex
 import shutil
-import subprocess
 import sys
 import textwrap
 from collections.abc import Iterator
@@ -14,11 +13,22 @@ from typing import TYPE_CHECKING, TextIO
 from ..findings import Finding
 from ..progress import Listener, listening
 from ..text import printable
+from ..transaction import shell_words as shell_words
+from .suggestions import command_line as command_line
 
 if TYPE_CHECKING:
     from rich.progress import Progress
 
-_PROGRAM = "claude-jsonl-compressor"
+
+def prepare_streams() -> None:
+    """A closed stream discards what it is given. A pipe or a file gets UTF-8, on any system."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        stream = getattr(sys, name)
+        if stream is None:
+            # In this order, each also takes the closed one's number, which no session then gets.
+            setattr(sys, name, Path(os.devnull).open(mode, encoding="utf-8"))  # noqa: SIM115
+        elif mode == "w" and isinstance(stream, io.TextIOWrapper) and not stream.isatty():
+            stream.reconfigure(encoding="utf-8", errors=stream.errors, newline="\n")
 
 
 def write(stream: TextIO, text: str) -> None:
@@ -53,26 +63,6 @@ def size(count: int) -> str:
 def finding_line(finding: Finding) -> str:
     place = f" (line {finding.line})" if finding.line else ""
     return f"{finding.severity}{place}: {finding.message} {finding.remedy}".rstrip()
-
-
-def command_line(*arguments: str | Path) -> str:
-    """A call of this program that can be pasted into a shell."""
-    program = os.environ.get("CLAUDE_JSONL_COMPRESSOR_COMMAND")
-    if program is None or shutil.which("cjc"):
-        program = "cjc" if shutil.which("cjc") else _PROGRAM
-    return shell_words(program, *arguments)
-
-
-def resume_command(session: Path) -> str:
-    """Inside Claude Code, a second `claude` would only nest."""
-    if os.environ.get("CLAUDE_CODE_SESSION_ID"):
-        return f"/resume {session.stem}"
-    return shell_words("claude", "--resume", session.stem)
-
-
-def shell_words(*arguments: str | Path) -> str:
-    words = [str(argument) for argument in arguments]
-    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
 
 
 class _OnStandardError(Listener):

@@ -6,7 +6,9 @@ from pathlib import Path
 from ..results import Result
 from ..store import Environment, SessionEntry, describe_session, find_session
 from ..transaction import make_backup
+from .backup_lock import keeping_backups
 from .files import explained_io
+from .list import with_context
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,6 +25,9 @@ def find(
     """Locate exactly one session; with `backup`, also make a numbered, verified copy of it."""
     env = env or Environment.current()
     path = find_session(query, env, scan_titles=scan_titles)
-    entry = describe_session(path, env)
-    made = make_backup(path, lock_dir=env.state_dir / "locks") if backup else None
+    entry = with_context(describe_session(path, env))
+    made = None
+    if backup:
+        with keeping_backups(path, None, env):
+            made = make_backup(path, lock_dir=env.state_dir / "locks")
     return FoundSession(session=entry, backup=made)

@@ -1,12 +1,19 @@
 """`list`: the sessions in the projects folder."""
 
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
+from ..errors import CompressorError
 from ..options import require_at_least
 from ..results import Result
 from ..store import Environment, SessionEntry
 from ..store import list_sessions as stored_sessions
+from ..store.marked import marked_lines
+from ..transcript import open_transcript
 from .files import explained_io
+
+# Far more than any window holds, so hardly the size of a trimmed session that can be resumed.
+_LARGEST_ESTIMATED = 64 << 20
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,8 +26,20 @@ class SessionList(Result):
 def list_sessions(
     *, project: str | None = None, limit: int | None = None, env: Environment | None = None
 ) -> SessionList:
-    """Newest first, reading only the ends of each file. A limit of 0 is none."""
+    """Newest first. Only a freshly trimmed file is read beyond its ends. A limit of 0 is none."""
     require_at_least("--limit", limit, 0)
-    return SessionList(
-        sessions=stored_sessions(env or Environment.current(), project, limit or None)
-    )
+    entries = stored_sessions(env or Environment.current(), project, limit or None)
+    return SessionList(sessions=list(map(with_context, entries)))
+
+
+def with_context(entry: SessionEntry) -> SessionEntry:
+    """A trim zeroes the usage that the replies report, so what it left has to be counted."""
+    if entry.context_tokens is None and entry.size <= _LARGEST_ESTIMATED:
+        with suppress(CompressorError, OSError):
+            if any(marked_lines(entry.path)):
+                from ..topology import load  # Slow to import, and seldom needed.
+
+                with open_transcript(entry.path) as transcript:
+                    tokens = load(transcript).tokens
+                return replace(entry, context_tokens=tokens, context_estimated=True)
+    return entry

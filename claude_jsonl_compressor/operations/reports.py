@@ -7,7 +7,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import Literal, TypeVar
 
-from ..errors import CompressorError
+from ..errors import CompressorError, ReportFailed
 from ..findings import Finding
 from ..plan import Fate, Plan
 from ..results import Result, jsonable
@@ -72,13 +72,6 @@ class RewriteReport(Result):
 R = TypeVar("R", bound=RewriteReport)
 
 
-class ReportFailed(CompressorError):
-    """The session was written, but its report could not be."""
-
-    code = "report-failed"
-    exit_status = 3
-
-
 def report_paths(stem: Path) -> tuple[Path, Path]:
     return stem.with_name(f"{stem.name}.report.md"), stem.with_name(f"{stem.name}.validation.json")
 
@@ -91,7 +84,7 @@ def save_reports(report: R, stem: Path, fates: list[Fate]) -> R:
     try:
         write_file(for_people, [markdown(report, fates).encode(errors="replace")])
         write_file(for_programs, [json.dumps(report.to_json(), indent=1).encode(), b"\n"])
-    except (CompressorError, OSError) as error:
+    except Exception as error:  # Of any kind: the caller must learn that the session changed.
         backup, old, new = report.written.backup, report.before.sha256, report.after.sha256
         cause = error.cause if isinstance(error, CompressorError) else error
         raise ReportFailed(

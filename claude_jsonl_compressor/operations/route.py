@@ -1,5 +1,6 @@
 """A destination's guards, and the paths that follow from it. All before any long work is done."""
 
+import os
 import re
 import uuid
 from dataclasses import dataclass, replace
@@ -85,7 +86,8 @@ class Route:
             session_id=new_id,
             path=path,
             reports=reports,
-            source_home=source_home,
+            # A session holds only valid text. The path is a hint, and the file's name survives.
+            source_home=Path(os.fsencode(source_home).decode(errors="replace")),
         )
 
 

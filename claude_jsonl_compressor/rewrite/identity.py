@@ -2,7 +2,9 @@
 
 import re
 from dataclasses import replace
+from pathlib import Path
 
+from ..history.titles import title_of
 from ..plan import Fate, Plan, Step
 from ..text import one_line
 from ..topology import Conversation
@@ -12,8 +14,10 @@ from ..transcript.spans import Edit
 _DONE = {"compress": "compressed", "trim": "trimmed", "repair": "repaired"}
 
 
-def fork_title(source: Conversation, operation: str, session_id: str) -> str:
-    title = source.title() or source.session_id[:8]
+def fork_title(
+    source: Conversation, operation: str, session_id: str, original: Path | None = None
+) -> str:
+    title = title_of(original or Path(source.transcript.file.name), source) or source.session_id[:8]
     title = re.sub(rf" \((?:{'|'.join(_DONE.values())}) [0-9a-f]+\)$", "", title)
     return f"{one_line(title, 80)} ({_DONE[operation]} {session_id[:4]})"
 

@@ -1,15 +1,16 @@
 """What the two ends of a session file tell, at a cost that does not grow with the file."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 
 from ..text import one_line
-from ..transcript.boundary import Boundary, plausible_count
+from ..transcript.boundary import LINEAGE_KEY, Boundary, plausible_count
 from ..transcript.errors import LimitExceeded
-from ..transcript.parsing import Json, as_object, parse_line
+from ..transcript.parsing import Json, as_list, as_object, as_text, parse_line
 from ..transcript.record_types import SYNTHETIC_MODEL, TITLES
 from ..transcript.speech import person_words
 from ..transcript.tokens import context_in_use
@@ -18,6 +19,7 @@ _WINDOW = 64 * 1024
 # One pasted image or logged request can push the last reply out of the first window.
 _WIDE_WINDOW = 2 * 1024 * 1024
 _TITLE_LENGTH = 200
+_LAST_PROMPT = ("last-prompt", "lastPrompt")
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,8 +36,21 @@ class Ends:
         return None
 
     def directory(self) -> str | None:
-        values = (record.get("cwd") for record in self.head + self.tail)
-        return next((value for value in values if value and isinstance(value, str)), None)
+        return _first_text(record.get("cwd") for record in self.head + self.tail)
+
+    def session_id(self) -> str | None:
+        return _first_text(record.get("sessionId") for record in reversed(self.head + self.tail))
+
+    def source_paths(self) -> Iterator[str]:
+        """Where our rewrites of this session say that they put their backups."""
+        for record in self.head:
+            if ours := as_object(record.get(LINEAGE_KEY)) or Boundary.of(record).ours:
+                for round_ in map(as_object, [ours, *as_list(ours.get("earlierRounds"))]):
+                    yield as_text(as_object(round_.get("source")).get("path"))
+
+    def branched_from(self) -> str | None:
+        """The client's /branch says so on each record that it copies."""
+        return _first_text(as_object(r.get("forkedFrom")).get("sessionId") for r in self.head)
 
 
 def read_ends(path: Path) -> Ends:
@@ -64,12 +79,22 @@ def read_object(path: Path) -> Json:
     return {}
 
 
+def given_title(path: Path, ends: Ends) -> str | None:
+    """One that the user or the client gave it, in the order of the client's resume picker."""
+    custom, automatic = TITLES
+    return _first_title(
+        [
+            ends.last_text(*custom),
+            read_object(path.parent / path.stem / "custom-title.json").get(custom[1]),
+            ends.last_text(*automatic),
+            None if ends.last_text(*_LAST_PROMPT) else ends.last_text("summary", "summary"),
+        ]
+    )
+
+
 def title_of(path: Path, ends: Ends) -> str | None:
-    """In the order of the client's resume picker."""
-    for text in _title_candidates(path, ends):
-        if isinstance(text, str) and (title := one_line(text, _TITLE_LENGTH)):
-            return title
-    return None
+    """Failing a given one, the last prompt where the client notes it, or else the first."""
+    return given_title(path, ends) or _first_title(_prompts(ends))
 
 
 def context_tokens(ends: Ends) -> int | None:
@@ -93,15 +118,37 @@ def context_tokens(ends: Ends) -> int | None:
     return _usage(reply)
 
 
-def _title_candidates(path: Path, ends: Ends) -> Iterator[object]:
-    custom, automatic = TITLES
-    yield ends.last_text(*custom)
-    yield read_object(path.parent / path.stem / "custom-title.json").get(custom[1])
-    yield ends.last_text(*automatic)
-    yield ends.last_text("last-prompt", "lastPrompt")
-    yield ends.last_text("summary", "summary")
-    prompts = [person_words(record) for record in ends.head if record.get("type") == "user"]
-    yield from sorted(prompts, key=lambda words: words.startswith(("/", "!")))
+def _first_text(values: Iterable[object]) -> str | None:
+    return next((value for value in values if value and isinstance(value, str)), None)
+
+
+def _first_title(candidates: Iterable[object]) -> str | None:
+    titles = (one_line(text, _TITLE_LENGTH) for text in candidates if isinstance(text, str))
+    return next(filter(None, titles), None)
+
+
+def _prompts(ends: Ends) -> Iterator[str]:
+    if noted := ends.last_text(*_LAST_PROMPT):
+        # The note lags behind, and may name a prompt that has been rewound since.
+        since = takewhile(lambda record: _LAST_PROMPT[1] not in record, reversed(ends.tail))
+        yield from (words for words in _typed(since) if not _is_command(words))
+        yield noted
+    # A rewind to the first prompt starts the conversation afresh.
+    starts = [at for at, record in enumerate(ends.head) if _starts_afresh(record)]
+    yield from sorted(_typed(ends.head[max(starts, default=0) :]), key=_is_command)
+
+
+def _typed(records: Iterable[Json]) -> Iterator[str]:
+    mine = (r for r in records if r.get("type") == "user" and not r.get("isSidechain"))
+    return (person_words(record) for record in mine if "toolUseResult" not in record)
+
+
+def _is_command(words: str) -> bool:
+    return words.startswith(("/", "!"))
+
+
+def _starts_afresh(record: Json) -> bool:
+    return record.get("parentUuid", "") is None and any(_typed([record]))
 
 
 def _records(data: bytes) -> list[Json]:

@@ -6,6 +6,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from ..errors import FileAccessError
+from ..transaction.names import backup_name
+from . import head_and_tail
 from .environment import Environment
 from .head_and_tail import Ends, context_tokens, read_ends, title_of
 from .projects import session_paths
@@ -24,6 +26,10 @@ class SessionEntry:
     size: int
     context_tokens: int | None
     open: bool
+    forked_from: str | None = None
+    """The id of the session that --fork or the client's /branch made it from."""
+    context_estimated: bool = False
+    """After a trim, until the next reply: our estimate for the messages alone."""
 
 
 def list_sessions(
@@ -51,8 +57,13 @@ def session_title(path: Path) -> str | None:
     return title_of(path, _ends(path))
 
 
+def given_title(path: Path) -> str | None:
+    """The same, but never one that is only a prompt."""
+    return head_and_tail.given_title(path, _ends(path))
+
+
 def _ends(path: Path) -> Ends:
-    with suppress(OSError):
+    with suppress(OSError, ValueError):
         if path.is_file():
             return read_ends(path)
     return Ends([], [])
@@ -69,4 +80,16 @@ def _entry(path: Path, registry: Registry) -> SessionEntry:
         size=status.st_size,
         context_tokens=context_tokens(ends),
         open=registry.holder(path) is not None,
+        forked_from=_origin(path, ends),
     )
+
+
+def _origin(path: Path, ends: Ends) -> str | None:
+    """A fork's first backup is a copy of the original, with the original's id in it."""
+    first = backup_name(path.name, 0)
+    # It may be in a --backup-dir, which the fork's own metadata names.
+    hints = map(Path, ends.source_paths())
+    for backup in [path.with_name(first), *(hint for hint in hints if hint.name == first)]:
+        if source := _ends(backup).session_id():
+            return source if source.lower() != path.stem.lower() else ends.branched_from()
+    return ends.branched_from()

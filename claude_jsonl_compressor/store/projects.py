@@ -35,6 +35,12 @@ def session_paths(env: Environment, project: str | None = None) -> list[Path]:
     return _sessions_in([folder for folder in folders if part in folder.name.lower()])
 
 
+def projects_folders(env: Environment) -> list[Path]:
+    """The one in use, then any other whose sessions may have their backups in it."""
+    around = [env.projects_dir.parent] * (env.projects_dir.parent.name == "projects")
+    return list(dict.fromkeys([env.projects_dir, *around, env.config_dir / "projects"]))
+
+
 def directory_sessions(env: Environment, directory: Path) -> list[Path]:
     """The sessions that were started in this working directory, newest first.
 

@@ -61,7 +61,7 @@ def _copy_checkpoints(history: Path, target: Path) -> int:
         for path in checkpoints:
             # With its mode, which a rewind restores, and its time: the client takes a file for
             # unchanged if it has the checkpoint's size and is older than it.
-            shutil.copy2(path, target / path.name)
+            shutil.copystat(path, shutil.copyfile(path, target / path.name))
     except BaseException:
         shutil.rmtree(target, ignore_errors=True)
         raise

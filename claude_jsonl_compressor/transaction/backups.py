@@ -1,7 +1,6 @@
-"""Numbered backups: `<file>.backup`, `<file>.backup1` and so on. None is ever overwritten."""
+"""Making and listing the numbered backups of a session. None is ever overwritten."""
 
 import os
-import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -13,6 +12,8 @@ from . import system
 from .errors import WriteNotVerified, explained, source_changed
 from .interrupts import deferred_interrupts, mark_committed, stop_if_interrupted
 from .lock import locked
+from .names import backup_name, backups_in
+from .sharing import share_identical
 from .stage import clear_leftovers, ensure_folder, fingerprint, staged
 
 
@@ -33,16 +34,10 @@ class Backups:
         return cls(real, backup_dir.absolute() if backup_dir else real.parent)
 
     def path(self, number: int) -> Path:
-        return self.folder / f"{self.session.name}.backup{number or ''}"
+        return self.folder / backup_name(self.session.name, number)
 
     def _numbered(self) -> dict[int, os.stat_result]:
-        pattern = re.compile(re.escape(self.session.name) + r"\.backup([1-9][0-9]*)?")
-        try:
-            names = [path.name for path in self.folder.iterdir()]
-        except FileNotFoundError:
-            return {}
-        numbers = sorted(int(match[1] or 0) for match in map(pattern.fullmatch, names) if match)
-        return {n: status for n in numbers if (status := system.status_of(self.path(n)))}
+        return {each.number: each.status for each in backups_in(self.folder, self.session.name)}
 
     def _live_links(self) -> list[int]:
         """A run killed before its replace leaves a "backup" that is the live file itself."""
@@ -131,8 +126,8 @@ def make_backup(session: Path, *, lock_dir: Path, backup_dir: Path | None = None
     """Make a numbered, verified copy of a session, which may be open."""
     with deferred_interrupts(), explained(f"back up {session}"):
         backups = Backups.of(session, backup_dir)
-        with locked(backups.session, lock_dir) as file:
-            backups.clear_leftovers()
+        with locked(backups.session, lock_dir, backups.clear_leftovers) as file:
             backup = backups.snapshot(file)
             mark_committed()
+            share_identical(backup.parent, made=backup)
             return backup

@@ -1,4 +1,4 @@
-"""Files that replace no session: outputs, reports and forks."""
+"""Files that replace no session: outputs, reports, forks and sessions brought back."""
 
 import os
 import stat
@@ -7,11 +7,12 @@ from contextlib import ExitStack, suppress
 from io import FileIO
 from pathlib import Path
 
-from ..fingerprint import Fingerprint
+from ..fingerprint import Fingerprint, read_chunks
 from . import system
 from .backups import Backups
 from .errors import TargetExists, explained
 from .interrupts import deferred_interrupts, is_deferring, mark_committed, stop_if_interrupted
+from .sharing import share_identical
 from .stage import staged
 
 
@@ -70,7 +71,28 @@ def create_fork(
             raise
         mark_committed()
         system.sync_after_commit(path.parent)
+        share_identical(backup.parent, made=backup)
         return backup
+
+
+def bring_back(session: Path, backup: Path, content: Fingerprint) -> None:
+    """Create a deleted session as a copy of its backup, which must be `content`."""
+    with deferred_interrupts(), explained(f"create {session}"), ExitStack() as resources:
+        file = FileIO(backup)
+        resources.callback(system.close_quietly, file)
+        target = Path(os.path.realpath(session))  # A symlink may have outlived its file.
+        stage = resources.enter_context(staged(target, content.size))
+        stage.take_mode_and_owner(os.fstat(file.fileno()))
+        stage.fill(read_chunks(file, content.size), content)
+        stop_if_interrupted()
+        try:
+            stage.publish_new(target)
+        except FileExistsError:
+            raise TargetExists(
+                f"{session} has appeared meanwhile.", remedy="Run the command again."
+            ) from None
+        mark_committed()
+        system.sync_after_commit(target.parent)
 
 
 def _writable_target(path: Path) -> Path:

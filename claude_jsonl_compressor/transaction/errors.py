@@ -6,9 +6,11 @@ from pathlib import Path
 
 from ..errors import CompressorError, FileAccessError
 
+_HELD_ON_WINDOWS = (5, 32)  # Access denied, and a sharing violation.
+
 
 class SessionLocked(CompressorError):
-    """Another run of this tool is working on the same session."""
+    """Another run of this tool is working on the same session, or on the backups."""
 
     code = "session-locked"
 
@@ -77,7 +79,9 @@ def explained(action: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
+        advice = "Check the path, its permissions and the free space."
+        if getattr(error, "winerror", None) in _HELD_ON_WINDOWS:
+            advice = "If another program has the file open, close it and run the command again."
         raise FileAccessError(
-            f"Could not {action}: {error}.",
-            remedy="Nothing was changed. Check the path, its permissions and the free space.",
+            f"Could not {action}: {error}.", remedy=f"Nothing was changed. {advice}"
         ) from error

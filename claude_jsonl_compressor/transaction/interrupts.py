@@ -21,6 +21,7 @@ class _Watch:
     deferrals: int = 0
     pending: bool = False
     committed: bool = False
+    rolled_back: bool = False
 
     def on_signal(self, *_: object) -> None:
         if not self.deferrals and not self.committed:
@@ -100,3 +101,14 @@ def is_deferring() -> bool:
 def mark_committed() -> None:
     if _current.watch:
         _current.watch.committed = True
+
+
+def mark_rolled_back() -> None:
+    if _current.watch:
+        _current.watch.rolled_back = True
+
+
+def has_committed() -> bool:
+    """Whether this run has changed something, so that exit status 1 would be false."""
+    watch = _current.watch
+    return bool(watch and watch.committed and not watch.rolled_back)

@@ -1,9 +1,6 @@
 """Replace a live session so that no byte of it can be lost."""
 
 import os
-import shlex
-import subprocess
-import sys
 import time
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack, suppress
@@ -24,8 +21,10 @@ from .errors import (
     explained,
     source_changed,
 )
-from .interrupts import deferred_interrupts, mark_committed, stop_if_interrupted
+from .interrupts import deferred_interrupts, mark_committed, mark_rolled_back, stop_if_interrupted
 from .lock import locked
+from .sharing import share_identical
+from .shell import shell_words
 from .stage import Stage, fingerprint, staged
 
 # A writer that has looked the path up but not yet opened it shows in no lease.
@@ -60,13 +59,19 @@ def replace_session(
     """
     with deferred_interrupts(), explained(f"replace {session}"), ExitStack() as resources:
         backups = Backups.of(session, backup_dir)
-        old = resources.enter_context(locked(backups.session, lock_dir))
-        backups.clear_leftovers()
+
+        def tidy() -> None:
+            system.require_not_held(backups.session)
+            backups.clear_leftovers()
+
+        old = resources.enter_context(locked(backups.session, lock_dir, tidy))
         swap = _Swap(session, backups, old, source, candidate)
         stage = resources.enter_context(staged(backups.session, candidate.size))
         swap.prepare(stage, chunks)
         swap.commit(stage, precondition)
-        return swap.confirm()
+        done = swap.confirm()
+        share_identical(done.backup.parent, made=done.backup, keep_made=True)
+        return done
 
 
 class _Swap:
@@ -124,7 +129,7 @@ class _Swap:
         try:
             has_writer = self._wait_for_writers()
             late_bytes = self._keep_late_lines()
-        except OSError as error:
+        except (OSError, CompressorError) as error:
             cause = f"The session was replaced, but the check for late lines failed: {error}."
             raise self._attention(ReplacementUnconfirmed, cause) from error
         if late_bytes:
@@ -163,6 +168,8 @@ class _Swap:
     def _drop_backup(self) -> None:
         # If another program took the session away, the backup is all that is left of it.
         with suppress(OSError):
+            if not system.RENAMES_OPEN_FILES:
+                self.old.close()
             twin = self.backup.lstat() if self.is_link else self.before
             if system.names_file(self.path, twin):
                 self.backup.unlink()
@@ -219,6 +226,7 @@ class _Swap:
                 f"and the original could not be put back: {error}."
             )
             return self._attention(RollbackFailed, cause)
+        mark_rolled_back()
         cause = "The replaced session did not read back as it was written; the original is back."
         with suppress(OSError):
             if rejected and (late_bytes := rejected.stat().st_size - self.candidate.size) > 0:
@@ -242,9 +250,8 @@ class _Swap:
     def _attention(
         self, kind: type[CompressorError], cause: str, **details: Any
     ) -> CompressorError:
-        words = ["cjc", "restore", str(self.name), "--backup", str(self.backup)]
-        words.append("--confirm-session-closed")
-        command = subprocess.list2cmdline(words) if sys.platform == "win32" else shlex.join(words)
+        flags = ("--backup", self.backup, "--confirm-session-closed")
+        command = shell_words("cjc", "restore", self.name, *flags)
         advice = f"The backup is {self.backup}. To go back to it, close the session and run"
         return kind(
             cause,

@@ -109,7 +109,7 @@ def staged(target: Path, size: int = 0) -> Iterator[Stage]:
         clear_leftovers(target)
         _require_space(target.parent, size)
         while True:
-            path = target.with_name(f"{_prefix(target)}{os.urandom(6).hex()}.stage")
+            path = stage_path(target)
             file = FileIO(path, "x+", opener=lambda name, flags: os.open(name, flags, 0o600))
             try:
                 # Until it is locked, another run may take it for a leftover.
@@ -139,11 +139,17 @@ def _remove_if_abandoned(path: Path, target: Path) -> None:
         already_published = status.st_nlink > 1
         unowned = already_published or system.try_lock(file)
         if unowned:
+            if not system.RENAMES_OPEN_FILES:
+                file.close()
             path.unlink()
     if unowned is None:
         is_old = time.time() - status.st_mtime > _ABANDONED_AFTER_SECONDS
         if is_old or path.name.startswith(_prefix(target)):
             path.unlink()
+
+
+def stage_path(target: Path) -> Path:
+    return target.with_name(f"{_prefix(target)}{os.urandom(6).hex()}.stage")
 
 
 def _prefix(target: Path) -> str:

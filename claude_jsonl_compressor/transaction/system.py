@@ -5,6 +5,7 @@ import os
 import signal
 import sys
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from io import FileIO
 from pathlib import Path
@@ -65,13 +66,23 @@ def close_quietly(file: FileIO) -> None:
 
 
 def replace(source: Path, target: Path) -> None:
+    _patiently(lambda: source.replace(target))
+
+
+def require_not_held(path: Path) -> None:
+    """Fail now where the replacement would: by then its link could not be removed either."""
+    if sys.platform == "win32":
+        _patiently(lambda: path.rename(path))
+
+
+def _patiently(rename: Callable[[], object]) -> None:
     # On Windows, virus scanners and indexers hold a fresh file for a moment.
     for delay in () if RENAMES_OPEN_FILES else _REPLACE_RETRY_DELAYS:
         with suppress(PermissionError):
-            source.replace(target)
+            rename()
             return
         time.sleep(delay)
-    source.replace(target)
+    rename()
 
 
 def try_link(source: Path, target: Path) -> bool:
@@ -98,12 +109,12 @@ def names_file(path: Path, file: os.stat_result) -> bool:
     return found is not None and os.path.samestat(found, file)
 
 
-def try_lock(file: FileIO) -> bool | None:
+def try_lock(file: FileIO | int, *, shared: bool = False) -> bool | None:
     """Lock a file until it is closed. None where the platform has no such lock."""
     if sys.platform == "win32":
         return None
     try:
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        fcntl.flock(file, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
     except BlockingIOError:
         return False
     except OSError as error:

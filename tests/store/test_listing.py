@@ -41,6 +41,8 @@ def test_entries_are_newest_first(add, env):
         "size": old.stat().st_size,
         "context_tokens": 300,
         "open": False,
+        "forked_from": None,
+        "context_estimated": False,
     }
 
 

@@ -26,6 +26,8 @@ def isolate() -> None:
     outer_config = os.environ.setdefault(OUTER_CONFIG, os.environ.get("CLAUDE_CONFIG_DIR", ""))
     for name in [name for name in os.environ if name.startswith(STRIPPED)]:
         del os.environ[name]
+    # Printed commands are then the same whether or not the tool is installed.
+    os.environ["CLAUDE_JSONL_COMPRESSOR_COMMAND"] = "cjc"
 
     scratch = Path(tempfile.mkdtemp(prefix="suite-"))
     owner = os.getpid()

@@ -43,6 +43,8 @@ class Home:
             "XDG_DATA_HOME": self.path / ".local" / "share",
             "XDG_STATE_HOME": self.path / ".local" / "state",
             "XDG_RUNTIME_DIR": self.path / "tmp",
+            "LOCALAPPDATA": self.path / "AppData",
+            "WIN_PD_OVERRIDE_LOCAL_APPDATA": self.path / "AppData",
         }
         return {name: str(folder) for name, folder in folders.items()}
 

@@ -1,0 +1,140 @@
+"""The commands that a run suggests. Each must run as printed."""
+
+import os
+import re
+import shutil
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import typer
+
+from ..errors import CompressorError
+from ..options import Cut, Evidence, Selection, SideRecords
+from ..store import Environment, find_session
+from ..transaction import shell_words
+from .app import build_app
+
+_NAMES = ("cjc", "claude-jsonl-compressor")
+_FOLDERS = ("--root", "--backup-dir")
+# Each field is the flag of the same name.
+_OPTIONS = tuple(
+    f"--{field.name.replace('_', '-')}"
+    for group in (Selection, Cut, SideRecords, Evidence)
+    for field in fields(group)
+)
+_IN_A_REMEDY = re.compile(r"`cjc ([a-z][a-z -]*)`")
+_running: ContextVar[tuple[str, ...]] = ContextVar("running", default=())
+
+
+@contextmanager
+def following_on(arguments: list[str]) -> Iterator[None]:
+    """Commands suggested in this block take over what they need of these arguments."""
+    token = _running.set(tuple(arguments))
+    try:
+        yield
+    finally:
+        _running.reset(token)
+
+
+def command_line(*arguments: str | Path) -> str:
+    """A call of this program, with this run's folders and options where that command takes them."""
+    wanted = _FOLDERS if "--pack" in arguments else _FOLDERS + _OPTIONS  # A pack has the options.
+    given = _given([flag for flag in wanted if flag not in arguments])
+    taken = {f for p in _command(str(arguments[0])).params for f in p.opts} if given else set()
+    carried = [word for flag, words in given.items() if flag in taken for word in words]
+    at = arguments.index("--") if "--" in arguments else len(arguments)
+    return shell_words(*_program(), *arguments[:at], *carried, *arguments[at:])
+
+
+def session_argument(path: Path) -> str | Path:
+    """The start of its id, where that finds it."""
+    root = _given(["--root"]).get("--root")
+    with suppress(CompressorError):
+        if (
+            find_session(path.stem[:8], Environment.current(Path(root[1]) if root else None))
+            == path
+        ):
+            return path if path.stem.startswith("-") else path.stem[:8]
+    return path
+
+
+def resume_command(session: Path) -> str:
+    """Inside Claude Code, a second `claude` would only nest."""
+    if os.environ.get("CLAUDE_CODE_SESSION_ID"):
+        return f"/resume {session.stem}"
+    return shell_words("claude", "--resume", session.stem)
+
+
+def make_runnable(error: CompressorError) -> None:
+    """Lower layers write plain `cjc`, not knowing how this run was started."""
+    remedy = _IN_A_REMEDY.sub(lambda found: f"`{command_line(*found[1].split())}`", error.remedy)
+    if plain := error.details.get("restore_command"):
+        session, backup = Path(error.details["session"]), Path(error.details["backup"])
+        error.details["restore_command"] = restore_command(session, backup)
+        remedy = remedy.replace(plain, error.details["restore_command"])
+    if remedy != error.remedy:
+        error.args = (str(error).replace(error.remedy, remedy),)
+        error.remedy = remedy
+
+
+def restore_command(session: Path, backup: Path) -> str:
+    return command_line("restore", session, "--backup", backup, "--confirm-session-closed")
+
+
+def _command(name: str) -> Any:
+    root: Any = typer.main.get_command(build_app(name))
+    return root.commands.get(name, root)
+
+
+def _given(flags: list[str]) -> dict[str, list[str | Path]]:
+    """Those of `flags` that this run has, each with the words that give it again."""
+    name, *arguments = _running.get() or ("",)
+    if {argument.partition("=")[0] for argument in arguments}.isdisjoint(flags):
+        return {}
+    command = _command(name)
+    context = command.make_context(name, arguments, resilient_parsing=True)
+    found: dict[str, list[str | Path]] = {}
+    for parameter in command.params:
+        flag, how = parameter.opts[0], context.get_parameter_source(parameter.name)
+        if flag in flags and how and how.name == "COMMANDLINE":
+            value = context.params[parameter.name]
+            if flag in _FOLDERS:  # An undo may be run much later, from another folder.
+                found[flag] = [flag, Environment.current().absolute(value)]
+            elif parameter.is_flag:
+                found[flag] = [flag]
+            else:
+                values = value if parameter.multiple else [value]
+                found[flag] = [word for each in values for word in (flag, str(each))]
+    return found
+
+
+def _program() -> list[str | Path]:
+    if _on_path(_NAMES[0]):
+        return [_NAMES[0]]
+    if launcher := os.environ.get("CLAUDE_JSONL_COMPRESSOR_COMMAND"):
+        return _started(Path(launcher)) if Path(launcher).is_absolute() else [launcher]
+    if _on_path(_NAMES[1]):
+        return [_NAMES[1]]
+    started = Path(sys.argv[0]).absolute()
+    if started.stem in _NAMES and (script := shutil.which(started)):
+        return _started(Path(script))
+    return [Path(sys.executable), "-m", "claude_jsonl_compressor"]
+
+
+def _on_path(name: str) -> bool:
+    found = shutil.which(name)
+    return found is not None and _is_program(Path(found))
+
+
+def _started(script: Path) -> list[str | Path]:
+    return [script] if _is_program(script) else [Path(sys.executable), script]
+
+
+def _is_program(path: Path) -> bool:
+    """Windows goes by the extension, and knows no `#!`."""
+    return bool(path.suffix) if sys.platform == "win32" else os.access(path, os.X_OK)

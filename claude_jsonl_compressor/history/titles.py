@@ -1,0 +1,31 @@
+"""A session's title, for the files that we write."""
+
+from pathlib import Path
+
+from ..store.listing import given_title, session_title
+from ..text import one_line
+from ..topology import Conversation
+from ..transcript import Flag, Record
+from .compactions import earlier_history
+
+_COMPARED = 150  # The client stores only the start of a prompt as its title.
+
+
+def title_of(path: Path, conversation: Conversation) -> str:
+    """The title that `list` shows, unless that is a prompt which was rewound. May be empty."""
+    if title := given_title(path):
+        return title
+    listed = session_title(path) or ""
+    start = listed.removesuffix("…")[:_COMPARED]
+
+    def prompts(records: list[Record]) -> list[str]:
+        spoken = (record for record in records if record.flags & Flag.PERSON)
+        return [one_line(conversation.transcript.words(record), 200) for record in spoken]
+
+    live = prompts(conversation.records)
+    if start and (
+        any(start in words for words in live)
+        or any(start in words for part in earlier_history(conversation) for words in prompts(part))
+    ):
+        return listed
+    return next((words for words in live if words[:1] not in "/!"), "")
