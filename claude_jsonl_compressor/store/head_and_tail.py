@@ -4,7 +4,6 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import takewhile
 from pathlib import Path
 
 from ..text import one_line
@@ -128,11 +127,14 @@ def _first_title(candidates: Iterable[object]) -> str | None:
 
 
 def _prompts(ends: Ends) -> Iterator[str]:
-    if noted := ends.last_text(*_LAST_PROMPT):
-        # The note lags behind, and may name a prompt that has been rewound since.
-        since = takewhile(lambda record: _LAST_PROMPT[1] not in record, reversed(ends.tail))
-        yield from (words for words in _typed(since) if not _is_command(words))
-        yield noted
+    noted = ""
+    for record in ends.head + ends.tail:
+        if record.get("type") == _LAST_PROMPT[0]:
+            # After a rewind the client writes an explicit one, and the note may be of a lost turn.
+            noted = as_text(record.get(_LAST_PROMPT[1])) or (
+                "" if record.get("explicit") else noted
+            )
+    yield noted
     # A rewind to the first prompt starts the conversation afresh.
     starts = [at for at, record in enumerate(ends.head) if _starts_afresh(record)]
     yield from sorted(_typed(ends.head[max(starts, default=0) :]), key=_is_command)
