@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from ..store.settings import Settings
 from ..topology import Conversation
 from .compactions import History, find_history
 from .composition import Contents, Item, KindShare, ToolShare
@@ -23,10 +24,10 @@ class Analysis:
     advice: Advice
 
 
-def analyze_context(conversation: Conversation, window: int | None) -> Analysis:
+def analyze_context(conversation: Conversation, settings: Settings, window: int | None) -> Analysis:
     savings = estimate_savings(conversation)
     history = find_history(conversation.transcript)
-    gauge = read_gauge(conversation, history, window)
+    gauge = read_gauge(conversation, history, settings, window)
     contents = Contents(conversation.transcript, conversation.records)
     return Analysis(
         conversation=conversation,

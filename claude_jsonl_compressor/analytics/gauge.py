@@ -1,21 +1,26 @@
 """How full the window is, and how many turns are left before the client compacts."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from ..findings import Finding, FindingKind
+from ..store.settings import Settings
+from ..text import one_line
 from ..topology import Conversation
 from ..transcript import Flag, Record
-from ..transcript.models import LARGE_WINDOW, SMALL_WINDOW
 from .compactions import History
+from .window import find_window
 
 WARNING_DISTANCE = 20_000
-_HEADROOM = 33_000  # What the client leaves free: it compacts near 167k and near 970k.
-_PLAUSIBLE = 0.7  # An auto-compaction below this share of the window was under another one.
 _TURNS_AVERAGED = 10
 
 NEAR_AUTO_COMPACTION = FindingKind(
     "near-auto-compaction", "warning", "The session is within 20k tokens of auto-compaction."
+)
+NEARLY_FULL = FindingKind(
+    "window-nearly-full",
+    "warning",
+    "The session is within 20k tokens of a full window, and auto-compaction is off.",
 )
 
 
@@ -31,6 +36,11 @@ class Gauge:
     tokens_left: int
     tokens_per_turn: int | None
     turns_left: int | None
+    model: str | None = None
+    auto_compact: bool = True
+    """If false, `auto_compact_at` is where the window is too full for another request."""
+    settings: list[str] = field(default_factory=list)
+    """The client's settings and variables that moved `window` or `auto_compact_at`."""
 
     @property
     def risk(self) -> float:
@@ -38,29 +48,34 @@ class Gauge:
 
     @property
     def warnings(self) -> list[Finding]:
-        return [NEAR_AUTO_COMPACTION.at(None)] if self.tokens_left <= WARNING_DISTANCE else []
+        near = NEAR_AUTO_COMPACTION if self.auto_compact else NEARLY_FULL
+        return [near.at(None)] if self.tokens_left <= WARNING_DISTANCE else []
+
+    @property
+    def limit_name(self) -> str:
+        return "auto-compaction" if self.auto_compact else "a full window"
 
 
-def read_gauge(conversation: Conversation, history: History, window: int | None) -> Gauge:
+def read_gauge(
+    conversation: Conversation, history: History, settings: Settings, given: int | None
+) -> Gauge:
     stale = set(conversation.graph.preserved)
     recent = _recent_turns(conversation.records)
     tokens, measured = _in_use(conversation.records, stale)
-    native = [entry for entry in history.listed if entry.kind == "native"]
-    automatic = [(e.line, e.before) for e in native if e.trigger == "auto" and e.before]
-    size = window or _window(history, automatic, tokens)
-    limit = max(size - _HEADROOM, size * 4 // 5)
-    if automatic and automatic[-1][1] >= size * _PLAUSIBLE:
-        limit = min(limit, automatic[-1][1])
-    left, pace = max(0, limit - tokens), _pace(recent, stale)
+    window = find_window(conversation, history, tokens, settings, given)
+    left, pace = max(0, window.limit - tokens), _pace(recent, stale)
     return Gauge(
         tokens=tokens,
         basis="usage" if measured else "estimate",
-        window=size,
-        window_inferred=window is None,
-        auto_compact_at=limit,
+        window=window.size,
+        window_inferred=given is None,
+        auto_compact_at=window.limit,
         tokens_left=left,
         tokens_per_turn=pace,
         turns_left=left // pace if pace else None,
+        model=one_line(conversation.transcript.model.name, 80) or None,
+        auto_compact=window.compacts,
+        settings=window.set_by,
     )
 
 
@@ -81,16 +96,6 @@ def _in_use(live: list[Record], stale: set[str]) -> tuple[int, bool]:
         elif since and record.response:
             break
     return last.context + since, True
-
-
-def _window(history: History, automatic: list[tuple[int, int]], tokens: int) -> int:
-    """No record states it. The small one, unless the session has lately outgrown that."""
-    line, before = automatic[-1] if automatic else (0, 0)
-    later = [reply.context for reply in history.measured if reply.line > line]
-    later += [e.before or 0 for e in history.listed if e.line > line and e.kind == "native"]
-    # An estimate on top of a nearly full small window is no sign of a large one.
-    peak = max([before, *later]) if later else max(before, tokens)
-    return LARGE_WINDOW if peak > SMALL_WINDOW else SMALL_WINDOW
 
 
 def _recent_turns(live: list[Record]) -> list[list[Record]]:

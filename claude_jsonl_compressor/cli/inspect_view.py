@@ -49,8 +49,8 @@ def _overview(found: Inspection) -> list[str]:
         f"{counted(found.compaction_count, 'compaction')}"
     )
     used = f"{percent(full)}, {short(gauge.tokens)} of {short(gauge.window)}"
-    used += " (window inferred)" if gauge.window_inferred else ""
-    left = f"{short(gauge.tokens_left)} before auto-compaction"
+    used += f" ({gauge.model})" if gauge.window_inferred and gauge.model else ""
+    left = f"{short(gauge.tokens_left)} before {gauge.limit_name} at {short(gauge.auto_compact_at)}"
     if gauge.tokens_per_turn:
         left += f": {turns_left(gauge)} at {short(gauge.tokens_per_turn)} a turn"
     lines = [
@@ -61,7 +61,10 @@ def _overview(found: Inspection) -> list[str]:
     ]
     if gauge.basis == "estimate":
         lines.append(_labelled("", "An estimate for the messages: no live reply states its usage."))
-    return [*lines, _labelled("Left", left)]
+    lines.append(_labelled("Left", left))
+    if gauge.settings:
+        lines.append(_labelled("", f"Set by {', '.join(gauge.settings)}."))
+    return lines
 
 
 def _shares(found: Inspection) -> list[str]:

@@ -15,6 +15,7 @@ from ..findings import Finding
 from ..options import Selection, require_at_least
 from ..results import Result
 from ..store import Environment, require_live_session
+from ..store.settings import project_of, read_settings
 from ..topology import Mode, analyze
 from ..transaction import write_file
 from ..transcript import Role, open_transcript, skipping
@@ -59,14 +60,19 @@ def inspect(
     html: Path | None = None,
     env: Environment | None = None,
 ) -> Inspection:
-    """Without `context_window`, the window is inferred. With `html`, also write the page there."""
+    """The window follows the model and the client's settings, unless `context_window` is given.
+
+    With `html`, also write the page there.
+    """
     require_at_least("--context-window", context_window, 1000)
     path, env = locate(session, env)
     if html := html and env.absolute(html):
         require_safe_output(html, env, path)
     with open_transcript(path, shortcut=skipping(Role.TEXT_COPY, Role.CHECKPOINT)) as transcript:
         conversation = analyze(transcript, selection)
-        analysis = analyze_context(conversation, context_window)
+        analysis = analyze_context(
+            conversation, read_settings(project_of(path, env), env), context_window
+        )
         if html:
             _write_page(html, analysis, path, env)
     return Inspection(

@@ -2,6 +2,8 @@
 
 import re
 from dataclasses import asdict, dataclass, replace
+from functools import partial
+from inspect import getclosurevars, isfunction
 from pathlib import Path
 
 from ..packing import Assignment, Pack, build_packs
@@ -12,7 +14,8 @@ from ..transaction import write_file
 from .faults import SummaryRefused
 from .outline import unwrapped_lines
 from .stages import advance
-from .summarizers.base import CutOff, Declined, EmptyReply, Summarizer, SummarizerFailed
+from .summarizers import AnthropicSummarizer, ClaudeSummarizer, CommandSummarizer
+from .summarizers.base import CutOff, Declined, EmptyReply, Recipient, Summarizer, SummarizerFailed
 from .validation import ValidSummary, validate_summary
 
 ATTEMPTS = 3
@@ -36,20 +39,52 @@ Reply with the whole summary again, with these mended and the rest unchanged.
 
 
 def summarize(
-    assignment: Assignment, summarizer: Summarizer, folder: Path, *, keeps: bool
+    assignment: Assignment,
+    summarizer: Summarizer,
+    folder: Path,
+    *,
+    keeps: bool,
+    project: Path | None = None,
 ) -> tuple[ValidSummary, bool]:
-    """The final summary, and whether evidence was truncated. If `keeps`, parts go in `folder`."""
-    driver = _Driver(assignment, summarizer, folder, keeps)
+    """The final summary, and whether evidence was truncated. If `keeps`, parts go in `folder`.
+
+    `project` is the session's working folder.
+    """
+    if isinstance(summarizer, ClaudeSummarizer) and not summarizer.project:
+        summarizer = replace(summarizer, project=project)
     packs = build_packs(assignment)
+    recipient = _recipient(summarizer)
+    driver = _Driver(assignment, summarizer, recipient, folder, keeps)
     listener().announce(driver.forecast(packs))
+    if driver.expected and recipient.where:
+        listener().announce(f"Sending the session's text to {recipient.where}.")
     stage = advance(assignment, driver.summary_of, packs)
     return driver.summary_of(stage.packs[0]), stage.evidence_truncated
+
+
+def _recipient(summarizer: Summarizer) -> Recipient:
+    if isinstance(summarizer, ClaudeSummarizer | AnthropicSummarizer | CommandSummarizer):
+        return summarizer.recipient()
+    if isinstance(summarizer, partial):
+        given = (summarizer.args, summarizer.keywords)
+        return Recipient("", (_recipient(summarizer.func).identity, given))
+    # A caller's own is known by where it is written, and by the names that it holds.
+    function = getattr(summarizer, "__func__", summarizer)
+    holder = getattr(summarizer, "__self__", summarizer)
+    named = function if isfunction(function) else type(summarizer)
+    held = [getattr(holder, "model", None)]
+    if isfunction(function):
+        held += [str(function.__code__.co_firstlineno), *(function.__defaults__ or ())]
+        held += getclosurevars(function).nonlocals.values()
+    plain = [value for value in held if isinstance(value, str)]
+    return Recipient("", (named.__module__, named.__qualname__, plain))
 
 
 @dataclass(slots=True)
 class _Driver:
     assignment: Assignment
     summarizer: Summarizer
+    recipient: Recipient
     folder: Path
     keeps: bool
     calls: int = 0
@@ -76,7 +111,7 @@ class _Driver:
         kept = len(packs) - len(waiting)
         return (
             f"Summarizing in {counted(self.expected, 'call')}: about {round(read, -3):,.0f} "
-            f"tokens in and {round(written, -2):,.0f} out, more if a summary needs mending."
+            f"tokens in and {round(written, -2):,.0f} out, more if a summary has to be corrected."
             + f" Kept from an earlier run: {kept}."
             * bool(kept)
         )
@@ -110,20 +145,25 @@ class _Driver:
             return summary
         subject = f"After {ATTEMPTS} attempts, the model's summary"
         raise SummaryRefused(
-            faults, subject, "Try another --model, or --split. Finished parts are kept."
+            faults,
+            subject,
+            "Run again, which keeps the parts that passed; or try --split or another --model.",
         )
 
     def _ask(self, prompt: str) -> str:
         try:
             return self.summarizer(prompt)
         except OSError as error:  # From a caller's own function; not a fault of our files.
-            raise SummarizerFailed(f"The summarizer failed: {error}.", "Mend that.") from error
+            raise SummarizerFailed(
+                f"The summarizer failed: {error}.", "Fix that, and run again."
+            ) from error
 
     def _validate(self, text: str, pack: Pack) -> ValidSummary:
         return validate_summary(text, pack, self.assignment.partition.conversation.transcript)
 
     def _path(self, pack: Pack) -> Path:
-        name = f"{pack.request.name or 'final'}.{digest(asdict(pack.header))[:16]}.md"
+        key = digest([asdict(pack.header), ascii(self.recipient.identity)])
+        name = f"{pack.request.name or 'final'}.{key[:16]}.md"
         return self.folder / pack.header.source_sha256[:16] / name
 
 

@@ -10,10 +10,11 @@ SMALL_WINDOW, LARGE_WINDOW = 200_000, 1_000_000
 
 
 class Model(NamedTuple):
-    """The defaults are those of current models. The client assumes them for an unknown name."""
+    """The defaults are those of current models."""
 
     name: str = ""
     window: int = LARGE_WINDOW
+    compaction_window: int = 400_000  # The client compacts as if the window ended here.
     token_scale: float = 1.26  # Its tokens for one of the tokenizer up to 4.6.
     image_tokens: int = 4784  # At most, since the API scales a larger image down.
     image_bytes: int = 10 << 20  # Of one image's base64.
@@ -25,12 +26,15 @@ class Model(NamedTuple):
         return 600 if self.window > SMALL_WINDOW else 100
 
 
-_UP_TO_4_6 = Model(window=SMALL_WINDOW, token_scale=1.0, image_tokens=1600)
+_UP_TO_4_6 = Model(
+    window=SMALL_WINDOW, compaction_window=LARGE_WINDOW, token_scale=1.0, image_tokens=1600
+)
 _END = r"(?:-\d{8}|\[|@|-v|$)"
 # The first match wins. Providers put their own words around a name.
 _MODELS = {
     rf"claude-(?:[123]\b|[a-z]+-4(?:-[01])?{_END}|sonnet-4-5)": _UP_TO_4_6._replace(retired=True),
     rf"claude-[a-z]+-4[-.][0-6]{_END}": _UP_TO_4_6,
+    r"^(?!.*claude-).": Model(compaction_window=LARGE_WINDOW),  # Another maker's.
 }
 _BEDROCK_IMAGE_BYTES = 5 << 20
 

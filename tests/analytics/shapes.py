@@ -13,6 +13,13 @@ def chat(session, *contexts, label="topic"):
     return session
 
 
+def on_model(session, name):
+    for line in session.lines:
+        if line["type"] == "assistant":
+            line["message"]["model"] = name
+    return session
+
+
 def boundary(session, **metadata):
     """A compaction by the client, with exactly this metadata."""
     session.compact("What happened so far")

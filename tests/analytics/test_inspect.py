@@ -5,7 +5,7 @@ import sys
 import pytest
 from rich.cells import cell_len
 
-from tests.analytics.shapes import boundary, chat
+from tests.analytics.shapes import boundary, chat, on_model
 from tests.support import shared
 from tests.support.builder import filler
 from tests.support.cli import ROOT, cjc, records, refused, run
@@ -54,7 +54,7 @@ def test_repeated_content(session, saved):
 
 
 def test_the_gauge_and_the_turns_left(session, saved):
-    chat(session, 80_000, 90_000, 100_000)
+    on_model(chat(session, 80_000, 90_000, 100_000), "claude-opus-4-6")
     found = cjc("inspect", saved())
     gauge = found["gauge"]
     assert (gauge["basis"], gauge["window"], gauge["auto_compact_at"]) == (
@@ -69,17 +69,17 @@ def test_the_gauge_and_the_turns_left(session, saved):
     assert refused("inspect", saved(), "--context-window", 0, status=2)["code"] == "usage"
 
 
-@pytest.mark.parametrize(("context", "warns"), [(146_000, False), (148_000, True)])
+@pytest.mark.parametrize(("context", "warns"), [(346_000, False), (348_000, True)])
 def test_a_warning_within_20k_of_auto_compaction(session, saved, context, warns):
     chat(session, context)
     assert ("near-auto-compaction" in codes(cjc("inspect", saved()))) == warns
 
 
-def test_the_window_follows_the_sessions_newest_evidence(session, saved):
-    chat(session, 300_000)
+def test_an_older_models_window_follows_the_sessions_newest_evidence(session, saved):
+    on_model(chat(session, 300_000), "claude-opus-4-6")
     assert cjc("inspect", saved())["gauge"]["window"] == 1_000_000
     boundary(session, trigger="auto", preTokens=155_000)
-    chat(session, 40_000)
+    on_model(chat(session, 40_000), "claude-opus-4-6")
     gauge = cjc("inspect", saved())["gauge"]
     assert (gauge["window"], gauge["auto_compact_at"]) == (200_000, 155_000)
 

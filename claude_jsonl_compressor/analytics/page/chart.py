@@ -50,7 +50,7 @@ def chart(analysis: Analysis, timeline: Timeline) -> Html:
     layers.append(_curve(axes))
     if shows_limit:
         layers.append(tag("div.limit", style=axes.up(limit)))
-        keys.append(_key("limit", f"Auto-compaction, near {short(limit)}"))
+        keys.append(_key("limit", f"{analysis.gauge.limit_name.capitalize()}, near {short(limit)}"))
     if events := analysis.history.compactions:
         layers += _marks(events, axes)
         keys.append(_key("mark", "Compaction"))

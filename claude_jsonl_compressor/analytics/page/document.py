@@ -82,10 +82,11 @@ def _tiles(analysis: Analysis) -> Html:
     gauge, conversation = analysis.gauge, analysis.conversation
     transcript, events = conversation.transcript, analysis.history.compactions
     full, window = gauge.tokens / gauge.window, short(gauge.window)
-    doubts = ["estimate"] * (gauge.basis == "estimate") + ["size inferred"] * gauge.window_inferred
+    doubts = ["estimate"] * (gauge.basis == "estimate")
+    doubts += [gauge.model] if gauge.window_inferred and gauge.model else []
     doubt = f" ({', '.join(doubts)})" if doubts else ""
     left = "–" if gauge.turns_left is None else f"{gauge.turns_left or '<1'}"
-    pace = f"{short(gauge.tokens_left)} to auto-compaction"
+    pace = f"{short(gauge.tokens_left)} to {gauge.limit_name}"
     pace += f", at {short(gauge.tokens_per_turn)} a turn" if gauge.tokens_per_turn else ""
     lost = sum(max(e.before - e.after, 0) for e in events if e.before and e.after)
     megabytes = transcript.fingerprint.size / 1e6
@@ -114,7 +115,8 @@ def _tiles(analysis: Analysis) -> Html:
 def _advice(analysis: Analysis, command: str | None) -> Html:
     advice, gauge = analysis.advice, analysis.gauge
     verdict = f"Run {advice.command}." if advice.command else "Nothing to do."
-    urgency = f" Auto-compaction is close: {turns_left(gauge)} left." if gauge.warnings else ""
+    close = f" {gauge.limit_name.capitalize()} is close: {turns_left(gauge)} left."
+    urgency = close if gauge.warnings else ""
     parts = [tag("p", tag("b", verdict), f" {advice.reason}{urgency}")]
     parts += [tag("code", command)] if command else []
     tone = "danger" if gauge.warnings else "caution" if advice.command else "calm"

@@ -1,6 +1,8 @@
 """The Anthropic API as the summarizer, through the official SDK."""
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import KW_ONLY, dataclass
 from typing import TYPE_CHECKING
 
@@ -9,12 +11,14 @@ from .base import (
     DEFAULT_TIMEOUT,
     SYSTEM_PROMPT,
     NotLoggedIn,
+    Recipient,
     SummarizerFailed,
     SummarizerMissing,
     cut_off,
     declined,
     for_status,
     timed_out,
+    without_secrets,
 )
 
 if TYPE_CHECKING:
@@ -22,7 +26,7 @@ if TYPE_CHECKING:
     from anthropic.types import Message
 
 DEFAULT_MODEL = "claude-sonnet-5-6"
-_MAX_TOKENS = 32_000
+_MAX_TOKENS = 64_000  # Thinking counts against it.
 _LOGIN = "Set ANTHROPIC_API_KEY."
 # An error that comes inside a stream has the status 200.
 _STATUS_OF_TYPE = {"overloaded_error": 529, "rate_limit_error": 429}
@@ -36,7 +40,14 @@ class AnthropicSummarizer:
     _: KW_ONLY
     timeout: float = DEFAULT_TIMEOUT
 
-    def __call__(self, prompt: str) -> str:
+    def recipient(self) -> Recipient:
+        with self._client() as client:
+            where = f"{self.model or DEFAULT_MODEL} at {without_secrets(str(client.base_url))}"
+        return Recipient(where, ("anthropic", where))
+
+    @contextmanager
+    def _client(self) -> Iterator["Anthropic"]:
+        """With the SDK's errors turned into ours."""
         try:
             import anthropic
             import httpx2
@@ -47,7 +58,7 @@ class AnthropicSummarizer:
             ) from None
         try:
             with anthropic.Anthropic(timeout=self.timeout) as client:
-                message = self._ask(client, prompt)
+                yield client
         except (anthropic.APITimeoutError, httpx2.TimeoutException):
             raise timed_out(self.timeout) from None
         except anthropic.APIStatusError as error:
@@ -64,6 +75,10 @@ class AnthropicSummarizer:
             if "authentication" not in str(error):
                 raise
             raise NotLoggedIn("No API key was found.", _LOGIN) from None
+
+    def __call__(self, prompt: str) -> str:
+        with self._client() as client:
+            message = self._ask(client, prompt)
         if message.stop_reason == "refusal":
             raise declined()
         if message.stop_reason not in ("end_turn", "stop_sequence"):

@@ -1,6 +1,8 @@
 """What a summarizer is, and how it can fail."""
 
 from collections.abc import Callable
+from typing import NamedTuple
+from urllib.parse import urlsplit
 
 from ...errors import CompressorError
 from ...text import one_line
@@ -15,17 +17,38 @@ SYSTEM_PROMPT = (
 )
 
 
+class Recipient(NamedTuple):
+    """Who will read the session."""
+
+    where: str  # For the user, before anything is sent.
+    identity: object  # Finished parts are reused only where its `repr` is the same.
+
+
+def without_secrets(url: str) -> str:
+    """An address may hold a password or a key."""
+    try:
+        parts = urlsplit(url)
+    except ValueError:
+        return "an address that is not a URL"
+    return one_line(parts._replace(netloc=parts.netloc.rpartition("@")[2], query="").geturl(), 200)
+
+
 class SummarizerError(CompressorError):
     def __init__(self, cause: str, remedy: str) -> None:
-        super().__init__(
-            cause, remedy=f"{remedy} The session is unchanged, and a rerun keeps finished parts."
-        )
+        after = "The session is unchanged, and a rerun with the same model keeps finished parts."
+        super().__init__(cause, remedy=f"{remedy} {after}")
 
 
 class SummarizerMissing(SummarizerError):
     """The summarizer's program or package is not installed."""
 
     code = "summarizer-missing"
+
+
+class ClientTooOld(SummarizerError):
+    """Claude Code is older than 2.1.169, and cannot run without its hooks and plugins."""
+
+    code = "summarizer-too-old"
 
 
 class NotLoggedIn(SummarizerError):
@@ -89,7 +112,7 @@ def for_status(status: object, said: str, login: str) -> SummarizerError:
         return SummarizerFailed(
             cause, "Pass --split with a lower --model-pack-estimated-token-budget."
         )
-    return SummarizerFailed(cause, "Mend that.")
+    return SummarizerFailed(cause, "Fix that, and run again.")
 
 
 def timed_out(seconds: float) -> TimedOut:

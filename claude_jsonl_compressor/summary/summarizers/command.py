@@ -7,7 +7,7 @@ from dataclasses import KW_ONLY, dataclass
 
 from ...options import require
 from ...text import one_line
-from .base import DEFAULT_TIMEOUT, SummarizerFailed, SummarizerMissing, timed_out
+from .base import DEFAULT_TIMEOUT, Recipient, SummarizerFailed, SummarizerMissing, timed_out
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,12 +22,16 @@ class CommandSummarizer:
         words = bool(self.arguments) and not isinstance(self.arguments, str)
         require(words, "The summarizer's command must be a program and its arguments.")
 
+    def recipient(self) -> Recipient:
+        return Recipient(f"the program {self.arguments[0]}", [*map(str, self.arguments)])
+
     def __call__(self, prompt: str) -> str:
         done = run_program(self.arguments, prompt, self.timeout)
         if done.returncode:
             said = one_line(done.stderr[-300:] or done.stdout[-300:], 300)
             raise SummarizerFailed(
-                f"{self.arguments[0]} exited with {done.returncode}: {said}", "Mend that."
+                f"{self.arguments[0]} exited with {done.returncode}: {said}",
+                "Fix that, and run again.",
             )
         return done.stdout
 

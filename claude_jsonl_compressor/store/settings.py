@@ -1,0 +1,76 @@
+"""The project that a session belongs to, and the client's settings there."""
+
+import os
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from ..transcript.parsing import Json, as_object, as_text
+from .environment import Environment, real
+from .head_and_tail import read_ends, read_object
+from .projects import folder_name
+
+_WORKTREES = (".claude", "worktrees")
+
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    members: Json
+    variables: dict[str, str]  # The environment, under each file's `env`.
+
+    @classmethod
+    def of(cls, *layers: Json) -> Self:
+        """A later layer wins."""
+        variables = dict(os.environ)
+        for layer in layers:
+            variables |= {name: str(value) for name, value in as_object(layer.get("env")).items()}
+        return cls({name: value for layer in layers for name, value in layer.items()}, variables)
+
+    def is_on(self, variable: str) -> bool:
+        return self.variables.get(variable, "").strip().lower() in ("1", "true", "yes", "on")
+
+
+def read_settings(project: Path | None, env: Environment) -> Settings:
+    """From the user's and the project's files. An organization's managed settings are not read."""
+    files = [env.config_dir / "settings.json"]
+    if project:
+        files += [project / ".claude" / name for name in ("settings.json", "settings.local.json")]
+        files.append(_main_checkout(project) / ".claude" / "settings.local.json")
+    return Settings.of(global_config(env), *map(read_object, files))
+
+
+def global_config(env: Environment) -> Json:
+    """The older home of a few settings."""
+    moved = os.environ.get("CLAUDE_CONFIG_DIR") or env.config_dir != env.home / ".claude"
+    stored = read_object((env.config_dir if moved else env.home) / ".claude.json")
+    return {name: stored[name] for name in ("env", "autoCompactEnabled") if name in stored}
+
+
+def project_of(session: Path, env: Environment) -> Path | None:
+    """The folder in which the user runs the client for this session, if it is still there."""
+    ends = read_ends(session)
+    named = dict.fromkeys(as_text(record.get("cwd")) for record in ends.head + ends.tail)
+    visited = [Path(name) for name in named if "\0" not in name and Path(name).is_absolute()]
+    # A record's folder follows the shell's `cd`; the one that the file is kept under does not.
+    around = (folder for start in [*visited, env.cwd] for folder in (start, *start.parents))
+    homes = {session.parent.name, real(session).parent.name}
+    started = next((folder for folder in around if folder_name(str(folder)) in homes), None)
+    # The client writes real paths. Any other could lead wherever the file's author liked.
+    folder = started or next((first for first in visited[:1] if real(first) == first), None)
+    if folder and not os.path.isdir(folder) and folder.parts[-3:-1] == _WORKTREES:  # noqa: PTH112
+        folder = folder.parents[2]
+    return folder if folder and os.path.isdir(folder) else None  # noqa: PTH112
+
+
+def _main_checkout(project: Path) -> Path:
+    """A repository's subfolders and worktrees share its local settings."""
+    with suppress(OSError, ValueError):
+        for folder in (project, *project.parents):
+            if (git := folder / ".git").is_dir():
+                return folder
+            if git.is_file():
+                linked = folder / os.fsdecode(git.read_bytes()).removeprefix("gitdir:").strip()
+                in_worktree = linked.parts[-3:-1] == (".git", "worktrees")
+                return linked.parents[2] if in_worktree else folder
+    return project
