@@ -1,14 +1,24 @@
 """Client state that lives in the summarized part, and that the client would not announce again."""
 
 import re
+import zlib
 from dataclasses import dataclass
 
 from ..findings import Finding, FindingKind
 from ..text import one_line
+from ..topology import Conversation
 from ..topology.cut import Partition
 from ..transcript import Flag, Record, Transcript
 from ..transcript.boundary import Boundary
-from ..transcript.content import as_blocks, attachment_blocks, blocks, blocks_of_type, message_text
+from ..transcript.content import (
+    as_blocks,
+    attachment_blocks,
+    blocks,
+    blocks_of_type,
+    message_text,
+    strings,
+)
+from ..transcript.mod_rows import Kind, Row, labelled, our_row
 from ..transcript.parsing import Json, as_list, as_object, as_text
 from ..transcript.speech import tagged
 
@@ -17,6 +27,10 @@ STATE_SHORTENED = FindingKind(
     "note",
     "Invoked skills or start-up hook output did not fit whole; `recall` has the rest.",
 )
+REMINDER_OPENING = "The conversation was compacted. These are earlier messages, not new requests."
+_HOOK = "hookDigest"
+_START_UP = "A SessionStart hook gave this context when the session began:\n"
+_SKILL = "This skill was invoked earlier. Go on following it where it applies:\n"
 _SKILL_FOLDER = re.compile(r"Base directory for this skill: (.+)")
 _LONGEST_SKILL = 20_000
 _SHORTEST_SKILL = 200
@@ -38,15 +52,13 @@ def carried_state(partition: Partition, round_: int, token_room: int) -> Carried
         if tokens + record.tokens > token_room:
             whole = False
             continue
-        attachments.append(as_object(transcript.body(record).get("attachment")))
+        attachments.append(_as_attachment(transcript.body(record)))
         tokens += record.tokens
 
-    still_there = _skills(transcript, partition.tail)
-    skills = [
-        s
-        for name, s in _skills(transcript, partition.summarized).items()
-        if name not in still_there
-    ]
+    # A skill's call may be kept while its body is not.
+    in_tail = {record.line for record in partition.tail}
+    invoked = _skills(transcript, partition.conversation.records).values()
+    skills = [(skill, line) for skill, line in invoked if line not in in_tail]
     length = _LONGEST_SKILL
     while skills:
         fitted = [_within(skill, length, f"R{round_}:L{line}") for skill, line in skills]
@@ -78,17 +90,90 @@ def discovered_tools(transcript: Transcript, records: list[Record]) -> list[str]
     return sorted({name for name in names if isinstance(name, str)})
 
 
+def as_rows(state: CarriedState, conversation: Conversation) -> list[str]:
+    """For a compaction inside the client, which takes text and no attachments."""
+    transcript, rows = conversation.transcript, []
+    returning = {_output(transcript.body(r)) for r in _fired_by_compaction(conversation)}
+    for attachment in state.attachments:
+        if attachment["type"] != "invoked_skills":
+            output = _output({"attachment": attachment})
+            if output not in returning:
+                rows.append(labelled("start-up", _START_UP + output, hook=_hook_of(attachment)))
+        for skill in as_list(attachment.get("skills")):
+            text = _SKILL + as_text(skill.get("content"))
+            rows.append(labelled("skill", text, name=skill.get("name"), path=skill.get("path")))
+    return rows
+
+
+def is_start_hook(transcript: Transcript, record: Record) -> bool:
+    if record.subtype not in ("hook_success", "hook_additional_context") or record.tokens <= 1:
+        return False
+    return as_object(transcript.body(record).get("attachment")).get("hookEvent") == "SessionStart"
+
+
+def is_reminder(transcript: Transcript, record: Record) -> bool:
+    """Our own hook's copy of the user's words, which a summary of ours has too."""
+    from_hook = record.subtype == "hook_additional_context"
+    return from_hook and REMINDER_OPENING in _output(transcript.body(record))
+
+
 def _start_hooks(transcript: Transcript, partition: Partition) -> list[Record]:
-    """The output of the last SessionStart that had any, unless the tail has a later one."""
-    found: list[Record] = []
+    """Each SessionStart hook's last output, unless that is in the tail."""
+    returning = _fired_by_compaction(partition.conversation)
+    found: dict[str, Record] = {}
+    seen: set[str] = set()
+    superseded: set[str] = set()
     for record in reversed(partition.conversation.records):
-        if found and record.response:
+        if record.response:
+            superseded |= seen
+        elif is_start_hook(transcript, record) or _restates(transcript, record, "start-up"):
+            body = transcript.body(record)
+            hook = _hook_of(_as_attachment(body))
+            if hook not in superseded and not is_reminder(transcript, record):
+                found.setdefault(_output(body), record)
+                # Nameless output may be of several hooks, not all of which a compaction fires.
+                seen |= {hook} if hook or record not in returning else set()
+    return [record for record in reversed(found.values()) if record not in partition.tail]
+
+
+def _hook_of(attachment: Json) -> str:
+    """A digest, since a command may hold a secret."""
+    if command := as_text(attachment.get("command")):
+        return f"{zlib.crc32(command.encode(errors='replace')):08x}"
+    return as_text(attachment.get(_HOOK))
+
+
+def _fired_by_compaction(conversation: Conversation) -> list[Record]:
+    """Start-up output that the next compaction in the client will bring back by itself."""
+    transcript, (root, *rest) = conversation.transcript, conversation.records
+    if not root.flags & Flag.BOUNDARY or root.flags & Flag.LINEAGE:
+        return []
+    found = []
+    for record in (r for r in rest if r.line > root.line and not r.copy_of):
+        if record.response and not record.flags & Flag.SYNTHETIC:
             break
-        if record.subtype in ("hook_success", "hook_additional_context") and record.tokens > 1:
-            attachment = as_object(transcript.body(record).get("attachment"))
-            if attachment.get("hookEvent") == "SessionStart":
-                found.append(record)
-    return [record for record in reversed(found) if record not in partition.tail]
+        if is_start_hook(transcript, record):
+            name = as_text(_as_attachment(transcript.body(record)).get("hookName"))
+            found += [record] if name in ("SessionStart", "SessionStart:compact") else []
+    return found
+
+
+def _restates(transcript: Transcript, record: Record, kind: Kind) -> Row | None:
+    row = our_row(transcript.body(record)) if record.flags & Flag.BUILT else None
+    return row if row and row.kind == kind else None
+
+
+def _as_attachment(body: Json) -> Json:
+    if row := our_row(body):
+        names = dict.fromkeys(("hookName", "toolUseID", "hookEvent"), "SessionStart")
+        output = row.text.removeprefix(_START_UP)
+        hook = {_HOOK: as_text(row.facts.get("hook"))}
+        return {"type": "hook_additional_context", "content": [output], **names, **hook}
+    return as_object(body.get("attachment"))
+
+
+def _output(body: Json) -> str:
+    return "\n".join(strings(_as_attachment(body).get("content")))
 
 
 def _skills(transcript: Transcript, records: list[Record]) -> dict[str, tuple[Json, int]]:
@@ -107,6 +192,8 @@ def _skills(transcript: Transcript, records: list[Record]) -> dict[str, tuple[Js
         elif record.subtype == "invoked_skills":
             attachment = as_object(transcript.body(record).get("attachment"))
             found = [as_object(skill) for skill in as_list(attachment.get("skills"))]
+        elif row := _restates(transcript, record, "skill"):
+            found = [{**row.facts, "content": row.text.removeprefix(_SKILL)}]
         elif record.type == "user" and record.flags & Flag.META:
             found = _skill_in(transcript, record, called, command)
         for skill in found:

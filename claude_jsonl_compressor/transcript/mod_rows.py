@@ -14,7 +14,7 @@ from .content import message_text
 from .parsing import Json, as_list, as_object
 
 FORMAT_VERSION = 1
-Kind = Literal["recap", "summary", "skill", "start-up"]
+Kind = Literal["recap", "summary", "skill", "start-up", "note"]
 _OPENING_KINDS = ("recap", "summary")
 _LABEL = re.compile(r"<!-- claude-jsonl-compressor v(\d{1,6}) ([a-z-]+) (\{.*\}) -->\n")
 

@@ -1,32 +1,21 @@
 import os
-import shutil
 import sys
 from pathlib import Path
 
 import pytest
 
-from tests.support.cli import ROOT
-
-PLUGIN_FILES = (
-    ".claude-plugin",
-    "SKILL.md",
-    "bin",
-    "claude_jsonl_compressor",
-    "hooks",
-    "launcher",
-    "pyproject.toml",
-    "requirements",
-    "schemas",
-)
+from tests.agents.mod import copy_plugin, option, using
 
 
 @pytest.fixture(scope="session")
 def plugin(tmp_path_factory):
-    """The checkout, less the test environment that an install would copy too."""
-    folder = tmp_path_factory.mktemp("plugin with space")
-    for name in PLUGIN_FILES:
-        (shutil.copytree if (ROOT / name).is_dir() else shutil.copy)(ROOT / name, folder / name)
-    return folder
+    return copy_plugin(tmp_path_factory.mktemp("plugin with space"))
+
+
+@pytest.fixture
+def hooks_only(plugin):
+    """The client's arguments for a plugin that leaves the compaction to it."""
+    return (*using(plugin), *option("client"))
 
 
 @pytest.fixture(autouse=True)

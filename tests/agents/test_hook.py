@@ -36,42 +36,38 @@ def event(path, source="compact"):
     ).encode()
 
 
-def test_manual_compactions_after_one_of_ours(plugin, home):
+def test_manual_compactions_after_one_of_ours(hooks_only, home):
     session = home.install(with_a_rule_and_a_rewind().data())
     cjc("compress", session, "--deterministic-summary", *REPLACE)
 
     for number in range(2):
         continue_session(home, session.stem, f"also rule {number}")
-        continue_session(
-            home, session.stem, "/compact", "A forgetful summary", ("--plugin-dir", plugin)
-        )
-        sent = continue_session(home, session.stem, "go on", args=("--plugin-dir", plugin)).text
+        continue_session(home, session.stem, "/compact", "A forgetful summary", hooks_only)
+        sent = continue_session(home, session.stem, "go on", args=hooks_only).text
         assert "A forgetful summary" in sent and sent.count(RULE) == 1
         assert "also rule 0" in sent and "REWOUND" not in sent
 
 
 @pytest.mark.parametrize("with_plugin", [True, False])
-def test_an_automatic_compaction(with_plugin, plugin, home):
+def test_an_automatic_compaction(with_plugin, hooks_only, home):
     b = with_a_rule_and_a_rewind()
     b.assistant("nearly full", context=990_000)
     session = home.install(b.data())
 
     sent = continue_session(
-        home, session.stem, "go on", "A forgetful summary", ("--plugin-dir", plugin) * with_plugin
+        home, session.stem, "go on", "A forgetful summary", hooks_only * with_plugin
     )
 
     assert sent.compacted_first
     assert ("Never touch the billing" in json.dumps(sent.requests[-1]["messages"])) == with_plugin
-    later = continue_session(
-        home, session.stem, "more", args=("--plugin-dir", plugin) * with_plugin
-    )
+    later = continue_session(home, session.stem, "more", args=hooks_only * with_plugin)
     assert later.text.count(RULE) == with_plugin
 
 
-def test_a_rewind_straight_before_the_compaction(plugin, home):
+def test_a_rewind_straight_before_the_compaction(hooks_only, home):
     with (
         MockApi("A forgetful summary") as api,
-        Terminal(home, api, "--plugin-dir", str(plugin)) as terminal,
+        Terminal(home, api, *hooks_only) as terminal,
     ):
         for prompt in ("first rule", "second rule", "REWOUND wish"):
             terminal.send(prompt)

@@ -69,7 +69,7 @@ def test_an_agent_forks_its_own_session_with_the_installed_skill(home, tmp_path)
 
     last = json.dumps(sent.requests[-1]["messages"])
     assert f"{folder}/bin/cjc`" in last
-    (fork,) = re.findall(r"claude --resume ([0-9a-f-]{36})", last)
+    (fork,) = set(re.findall(r"/resume ([0-9a-f-]{36})", last))
     resumed = continue_session(home, fork, "go on").text
     assert "## Current State" in resumed and "step001 row 7" not in resumed
     assert cjc("validate", fork)["ok"]

@@ -125,12 +125,12 @@ def test_the_set_up_survives_the_end_of_the_server_and_its_children(launcher, ho
     assert len(environments(home)) == 1  # And no stage.
 
 
-@pytest.mark.parametrize(("flag", "status"), [("--prepare", 0), ("--mod", 75)])
-def test_the_mod_begins_the_set_up_and_does_not_wait(launcher, home, flag, status):
+@pytest.mark.parametrize("flag", ["--prepare", "--mod"])
+def test_the_mod_begins_the_set_up_and_does_not_wait(launcher, home, flag):
     run(sys.executable, launcher, env={"PIP_FIND_LINKS": home.project}, status=1)
     with next(home.path.glob(f".cache/{NAME}/environments/*.lock")).open() as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)  # No set-up can end while this is held.
-        assert run(sys.executable, launcher, "hook", flag, status=status).stdout == ""
+        assert run(sys.executable, launcher, "hook", flag, status=75).stdout == ""
 
     deadline = time.monotonic() + 120
     while not Path(lock.name).with_suffix("").is_dir():

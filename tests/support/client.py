@@ -11,7 +11,8 @@ import json
 import os
 import subprocess
 import tempfile
-from collections.abc import Iterator, Sequence
+import threading
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -42,6 +43,7 @@ __all__ = [
     "client_env",
     "client_path",
     "continue_session",
+    "converse",
     "resume",
     "run_client",
     "text",
@@ -151,6 +153,43 @@ def continue_session(
         for event in events
     )
     return Sent(api.conversation_requests, compacted)
+
+
+def converse(
+    home: Home,
+    api: MockApi,
+    prompts: Iterable[str | list[Json]],
+    *args: str | Path,
+    env: dict[str, str] | None = None,
+    client: Path | None = None,
+) -> list[Json]:
+    """One headless run, with each prompt sent once the last is answered. Returns its events."""
+    streams = ("--input-format", "stream-json", "--output-format", "stream-json", "--verbose")
+    events = []
+    with subprocess.Popen(
+        [client or client_path(), "-p", *streams, *args],
+        cwd=home.project,
+        env=client_env(home, api) | (env or {}),
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        encoding="utf-8",
+    ) as process:
+        watchdog = threading.Timer(TIMEOUT, process.kill)
+        watchdog.start()
+        try:
+            for prompt in prompts:
+                message = {"type": "user", "message": {"role": "user", "content": prompt}}
+                print(json.dumps(message), file=process.stdin, flush=True)
+                for line in process.stdout:
+                    events.append(json.loads(line))
+                    if events[-1]["type"] == "result":
+                        break
+            events += map(json.loads, process.communicate()[0].split("\n")[:-1])
+        finally:
+            watchdog.cancel()
+            process.kill()
+    assert process.returncode == 0, f"the client failed: {events[-2:]}"
+    return events
 
 
 def resume(session: Path | bytes, args: Sequence[str] = ()) -> Sent:

@@ -1,0 +1,88 @@
+"""What the mod asks and what it is told: one JSON object each way, as hooks/mod.ts has them."""
+
+import re
+import time
+from pathlib import Path
+
+from ..errors import CompressorError, UsageError
+from ..transcript.parsing import Json, as_list, as_object, as_text
+
+# The client writes the session every tenth of a second. What hangs on its last row may come last.
+_WRITE_DELAY = 0.25
+_REPLY_TOKENS = 32_000
+# The client adds this row when it resumes an unfinished turn, and writes it only later.
+_FILLER = ["assistant", "No response requested."]
+_RECALL_TYPES = {
+    **dict.fromkeys(("query", "anchor", "speaker", "tool_name", "file"), str),
+    "around": int,
+    "page": int,
+    "errors": bool,
+}
+
+
+class _NeedsModel(Exception):
+    """Ends this run. The mod asks the model, and starts another with all the replies so far."""
+
+
+def answer(question: Json) -> Json:
+    try:
+        return _recall(question) if question["ask"] == "recall" else _compact(question)
+    except CompressorError as error:
+        return {"declined": error.cause}
+
+
+def _compact(question: Json) -> Json:
+    from .compact import Request, compact
+
+    session = Path(question["session"])
+    time.sleep(min(max(question["at"] / 1000 + _WRITE_DELAY - time.time(), 0), _WRITE_DELAY))
+    focus = as_text(question.get("instructions")).strip()
+    by_model = question["option"] == "summary" or bool(focus and question["trigger"] == "manual")
+    replies = iter(as_list(question.get("replies")))
+
+    def replayed(prompt: str) -> str:
+        if (reply := next(replies, None)) is None:
+            raise _NeedsModel(prompt)
+        return as_text(reply)
+
+    context = question["context"]
+    breakdown = as_object(context.get("breakdown"))
+    used = (each for each in as_list(breakdown.get("categories")) if each["kind"] == "used")
+    request = Request(
+        session=session,
+        handles=[handle for handle, *said in question["rows"] if said != _FILLER],
+        threshold=breakdown.get("autoCompactThreshold") or context["window"],
+        overhead=sum(each["tokens"] for each in used if each.get("id") != "messages"),
+        in_use=context.get("tokens") or 0,
+        focus=focus if by_model else "",
+    )
+    try:
+        done = compact(request, replayed if by_model else None)
+    except _NeedsModel as need:
+        from ..summary.summarizers.base import SYSTEM_PROMPT
+
+        return {"ask": {"system": SYSTEM_PROMPT, "prompt": str(need), "maxTokens": _REPLY_TOKENS}}
+    how = "a summary checked against the session" if by_model else "a recap and no model call"
+    return {
+        "rows": done.rows,
+        "tokensAfter": done.tokens_after,
+        "line": f"Compacted from about {done.tokens_before:,} to {done.tokens_after:,} tokens, "
+        f"with {how}. Claude can recall the rest.",
+    }
+
+
+def _recall(question: Json) -> Json:
+    from .recall import recall
+    from .recall_text import recall_text
+
+    given = {
+        k: v for k, v in question["input"].items() if k in _RECALL_TYPES and v not in (None, "")
+    }
+    for name, value in given.items():
+        if type(value) is not (wanted := _RECALL_TYPES[name]):
+            raise UsageError(f"{name} must be of type {wanted.__name__}.")
+    given["tool"] = given.pop("tool_name", None)  # The client keeps `tool` for itself.
+    try:
+        return {"text": recall_text(recall(Path(question["session"]), **given), as_tool=True)}
+    except CompressorError as error:
+        return {"declined": re.sub(r"--(?=[a-z])", "", str(error).replace("--tool", "--tool_name"))}

@@ -1,0 +1,55 @@
+"""The cut of a compaction inside the client, and the rows that it ends in."""
+
+from collections.abc import Container
+from dataclasses import dataclass
+
+from ...history.rounds import next_round_number, read_rounds
+from ...options import Cut, Evidence, Options
+from ...packing import Assignment
+from ...summary.frame import Frame, InstalledSummary, build_frame
+from ...topology import Conversation
+from ...topology.cut import NothingToGain, Partition
+from ...transcript.mod_rows import Kind, labelled
+from ...transcript.parsing import Json
+from ..carried_state import as_rows, carried_state
+from .shrinking import Kept, built
+from .tail import choose_tail
+
+_MOST_CHARACTERS, _LEAST_CHARACTERS = 38_000, 4000
+_MOST_CARRIED_TOKENS, _LEAST_CARRIED_TOKENS = 25_000, 3000
+
+
+@dataclass(frozen=True, slots=True)
+class Compaction:
+    assignment: Assignment
+    frame: Frame
+    carried: list[str]
+    tail: Kept
+
+    def rows(self, kind: Kind, summary: InstalledSummary) -> list[Json]:
+        opening = labelled(kind, summary.text, sections=summary.metadata["sections"])
+        return [*(built("user", text) for text in (opening, *self.carried)), *self.tail.rows]
+
+
+def prepare_rows(
+    conversation: Conversation, handles: Container[str], room: int, focus: str
+) -> Compaction:
+    """`room` is how many tokens the messages may take before the client compacts again."""
+    transcript = conversation.transcript
+    number = next_round_number(read_rounds(transcript), transcript, conversation.records)
+    tail = choose_tail(conversation, handles, number)
+    kept = set(tail.records)
+    summarized = [record for record in conversation.records if record not in kept]
+    if not any(record.is_message for record in summarized) and tail.tokens >= conversation.tokens:
+        raise NothingToGain("Ours would free too little: the conversation is short.")
+    share = min(room // 4, (conversation.tokens - tail.tokens) // 2)
+    characters = transcript.estimator.prose_characters(share)
+    cut = Cut(summary_char_budget=min(max(characters, _LEAST_CHARACTERS), _MOST_CHARACTERS))
+    budget = transcript.estimator.prose(" " * cut.summary_char_budget)
+    in_order = [record for record in conversation.records if record in kept]
+    parts = Partition(conversation, summarized, in_order, tail.tokens, budget // 2, budget, [])
+    state_room = min(max(room // 8, _LEAST_CARRIED_TOKENS), _MOST_CARRIED_TOKENS)
+    carried = as_rows(carried_state(parts, number, state_room), conversation)
+    frame = build_frame(parts, cut, number, None)
+    options = Options(cut=cut, evidence=Evidence(split=True, focus=focus))
+    return Compaction(Assignment(parts, options, frame.allowance, number), frame, carried, tail)

@@ -1,0 +1,86 @@
+// The little of Claude Code's interface for mods that this one uses, written from what it does.
+
+export interface Row {
+  role: "user" | "assistant";
+  text: string;
+  handle?: string;
+}
+
+export interface Compaction {
+  trigger: "manual" | "auto" | "plugin" | "precompute";
+  agentId?: string;
+  instructions?: string;
+  messages: readonly Row[];
+}
+
+export type Compacted = { messages: readonly Row[]; tokensAfter?: number } | { skip: string };
+
+export interface ModelRequest {
+  system: string;
+  prompt: string;
+  maxTokens: number;
+}
+
+export interface Finished {
+  exitCode: number;
+  stdout: string;
+  stderr: string;
+}
+
+interface Context {
+  tokens?: number;
+  window: number;
+  breakdown?: {
+    autoCompactThreshold?: number;
+    categories: { id?: string; kind: string; tokens: number }[];
+  };
+}
+
+export interface Client {
+  plugin: { root: string };
+  clock: { now(): Promise<number>; after(ms: number, then: () => void): unknown };
+  env: {
+    get(name: string): Promise<string | undefined>;
+    set(name: string, value: string | undefined): Promise<unknown>;
+  };
+  mcp: { connect(server: string): Promise<unknown> };
+  model: {
+    complete(
+      request: ModelRequest & { model: string },
+    ): Promise<{ isAnswered: true; text: string } | { isAnswered: false; reason: string }>;
+  };
+  process: {
+    run(argv: string[], how: { stdin?: string; timeoutMs: number }): Promise<Finished>;
+  };
+  session: {
+    info(): Promise<{ transcriptPath: string }>;
+    model(): Promise<string>;
+    usage(what: { breakdown: "summary" }): Promise<{ context: Context }>;
+    version(): Promise<{ version: string }>;
+  };
+  tool: { register(tool: object): Promise<unknown> };
+  ui: { log(line: string): void };
+}
+
+export type Next<Event, Result> = ((event: Event) => Promise<Result>) & {
+  signal: { aborted: boolean };
+};
+
+interface Events {
+  "session.start": [{ isInteractive: boolean }, unknown];
+  "session.compact": [Compaction, Compacted];
+  "mcp.connect": [{ server: string }, unknown];
+  "tool.call": [Record<string, unknown>, { result: string } | { deny: string }];
+  "ui.render": [{ props: { text: string; isExpanded: boolean } }, unknown];
+}
+
+type Hook<Name extends keyof Events> = (
+  $: Client,
+  event: Events[Name][0],
+  next: Next<Events[Name][0], Events[Name][1]>,
+) => Promise<Events[Name][1]>;
+
+export interface On {
+  <Name extends keyof Events>(name: Name, hook: Hook<Name>): void;
+  <Name extends keyof Events>(name: Name, only: object, hook: Hook<Name>): void;
+}

@@ -1,0 +1,94 @@
+"""Running the real client with the plugin, and reading what it did."""
+
+import json
+import re
+import shutil
+
+from claude_jsonl_compressor.transcript.mod_rows import opens_our_compaction
+from tests.support.cli import ROOT, records
+from tests.support.client import PROMPT, MockApi, Sent, converse
+
+PLUGIN_FILES = (
+    ".claude-plugin",
+    "SKILL.md",
+    "bin",
+    "claude_jsonl_compressor",
+    "hooks",
+    "launcher",
+    "pyproject.toml",
+    "requirements",
+    "schemas",
+)
+
+
+def copy_plugin(folder):
+    """The checkout, less the test environment that an install would copy too."""
+    for name in PLUGIN_FILES:
+        (shutil.copytree if (ROOT / name).is_dir() else shutil.copy)(ROOT / name, folder / name)
+    return folder
+
+
+def using(plugin):
+    """Without its MCP server, which takes longer to start than the rest of a test."""
+    return "--plugin-dir", str(plugin), "--strict-mcp-config"
+
+
+def option(value):
+    settings = {"pluginConfigs": {"jsonl-compressor": {"options": {"compaction": value}}}}
+    return "--settings", json.dumps(settings)
+
+
+def lines_shown(events):
+    return [event["text"] for event in events if event.get("subtype") == "ui_log"]
+
+
+def compactions(session):
+    """Who made each, oldest first."""
+    made = []
+    for record in records(session):
+        made += ["ours"] * opens_our_compaction(record) + ["client"] * (
+            "isCompactSummary" in record
+        )
+    return made
+
+
+def has_sound_pairs(sent):
+    """Each call is answered in the very next message, and by no stand-in of the client's."""
+    awaited = []
+    for message in sent.messages:
+        if message["role"] == "system":
+            continue
+        alone = Sent([{"messages": [message]}])
+        if sorted(alone.tool_results) != sorted(awaited):
+            return False
+        awaited = alone.tool_calls
+    return not awaited and "Tool result missing" not in sent.text
+
+
+def history(sent):
+    """The conversation up to the probe, less what the client announces."""
+    kept = []
+    for message in (each for each in sent.messages if each["role"] != "system"):
+        for block in Sent([{"messages": [message]}]).blocks:
+            words = block.get("text", "").strip()
+            if words == PROMPT:
+                return kept
+            if not re.match("<system-reminder>|<local-command-|<command-name>", words):
+                rest = {key: value for key, value in block.items() if key != "cache_control"}
+                kept.append(words or json.dumps(rest, sort_keys=True))
+    raise AssertionError("the probe was not sent")
+
+
+def compact_and_go_on(home, session, plugin, command="/compact", reply="ok", args=(), **how):
+    """Returns the lines shown, the requests that the compaction made, and the next request."""
+
+    def prompts():
+        yield command
+        made.extend(api.requests)
+        yield PROMPT
+
+    made = []
+    with MockApi(reply) as api:
+        resumed = ("--resume", session.stem, *using(plugin), *args)
+        events = converse(home, api, prompts(), *resumed, **how)
+    return lines_shown(events), made, Sent(api.conversation_requests[-1:])
