@@ -31,6 +31,6 @@ def serve(env: Environment) -> None:
 def _leave(*_: object) -> None:
     """Unwinding would wait for the thread that is blocked on standard input.
 
-    Nothing needs it: the only file ever written is the index, inside a transaction.
+    Nothing needs it: the only files ever written are the indexes, inside transactions.
     """
     os._exit(0)

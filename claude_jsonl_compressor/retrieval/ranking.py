@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from itertools import groupby, islice
 from typing import NamedTuple, Protocol
 
@@ -55,20 +55,23 @@ class _Passage(NamedTuple):
     words: int  # A bit for each word of the query whose needle it holds.
 
 
-def rank(query: Query, texts: Texts, among: Iterable[int]) -> Ranking:
+def rank(
+    query: Query, texts: Texts, among: Iterable[int], rarity: list[float] | None = None
+) -> Ranking:
+    """Where the texts were picked for the query, `rarity` gives that of each word before then."""
     scan = _Scan(query)
     for at in among:
         scan.read(at, folded(texts.text(at)))
-    rarity = scan.rarity()
-
-    @cache
-    def share(words: int) -> float:
-        return sum(rarity[bit] for bit in _bits(words)) / sum(rarity)
-
+    here = scan.rarity()
+    rarity = [r * bool(h) for r, h in zip(rarity, here, strict=True)] if rarity else here
+    share, share_here = cache(partial(_share, rarity)), cache(partial(_share, here))
     likely = scan.passages(sorted(scan.by_words, key=share, reverse=True))
     scored: dict[int, list[tuple[float, _Passage]]] = defaultdict(list)
     for passage, score in _bm25(query, texts, sorted(islice(likely, _MOST_INDEXED))):
-        scored[passage.at].append((score * math.sqrt(share(passage.words)), passage))
+        held = share(passage.words)
+        # BM25 takes a word's rarity from the rows that it has.
+        corrected = score * held / share_here(passage.words)
+        scored[passage.at].append((corrected * math.sqrt(held), passage))
     matches = []
     for at, found in scored.items():
         found.sort(key=lambda item: -item[0])
@@ -86,6 +89,14 @@ def rank(query: Query, texts: Texts, among: Iterable[int]) -> Ranking:
             matches.append(Match(at, 0.0, [Span(start, end)], scan.is_complete(at)))
     needles = {word.needle: rarity[bit] for bit, word in enumerate(query.words) if word.needle}
     return Ranking(matches, needles)
+
+
+def rarity_of(count: int, among: int) -> float:
+    return math.log(1 + among / max(count, 1))
+
+
+def _share(rarity: list[float], words: int) -> float:
+    return sum(rarity[bit] for bit in _bits(words)) / sum(rarity)
 
 
 def _bits(words: int) -> list[int]:
@@ -126,7 +137,7 @@ class _Scan:
         for words, found in self.by_words.items():
             for bit in _bits(words):
                 counts[bit] += len(found) // 3
-        return [math.log(1 + self.count / count) if count else 0.0 for count in counts]
+        return [rarity_of(count, self.count) if count else 0.0 for count in counts]
 
     def passages(self, order: list[int]) -> Iterator[_Passage]:
         for words in order:

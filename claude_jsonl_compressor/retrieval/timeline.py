@@ -1,6 +1,7 @@
 """A session's whole past as one list: each record once, as it first was, oldest first."""
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -30,6 +31,14 @@ _WEIGHTS: dict[Speaker, float] = {
 }
 _PASTE_TOKENS = 400  # A person's message that is longer is mostly pasted.
 _SUBAGENT_PROMPT = 0.6
+# A search that a model runs is stored in its session, where it would be the best match for itself.
+_ECHO = 0.01
+_OWN_CALL = re.compile(
+    r"\S*(?:recall|search_sessions)\n|Bash\n.{,150}?(?:cjc|compressor) (?:recall|search) "
+)
+_OWN_REPLY = re.compile(
+    r'[\d,]+ (?:hits? in what was removed|of [\d,]+ sessions?, best)|\{\s*"ok": ?true,\s*"session'
+)
 
 
 def searchable_text(body: Json) -> str:
@@ -37,7 +46,9 @@ def searchable_text(body: Json) -> str:
     return STUB.sub("", text) if "[trimmed: " in text else text
 
 
-def weight_of(record: Record) -> float:
+def weight_of(record: Record, text: str) -> float:
+    if (record.calls and _OWN_CALL.match(text)) or (record.results and _OWN_REPLY.match(text)):
+        return _ECHO
     if record.tools and not REPORTING_TOOLS.isdisjoint(record.tools):
         return _SUBAGENT_PROMPT
     if record.flags & Flag.PERSON and record.tokens > _PASTE_TOKENS:
@@ -55,11 +66,12 @@ class Timeline:
     def __init__(self, past: Past, layers: list[Layer]) -> None:
         self._past = past
         self._transcripts = {layer.round: layer.transcript for layer in layers}
+        self.paths = {layer.round: layer.path for layer in layers}
         self._handoffs = {round_.number: round_.handoff for round_ in past.rounds}
         self._texts: dict[int, str] = {}
         self._remembered = 0
         self.records: list[Record] = []
-        self._rounds: list[int] = []
+        self.rounds: list[int] = []
         for layer in reversed(layers):
             seen = {record.uuid for record in self.records}
             self._add(layer.round, (r for r in layer.records if r.uuid not in seen))
@@ -68,7 +80,7 @@ class Timeline:
 
     def _add(self, round_: int, records: Iterable[Record]) -> None:
         self.records += records
-        self._rounds += [round_] * (len(self.records) - len(self._rounds))
+        self.rounds += [round_] * (len(self.records) - len(self.rounds))
 
     def position(self, uuid: str) -> int | None:
         return next((at for at, record in enumerate(self.records) if record.uuid == uuid), None)
@@ -76,8 +88,8 @@ class Timeline:
     def body(self, at: int) -> Json:
         record = self.records[at]
         if record.type == _HANDOFF:
-            return {"message": {"content": self._handoffs[self._rounds[at]][record.line - 1]}}
-        return self._transcripts[self._rounds[at]].body(record)
+            return {"message": {"content": self._handoffs[self.rounds[at]][record.line - 1]}}
+        return self._transcripts[self.rounds[at]].body(record)
 
     def text(self, at: int) -> str:
         if (text := self._texts.get(at)) is None:
@@ -91,10 +103,10 @@ class Timeline:
         """A person's own, without what the client put around them."""
         record = self.records[at]
         spoken = record.flags & Flag.PERSON and not record.results
-        return self._transcripts[self._rounds[at]].words(record) if spoken else ""
+        return self._transcripts[self.rounds[at]].words(record) if spoken else ""
 
     def weight(self, at: int) -> float:
-        return weight_of(self.records[at])
+        return weight_of(self.records[at], self.text(at))
 
     def speaker(self, at: int) -> Speaker:
         return _speaker(self.records[at])
@@ -104,7 +116,7 @@ class Timeline:
 
     def anchor(self, at: int) -> str:
         record = self.records[at]
-        return str(Anchor(self._rounds[at], "H" if record.type == _HANDOFF else "L", record.line))
+        return str(Anchor(self.rounds[at], "H" if record.type == _HANDOFF else "L", record.line))
 
     def tools(self, at: int) -> list[str]:
         """Those that the record calls, or has results of."""

@@ -67,9 +67,12 @@ def test_each_tool_answers_as_its_command_and_changes_nothing(home, installed):
         ("list_sessions", {}),
         ("inspect_session", {}),
         ("recall", {"session": str(installed), "query": "zebra"}),
+        ("recall", {"session": SESSION, "tool": "Bash", "limit": 2}),
+        ("recall", {"session": SESSION, "anchor": "L2", "around": 1}),
+        ("search_sessions", {"query": "zebra"}),
     )
-    stats, events, listed, inspected, recalled = map(parsed, results)
-    assert len(tools) == 5
+    stats, events, listed, inspected, recalled, calls, around, searched = map(parsed, results)
+    assert len(tools) == 6
     assert all(tool.description and tool.annotations.read_only_hint for tool in tools)
     assert tools[0].input_schema["properties"]["days"]["default"] == 7
     assert conforming(stats, "stats")["total_compactions"] == 1
@@ -78,6 +81,9 @@ def test_each_tool_answers_as_its_command_and_changes_nothing(home, installed):
     assert inspected == cjc("inspect", installed)
     assert recalled == cjc("recall", installed, "zebra")
     assert recalled["total"] == 2
+    assert calls == cjc("recall", installed, "--tool", "Bash", "--limit", 2)
+    assert around == cjc("recall", installed, "--anchor", "L2", "--around", 1)
+    assert searched["sessions"] == cjc("search", "zebra")["sessions"] != []
     assert tree(home.config) == before
 
 
@@ -89,18 +95,20 @@ def test_only_sessions_under_the_projects_folder_are_read(home, installed, sessi
     names = [outside, outside.name, "link", climbing, backup, home.project / "absent.jsonl"]
     tools = ("inspect_session", "get_compaction_events", "recall")
     calls = [(tool, {"session": str(name)}) for tool in tools for name in names]
-    _, (*refusals, unknown, listed, stats, wrong) = converse(
+    _, (*refusals, unknown, listed, stats, searched, wrong) = converse(
         home,
         *calls,
         ("inspect_session", {"session": "ffff"}),
         ("list_sessions", {}),
         ("get_compaction_stats", {}),
+        ("search_sessions", {"query": "zebra"}),
         ("list_sessions", {"limit": 0}),
     )
     assert {parsed(result)["code"] for result in refusals} == {"outside-projects"}
     assert parsed(unknown)["code"] == "session-not-found"
     assert [entry["session_id"] for entry in parsed(listed)["sessions"]] == [SESSION]
     assert parsed(stats)["files_read"] == 1
+    assert (parsed(searched)["searched"], parsed(searched)["sessions"][0]["also_in"]) == (1, [])
     assert wrong.is_error
 
 

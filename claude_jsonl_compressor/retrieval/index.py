@@ -1,0 +1,192 @@
+"""Search's index, in SQLite. Whatever goes wrong with it costs time, since it can be rebuilt."""
+
+import json
+import os
+import sqlite3
+import zlib
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, closing, suppress
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+import orjson
+from filelock import FileLock, Timeout
+
+from ..progress import listener
+from ..transcript.parsing import encode
+from .blocks import Block, Place
+from .fts import in_memory
+from .ranking import rarity_of
+from .vocabulary import TOKENIZER
+
+# Raise it whenever the same file would give other blocks, words or facts.
+INDEX_VERSION = 1
+INDEX_NAME = "search.sqlite3"
+_QUIET_SECONDS, _LOCK_SECONDS = 2, 300
+_MOST_CANDIDATES = 20_000
+# A block's words are kept beside the full-text table, which needs them to forget it.
+_TABLES = f"""
+CREATE TABLE sessions (id INTEGER PRIMARY KEY, path BLOB UNIQUE, facts TEXT);
+CREATE TABLE blocks (id INTEGER PRIMARY KEY, key BLOB UNIQUE, is_talk INTEGER, words BLOB);
+CREATE TABLE uses (session INTEGER, block INTEGER, newest TEXT, places BLOB);
+CREATE INDEX by_session ON uses (session);
+CREATE INDEX by_block ON uses (block, session, newest);
+CREATE VIRTUAL TABLE words USING fts5(talk, tools, content='', tokenize='{TOKENIZER}');
+"""
+_CANDIDATES = """
+SELECT block, session, uses.rowid
+FROM (SELECT rowid AS id, bm25(words, 2, 1) AS score FROM words(?) LIMIT -1) AS found
+CROSS JOIN uses ON block = found.id
+WHERE +session IN (SELECT value FROM json_each(?)) AND newest >= ?
+ORDER BY round(score, 9), newest DESC LIMIT ?
+"""
+
+_Value = TypeVar("_Value")
+
+
+@dataclass(slots=True)
+class Facts:
+    """What is known of one session."""
+
+    watched: dict[str, str] = field(default_factory=dict)  # Each file read, with its signature.
+    sources: dict[str, str] = field(default_factory=dict)  # The file of each round.
+    title: str = ""
+    started: str = ""
+    is_fork: bool = False
+    problem: str = ""  # The code of what is wrong with it.
+    skipped: bool = False
+
+
+class Candidate(NamedTuple):
+    block: int
+    session: int
+    use: int
+
+
+class Index:
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._db = db
+        self._has_forgotten = False
+        self.sessions = {
+            os.fsdecode(path): (number, Facts(**json.loads(facts)))
+            for number, path, facts in db.execute("SELECT id, path, facts FROM sessions")
+        }
+
+    def put(self, path: str, blocks: Iterable[Block], facts: Facts) -> None:
+        """In place of what the session had. Blocks that are known are not indexed again."""
+        db = self._db
+        db.execute("INSERT OR IGNORE INTO sessions (path) VALUES (?)", [os.fsencode(path)])
+        [number] = db.execute("SELECT id FROM sessions WHERE path = ?", [os.fsencode(path)])
+        db.execute("UPDATE sessions SET facts = ? WHERE id = ?", [_stored(facts), *number])
+        self.sessions[path] = number[0], facts
+        before = db.execute("SELECT rowid, block FROM uses WHERE session = ?", number).fetchall()
+        standing: set[int] = set()
+        for block in blocks:
+            places = zlib.compress(encode(list(map(tuple, block.places))), 1)
+            row = [*number, self._block(block), block.newest, places]
+            db.execute("INSERT INTO uses VALUES (?, ?, ?, ?)", row)
+            if before:
+                standing.update(place.checksum for place in block.places)
+        for use, old in before:
+            self._release(use, old, standing)
+
+    def forget(self, path: str) -> None:
+        self.put(path, [], Facts())
+        self._db.execute("DELETE FROM sessions WHERE id = ?", [self.sessions.pop(path)[0]])
+
+    def save(self) -> None:
+        if self._has_forgotten:  # Until its segments are merged, FTS5 only marks words as deleted.
+            self._db.execute("INSERT INTO words (words) VALUES ('optimize')")
+            self._has_forgotten = False
+        self._db.commit()
+
+    def candidates(self, expression: str, sessions: list[int], since: str) -> list[Candidate]:
+        """The likeliest first."""
+        asked = [expression, json.dumps(sessions), since, _MOST_CANDIDATES]
+        return list(map(Candidate._make, self._db.execute(_CANDIDATES, asked)))
+
+    def rarity(self, expressions: list[str]) -> list[float]:
+        [blocks] = self._db.execute("SELECT count(*) FROM blocks").fetchone()
+        count = "SELECT count(*) FROM words(?)"
+        counts = [self._db.execute(count, [e]).fetchone()[0] if e else blocks for e in expressions]
+        return [rarity_of(count, blocks) for count in counts]
+
+    def places(self, use: int) -> list[Place]:
+        [data] = self._db.execute("SELECT places FROM uses WHERE rowid = ?", [use]).fetchone()
+        return list(map(Place._make, orjson.loads(zlib.decompress(data))))
+
+    def _block(self, block: Block) -> int:
+        if known := self._db.execute("SELECT id FROM blocks WHERE key = ?", [block.key]).fetchone():
+            return int(known[0])
+        words = block.words()
+        row = [block.key, block.is_talk, zlib.compress(words.encode(), 1)]
+        number = self._db.execute("INSERT INTO blocks VALUES (NULL, ?, ?, ?)", row).lastrowid or 0
+        insert = "INSERT INTO words (rowid, talk, tools) VALUES (?, ?, ?)"
+        self._db.execute(insert, [number, *_columns(words, block.is_talk)])
+        return number
+
+    def _release(self, use: int, block: int, standing: set[int]) -> None:
+        db = self._db
+        if db.execute("SELECT count(*) FROM uses WHERE block = ?", [block]).fetchone()[0] == 1:
+            self._has_forgotten |= any(p.checksum not in standing for p in self.places(use))
+            [(is_talk, words)] = db.execute("SELECT is_talk, words FROM blocks WHERE id=?", [block])
+            delete = "INSERT INTO words (words, rowid, talk, tools) VALUES ('delete', ?, ?, ?)"
+            db.execute(delete, [block, *_columns(zlib.decompress(words).decode(), is_talk)])
+            db.execute("DELETE FROM blocks WHERE id = ?", [block])
+        db.execute("DELETE FROM uses WHERE rowid = ?", [use])
+
+
+def with_index(folder: Path, work: Callable[[Index], _Value]) -> _Value:
+    """One run at a time. Where the folder cannot be used, the index lasts for this run only."""
+    in_memory().close()  # Refuses a SQLite that has no FTS5.
+    path = folder / INDEX_NAME
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with _waited_for(FileLock(f"{path}.lock", mode=0o600)):
+            with suppress(sqlite3.DatabaseError, zlib.error, ValueError, TypeError):
+                if path.exists():
+                    with closing(_connect(path)) as db:
+                        if db.execute("PRAGMA user_version").fetchone()[0] == INDEX_VERSION:
+                            return work(Index(db))
+            for suffix in ("-journal", ""):
+                Path(f"{path}{suffix}").unlink(missing_ok=True)
+            path.touch(mode=0o600)
+            with closing(_created(path)) as db:
+                return work(Index(db))
+    except (OSError, sqlite3.OperationalError) as error:
+        listener().announce(f"Searching with no saved index, since {path} is unusable: {error}")
+    with closing(_created("")) as db:
+        return work(Index(db))
+
+
+def _waited_for(lock: FileLock) -> AbstractContextManager[object]:
+    with suppress(Timeout):
+        return lock.acquire(_QUIET_SECONDS)
+    listener().announce("Waiting for another search, which is updating the index.")
+    return lock.acquire(_LOCK_SECONDS)
+
+
+def _connect(path: Path | str) -> sqlite3.Connection:
+    db = sqlite3.connect(path)
+    try:
+        db.executescript("PRAGMA secure_delete = ON; PRAGMA cache_size = -16000")
+    except sqlite3.Error:
+        db.close()  # Windows could not delete it otherwise.
+        raise
+    return db
+
+
+def _created(path: Path | str) -> sqlite3.Connection:
+    db = _connect(path)
+    version = f"PRAGMA user_version = {INDEX_VERSION}"
+    db.executescript(f"PRAGMA auto_vacuum = FULL; BEGIN; {_TABLES} {version}; COMMIT")
+    return db
+
+
+def _stored(facts: Facts) -> str:
+    return json.dumps(asdict(facts))
+
+
+def _columns(words: str, is_talk: bool) -> tuple[str, str]:
+    return (words, "") if is_talk else ("", words)

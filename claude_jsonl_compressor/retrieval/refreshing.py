@@ -1,0 +1,115 @@
+"""Bringing search's index up to date with the files."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from ..errors import CompressorError, FileAccessError
+from ..fingerprint import file_signature
+from ..history.layers import Past
+from ..history.sources import Places, SourceGone
+from ..progress import Listener, listener, listening
+from ..text import one_line
+from ..topology import load
+from ..transcript import Role, Transcript, open_outline, open_transcript
+from ..transcript.errors import NotASession
+from .blocks import blocks_of
+from .index import Facts, Index
+from .timeline import Timeline, whole_timeline
+
+_SAVE_EVERY = 200 << 20  # An interrupted first run keeps most of its work.
+_WORTH_ANNOUNCING = 50 << 20
+_TITLE_CHARACTERS = 100
+
+
+def refresh(index: Index, paths: list[Path], projects_dir: Path) -> int:
+    """Returns how many of the sessions had to be read."""
+    for known in index.sessions.keys() - set(map(str, paths)):
+        if not _signature(known):
+            index.forget(known)
+    stale = {path: _size(path) for path in paths if not _is_current(index, path)}
+    total, done, saved = sum(stale.values()), 0, 0
+    if total >= _WORTH_ANNOUNCING:
+        listener().announce(
+            f"Indexing {total / 1e6:,.0f} MB. Later searches read only what is new."
+        )
+    for path, size in stale.items():
+        listener().advance("Indexing", done, total)
+        with listening(Listener()):
+            _read(index, path, projects_dir)
+        if (done := done + size) >= saved + _SAVE_EVERY:
+            index.save()
+            saved = done
+    index.save()
+    return len(stale)
+
+
+def _is_current(index: Index, path: Path) -> bool:
+    _, facts = index.sessions.get(str(path)) or (0, Facts())
+    return bool(facts.watched) and all(_signature(f) == was for f, was in facts.watched.items())
+
+
+def _signature(path: str | Path) -> str:
+    """Empty for a file that is not there."""
+    try:
+        return str(file_signature(os.stat(path)))  # noqa: PTH116
+    except (OSError, ValueError):
+        return ""
+
+
+def _size(path: Path) -> int:
+    with suppress(OSError):
+        return path.stat().st_size
+    return 0
+
+
+def _read(index: Index, path: Path, projects_dir: Path) -> None:
+    # Taken before the read, so a file that grows meanwhile is read again next time.
+    watched = {str(path): _signature(path)}
+    try:
+        with open_transcript(path) as transcript:
+            past = Past(load(transcript), Places(path, projects_dir))
+            with whole_timeline(past) as timeline:
+                index.put(str(path), blocks_of(timeline), _facts(path, past, timeline, watched))
+    except CompressorError as error:
+        harmless = isinstance(error, NotASession) and _only_lacks_messages(path)
+        index.put(
+            str(path), [], Facts(watched, problem="" if harmless else error.code, skipped=True)
+        )
+    except FileNotFoundError:
+        index.forget(str(path))
+    except OSError:
+        index.put(str(path), [], Facts(problem=FileAccessError.code, skipped=True))
+
+
+def _only_lacks_messages(path: Path) -> bool:
+    """The client leaves such a file when it is closed before the first prompt."""
+    with suppress(CompressorError, OSError), open_outline(path) as transcript:
+        return not _has_unreadable_lines(transcript)
+    return False
+
+
+def _has_unreadable_lines(transcript: Transcript) -> bool:
+    """The last line of an open session may be half written."""
+    unreadable = (record for record in transcript.records if record.role is Role.UNREADABLE)
+    return any(transcript.whole_line(record).endswith(b"\n") for record in unreadable)
+
+
+def _facts(path: Path, past: Past, timeline: Timeline, watched: dict[str, str]) -> Facts:
+    session = past.session
+    sources = {str(number): str(source) for number, source in timeline.paths.items()}
+    # A lost source is watched too, for the day that it is put back.
+    others = [*sources.values(), *(round_.source_path for round_ in past.missing)]
+    facts = Facts({other: _signature(other) for other in others} | watched, sources)
+    facts.title = one_line(session.title(), _TITLE_CHARACTERS)
+    if timeline.records:
+        facts.started = timeline.time(0)
+        foreign = timeline.records[0].session not in ("", path.stem)
+        facts.is_fork = foreign or "forkedFrom" in timeline.body(0)
+    if session.errors:
+        facts.problem = session.errors[0].code
+    elif _has_unreadable_lines(session.transcript):
+        facts.problem = "unreadable-lines"
+    elif past.missing:
+        facts.problem = SourceGone.code
+    return facts
