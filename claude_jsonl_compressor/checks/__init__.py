@@ -4,6 +4,7 @@ from .output import check_output, require_kept
 from .promise import Promise, Rewrite
 from .session import findings_of
 from .shrinking import CompressPromise, TrimPromise
+from .stuck import stuck_reason
 
 __all__ = [
     "CompressPromise",
@@ -13,4 +14,5 @@ __all__ = [
     "check_output",
     "findings_of",
     "require_kept",
+    "stuck_reason",
 ]

@@ -12,23 +12,15 @@ from ..topology import Conversation
 from ..topology import finding_kinds as kinds
 from ..topology.pointer import strands_newest_message
 from ..transcript import Flag, Record, Role
-from ..transcript.content import blocks_of_type, content_text
+from ..transcript.content import blocks_of_type, content_text, strings
 from ..transcript.exchanges import exchanges
 from ..transcript.parsing import as_text
 from ..transcript.salvage import buried_records
 from .promise import Promise, Rewrite
+from .shapes import spelled
 
 _LABEL = re.compile(r"\[(?:Removed|Added) by repair: [^\]\n]{1,200}\]")
 _UNPAIRED = (kinds.RESULT_ORPHANED.code, kinds.CALL_UNANSWERED.code)
-
-
-def removal_label(what: str) -> str:
-    return f"[Removed by repair: {what}. The session's backup holds it.]"
-
-
-def addition_label(why: str) -> str:
-    """With `removal_label`, the only text that a repair may put into a result."""
-    return f"[Added by repair: {why}.]"
 
 
 def lines_moved(source: Conversation, output_lines: list[Record]) -> bool:
@@ -154,6 +146,9 @@ def _changed(rewrite: Rewrite, old: Record, new: Record) -> Iterator[str]:
         return
     before, after = _result_text(rewrite.source, old), _result_text(rewrite.output, new)
     added = set(_LABEL.sub("\n", after).split("\n")).difference(before.split("\n"))
+    if added:  # A part that was no block may have been spelled out as text.
+        content = blocks_of_type(rewrite.source.transcript.body(old), "tool_result")
+        before = "\n".join([before, spelled(content), *strings(content)])
     succeeds_now = old.flags & ~new.flags & Flag.ERROR and len(new.results) == len(old.results)
     if len(new.results) > len(old.results) or succeeds_now or any(t not in before for t in added):
         yield f"source line {old.line} has a tool result that it did not have"

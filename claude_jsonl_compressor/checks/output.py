@@ -25,19 +25,24 @@ class OutputRejected(CompressorError):
     code = "output-rejected"
 
 
-def check_output(plan: Plan, source: Conversation, output: Conversation, promise: Promise) -> None:
+def check_output(
+    plan: Plan, source: Conversation, output: Conversation, promise: Promise
+) -> list[Finding]:
+    """Returns the output's findings."""
     _reject(list(_against_plan(plan, output)))
     changed = {
         line
         for line, step in enumerate(plan.steps, 1)
         if step.data is not None or any(edit.path not in _BOOKKEEPING for edit in step.edits)
     }
-    require_kept(promise, Rewrite(source, output, changed))
+    return require_kept(promise, Rewrite(source, output, changed))
 
 
-def require_kept(promise: Promise, rewrite: Rewrite) -> None:
+def require_kept(promise: Promise, rewrite: Rewrite) -> list[Finding]:
     """The part of the check that needs no plan."""
-    _reject([*promise.faults(rewrite), *_new_findings(promise, rewrite)])
+    findings = findings_of(rewrite.output)
+    _reject([*promise.faults(rewrite), *_new_findings(promise, rewrite, findings)])
+    return findings
 
 
 def _reject(faults: list[str]) -> None:
@@ -87,11 +92,11 @@ def _same(ours: Transcript, copy: Record, theirs: Transcript, original: Record) 
     return whole or ours.raw(copy) == theirs.raw(original)
 
 
-def _new_findings(promise: Promise, rewrite: Rewrite) -> Iterator[str]:
+def _new_findings(promise: Promise, rewrite: Rewrite, findings: list[Finding]) -> Iterator[str]:
     """By count: one old fault does not excuse a second of its kind."""
     faults = [
         finding
-        for finding in findings_of(rewrite.output)
+        for finding in findings
         if finding.severity != "note" and finding.code not in _EXPECTED_OF_A_REWRITE
     ]
     if not faults:

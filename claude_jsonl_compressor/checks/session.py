@@ -2,27 +2,34 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from ..findings import Finding
 from ..topology import Conversation, Mode
 from ..topology.graph import Graph
 from ..transcript import Flag, Record, Role, Transcript
 from ..transcript.content import blocks, is_blank_text
+from ..transcript.models import Model, model_of
 from ..transcript.parsing import as_list, as_object
 from ..transcript.salvage import buried_records
 from ..transcript.spans import Key
 from . import kinds
+from .media import REQUEST_BYTES, content_flaws, over_limits, text_bytes
 from .read_pages import pages_in
-from .sizes import HUGE_LINE, images_over_limits
+from .rejection import last_rejection
+from .server_tools import server_findings
+from .shapes import shape_flaws
 
+HUGE_LINE = 5 << 20
+_COUNTED = (kinds.TOO_MANY_IMAGES, kinds.DOCUMENTS_TOO_LARGE)
 VALID_TOOL_ID = re.compile(r"[A-Za-z0-9_-]*")
 _BY_FLAG = {
-    Flag.UNSIGNED_THINKING: kinds.THINKING_UNSIGNED,
     Flag.LONE_SURROGATE: kinds.LONE_SURROGATE,
     Flag.BAD_UTF8: kinds.BAD_UTF8,
     Flag.BAD_MESSAGE: kinds.MESSAGE_MALFORMED,
 }
 _SUSPECT = sum(_BY_FLAG) | Flag.BLANK_TEXT | Flag.BLANK_IN_RESULT | Flag.PAGES
+_SUSPECT |= Flag.UNSIGNED_THINKING
 
 
 def findings_of(conversation: Conversation) -> list[Finding]:
@@ -31,7 +38,7 @@ def findings_of(conversation: Conversation) -> list[Finding]:
     return [
         *conversation.findings,
         *_of_messages(transcript, live),
-        *_of_images(transcript, live),
+        *_of_blocks(conversation),
         *_of_compaction(conversation),
         *_of_lines(conversation),
         *(kinds.RECORD_REPEATED.at(record.line) for record in repeats),
@@ -42,6 +49,8 @@ def _of_messages(transcript: Transcript, live: list[Record]) -> Iterator[Finding
     for record in live:
         if record.flags & _SUSPECT:
             yield from (k.at(record.line) for flag, k in _BY_FLAG.items() if record.flags & flag)
+            if record.flags & Flag.UNSIGNED_THINKING:
+                yield _unsigned(transcript, record)
             if is_blank_prompt(record) or blanks_in_results(transcript, record):
                 yield kinds.BLANK_TEXT_SENT.at(record.line)
             yield from (pages.kind.at(record.line) for pages in pages_in(transcript, record))
@@ -68,11 +77,34 @@ def blanks_in_results(transcript: Transcript, record: Record) -> list[tuple[Key,
     return paths
 
 
-def _of_images(transcript: Transcript, live: list[Record]) -> Iterator[Finding]:
-    too_large, too_many = images_over_limits(transcript, live)
-    yield from (kinds.IMAGE_TOO_LARGE.at(image.record.line) for image in too_large)
-    if too_many:
-        yield kinds.TOO_MANY_IMAGES.at(too_many[0].record.line, f"In excess: {len(too_many)}.")
+def _unsigned(transcript: Transcript, record: Record) -> Finding:
+    """The client sends no thinking of a reply that it made up."""
+    model = model_of(transcript.body(record))
+    is_foreign = record.flags & Flag.SYNTHETIC or (model and not _is_anthropics(model))
+    return (kinds.THINKING_FOREIGN if is_foreign else kinds.THINKING_UNSIGNED).at(record.line)
+
+
+def _is_anthropics(model: Model) -> bool:
+    return not model.name or "claude" in model.name.lower()
+
+
+def _of_blocks(conversation: Conversation) -> Iterator[Finding]:
+    transcript, live = conversation.transcript, conversation.records
+    rejection = last_rejection(conversation)
+    excess, fitting = over_limits(transcript, live)
+    flaws = [
+        *shape_flaws(transcript, live, rejection.refused_members if rejection else ()),
+        *content_flaws(transcript, fitting),
+        *(flaw for flaw in excess if flaw.kind not in _COUNTED),
+    ]
+    is_strict = _is_anthropics(transcript.model)  # Another provider has rules of its own.
+    for finding in [*(flaw.finding for flaw in flaws), *server_findings(transcript, live)]:
+        yield finding if is_strict else replace(finding, severity="warning")
+    for kind in _COUNTED:
+        if lines := [flaw.record.line for flaw in excess if flaw.kind is kind]:
+            yield kind.at(lines[0], f"In excess: {len(lines)}.")
+    if transcript.fingerprint.size > REQUEST_BYTES and text_bytes(transcript, live) > REQUEST_BYTES:
+        yield kinds.REQUEST_TOO_LARGE.at(None)
 
 
 def _of_compaction(conversation: Conversation) -> Iterator[Finding]:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ..findings import Finding
 from ..rewrite.repair import Rule
-from ..rewrite.repair.rules import SAFE_RULES
+from ..rewrite.repair.cure import Cure
 from .terminal import command_line, wrapped
 
 _LINES_SHOWN = 5
@@ -28,13 +28,15 @@ def line_list(numbers: Sequence[int | None]) -> str:
     return f" (line{'s' * (len(known) > 1)} {', '.join(known[:_LINES_SHOWN])}{more})"
 
 
-def next_repair(session: Path, findings: list[Finding]) -> list[str]:
-    rules = {Rule(f.rule) for f in findings if f.rule and f.severity != "note"}
-    if not rules:
+def next_repair(session: Path, cure: Cure | None) -> list[str]:
+    if cure is None:
         return []
     flags: list[str] = []
-    if not rules.issubset(SAFE_RULES):
-        flags = [word for rule in Rule if rule in rules for word in ("--rule", rule)]
-    flags += ["--only-invalid"] * (Rule.READ_PAGES in rules)
-    flags += ["--resume-leaf", "UUID"] * (Rule.REWRITE_POINTER in rules)
-    return [f"Next: {command_line('repair', session, *flags, '--dry-run')}"]
+    if not all(rule.is_safe for rule in cure.rules):
+        flags = [word for rule in cure.rules for word in ("--rule", rule)]
+    flags += ["--only-invalid"] * (Rule.READ_PAGES in cure.rules)
+    flags += ["--resume-leaf", "UUID"] * (Rule.REWRITE_POINTER in cure.rules)
+    return [
+        wrapped(f"This repair gives up {'; '.join(cure.gives_up) or 'nothing'}."),
+        f"Next: {command_line('repair', session, *flags, '--dry-run')}",
+    ]

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from ..checks import CompressPromise, Promise, check_output
+from ..checks.stuck import unsendable
 from ..fingerprint import read_chunks
 from ..history.rounds import read_rounds
 from ..plan import Plan, render
@@ -46,7 +47,9 @@ def deliver(
         _require_no_source(route.path, source)
     with _rendered(plan) as spool:
         output = load(read_transcript(spool, None, plan.source.estimator, plan.twin_of))
-        check_output(plan, source, output, promise)
+        findings = check_output(plan, source, output, promise)
+        if route.operation != "repair":  # Its report lists all that remains.
+            plan.notes.extend(unsendable(output, findings))
         judge(output)
         report = report_type(**report_fields(route, source, plan, output))
         if isinstance(route.destination, DryRun):

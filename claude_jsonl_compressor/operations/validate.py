@@ -3,10 +3,12 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from ..checks.stuck import STUCK
 from ..findings import Finding
 from ..history.rounds import read_rounds
 from ..options import Selection
 from ..results import Result
+from ..rewrite.repair.cure import Cure, find_cure, rules_named
 from ..rewrite.repair.rules import all_findings
 from ..store import Environment
 from ..topology import Conversation, Mode, load
@@ -32,9 +34,11 @@ class Validation(Result):
     errors: int
     warnings: int
     findings: list[Finding]
-    """Errors, then warnings, then notes; each in the order of their lines."""
+    """Why the session is stuck, if it is; then errors, warnings and notes, each by line."""
     candidate_leaves: list[Leaf]
     """For --resume-leaf; empty unless the choice of the leaf is at fault."""
+    cure: Cure | None = None
+    """The one `repair` that mends all that a rule can."""
 
 
 @explained_io()
@@ -47,6 +51,9 @@ def validate(
         read_rounds(transcript)  # Refuses a format that is newer than this release.
         conversation = load(transcript, selection)
         findings = ranked_findings(conversation)
+        cure = Cure.of(rules_named(findings))
+        if selection == _AS_THE_CLIENT:  # Which is how `repair` reads it.
+            cure, findings = find_cure(conversation, findings)
         severities = [finding.severity for finding in findings]
         needs_leaf = any(f.rule == "rewrite-pointer" or f.code == "leaf-unknown" for f in findings)
         return Validation(
@@ -59,9 +66,12 @@ def validate(
             warnings=severities.count("warning"),
             findings=findings,
             candidate_leaves=conversation.candidate_leaves() if needs_leaf else [],
+            cure=cure,
         )
 
 
 def ranked_findings(conversation: Conversation) -> list[Finding]:
     findings = all_findings(conversation)
-    return sorted(findings, key=lambda f: (_SEVERITIES.index(f.severity), f.line or 0))
+    return sorted(
+        findings, key=lambda f: (f.code != STUCK.code, _SEVERITIES.index(f.severity), f.line or 0)
+    )

@@ -14,6 +14,8 @@ from .tokens import Estimator, context_in_use
 
 _BULKY_RESULT = 200
 _HASHED_CHARACTERS = 100
+_USUAL_NAME = 128
+_ABSENT = object()
 _NODE, _PROGRESS, _CHECKPOINT = Role.NODE, Role.PROGRESS, Role.CHECKPOINT
 _new = tuple.__new__
 _UNSET = Record(0, 0, 0, _NODE)[Record._fields.index("uuid") :]
@@ -117,7 +119,7 @@ class Indexer:
         tokens = thinking = context = result_hash = 0
         for block in content:
             if type(block) is not dict:
-                flags |= Flag.BAD_MESSAGE
+                flags |= Flag.BAD_MESSAGE | Flag.UNUSUAL_BLOCK
                 continue
             form = block.get("type")
             if form == "tool_use":
@@ -127,8 +129,12 @@ class Indexer:
                 if type(name) is not str:
                     name = ""
                 tools += self._tools.get(name) or self._tools.setdefault(name, (name,))
-                if type(arguments) is dict and "pages" in arguments:
+                if type(arguments) is not dict:
+                    flags |= Flag.UNUSUAL_BLOCK
+                elif "pages" in arguments:
                     flags |= Flag.PAGES
+                if len(block) - ("caller" in block) != 4 or not 0 < len(name) <= _USUAL_NAME:
+                    flags |= Flag.UNUSUAL_BLOCK
                 size = self._estimator.tool_input(arguments)
             elif form == "tool_result":
                 call, output = block.get("tool_use_id"), block.get("content")
@@ -141,20 +147,27 @@ class Indexer:
                     output = "" if flags & Flag.IMAGE else content_text(output)
                 if (characters := len(output)) >= _BULKY_RESULT:
                     result_hash = hash((characters, output[:: characters // _HASHED_CHARACTERS]))
-                if block.get("is_error"):
-                    flags |= Flag.ERROR
+                if (failed := block.get("is_error", _ABSENT)) is _ABSENT:
+                    flags |= Flag.UNUSUAL_BLOCK if len(block) != 3 else 0
+                elif failed is not False or len(block) != 4:
+                    is_usual = failed is True and len(block) == 4 and output.strip()
+                    flags |= (Flag.ERROR if failed else 0) | (0 if is_usual else Flag.UNUSUAL_BLOCK)
             elif form == "thinking" or form == "redacted_thinking":
                 size = self._estimator.thinking(block)
                 thinking = thinking + size if thinking else size
                 signed = is_whole_signature(block.get("signature")) or block.get("data")
                 flags |= Flag.THINKING if signed else Flag.THINKING | Flag.UNSIGNED_THINKING
+                if len(block) != 3 or type(block.get("thinking")) is not str:
+                    flags |= Flag.UNUSUAL_BLOCK
             elif form == "text":
                 text = as_text(block.get("text"))
                 size = self._estimator.prose(text)
                 flags |= Flag.TEXT if text and not text.isspace() else Flag.BLANK_TEXT
+                if len(block) != 2 or not text:
+                    flags |= Flag.UNUSUAL_BLOCK
             else:
                 size = self._estimator.block(block)
-                flags |= Flag.IMAGE if form in ("image", "document") else 0
+                flags |= Flag.UNUSUAL_BLOCK | (Flag.IMAGE if form in ("image", "document") else 0)
             tokens = tokens + size if tokens else size
         response, copy_of = "", as_text(body["copyOf"]) if "copyOf" in body else ""
         if body.get("rowSource") == "hook" or body.get("madeBy") == "other":
@@ -183,4 +196,6 @@ def _nested_flags(content: object) -> int:
     kinds = [block.get("type") for block in as_blocks(content)]
     image = Flag.IMAGE if "image" in kinds or "document" in kinds else 0
     blank = Flag.BLANK_IN_RESULT if any(map(is_blank_text, as_blocks(content))) else 0
-    return image | blank | (Flag.TOOL_REFERENCE if "tool_reference" in kinds else 0)
+    is_usual = type(content) is list and not blank and all(kind == "text" for kind in kinds)
+    unusual = 0 if is_usual and all(len(b) == 2 for b in as_blocks(content)) else Flag.UNUSUAL_BLOCK
+    return image | blank | unusual | (Flag.TOOL_REFERENCE if "tool_reference" in kinds else 0)

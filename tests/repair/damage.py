@@ -3,6 +3,7 @@
 import base64
 import copy
 import struct
+from zlib import compress, crc32
 
 from tests.support.builder import encode
 
@@ -19,10 +20,22 @@ def thinking(words, signature=SIGNATURE):
     return {"type": "thinking", "thinking": words, "signature": signature}
 
 
+def png(width=64, padding=0):
+    def chunk(name, data):
+        return struct.pack(">I", len(data)) + name + data + struct.pack(">I", crc32(name + data))
+
+    head = chunk(b"IHDR", struct.pack(">IIBBBBB", width, 1, 8, 0, 0, 0, 0))
+    rest = chunk(b"IDAT", compress(bytes(width + 1))) + chunk(b"paDd", bytes(padding))
+    return b"\x89PNG\r\n\x1a\n" + head + rest + chunk(b"IEND", b"")
+
+
+def medium(kind, media_type, data):
+    source = {"type": "base64", "media_type": media_type, "data": base64.b64encode(data).decode()}
+    return {"type": kind, "source": source}
+
+
 def image(width=64, padding=0):
-    png = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + struct.pack(">II", width, 64) + bytes(padding)
-    source = {"type": "base64", "media_type": "image/png", "data": base64.b64encode(png).decode()}
-    return {"type": "image", "source": source}
+    return medium("image", "image/png", png(width, padding))
 
 
 def orphaned_result(b):
@@ -159,11 +172,11 @@ def wide_image(b):
 
 def heavy_image(b):
     b.user("Look")
-    b.exchange("Read", {"file_path": "/a.png"}, [image(padding=4 << 20)])
+    b.exchange("Read", {"file_path": "/a.png"}, [image(padding=8 << 20)])
 
 
 def many_images(b):
-    b.user([text("Look"), *[image()] * 103])
+    b.user([text("Look"), *[image()] * 603])
 
 
 def huge_line(b):

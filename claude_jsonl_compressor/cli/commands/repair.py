@@ -9,6 +9,7 @@ import typer
 
 from ...operations.repair import repair
 from ...rewrite.repair import Match, Repairs, Rule, Scope
+from ...rewrite.repair.cure import Cure, rules_named
 from ...rewrite.repair.rules import SAFE_RULES
 from ..findings_view import grouped, line_list, next_repair
 from ..flags import DESTINATION_PANEL, DestinationFlags, TargetFlags, flag
@@ -73,7 +74,7 @@ def command(
     lines = [reply.text, "Still there afterwards:", *grouped(remaining)]
     if report.operation_state != "dry-run":
         untried = [finding for finding in remaining if finding.rule not in report.rules]
-        lines += next_repair(report.written.path or target.path, untried)
+        lines += next_repair(report.written.path or target.path, Cure.of(rules_named(untried)))
     return replace(reply, text="\n".join(lines))
 
 

@@ -1,5 +1,7 @@
 """`validate`."""
 
+from ...checks.stuck import ERROR_ELSEWHERE, ERROR_PAST
+from ...findings import Finding
 from ...operations.validate import validate
 from ...text import counted, one_line
 from ..findings_view import grouped, next_repair
@@ -8,22 +10,26 @@ from ..terminal import command_line, wrapped
 from ..wiring import Reply
 
 
+def _is_spelled_out(finding: Finding) -> bool:
+    return finding.severity != "note" or finding.code in (ERROR_PAST.code, ERROR_ELSEWHERE.code)
+
+
 def command(target: TargetFlags, selection: SelectionFlags) -> Reply:
     """Find damage, and name the rule that mends it. Exits 1 on an error."""
     done = validate(target.path, selection, env=target.env)
     lines = [
         f"{counted(done.errors, 'error')}, {counted(done.warnings, 'warning')}; the client loads "
         f"{done.size.live_records:,} of {counted(done.size.lines, 'line')}.",
-        *grouped([finding for finding in done.findings if finding.severity != "note"]),
+        *grouped([finding for finding in done.findings if _is_spelled_out(finding)]),
     ]
-    if notes := [finding.code for finding in done.findings if finding.severity == "note"]:
+    if notes := [finding.code for finding in done.findings if not _is_spelled_out(finding)]:
         lines.append(wrapped(f"notes: {', '.join(dict.fromkeys(notes))}"))
     lines += ["Candidate leaves:"] if done.candidate_leaves else []
     lines += [
         one_line(f"{leaf.uuid} line {leaf.line}, {leaf.timestamp}", 100)
         for leaf in done.candidate_leaves
     ]
-    following = next_repair(target.path, done.findings)
+    following = next_repair(target.path, done.cure)
     if not following and done.ok:
         following = [f"Next: {command_line('inspect', target.path)}"]
     return Reply(done, "\n".join([*lines, *following]))

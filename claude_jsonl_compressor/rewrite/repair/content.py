@@ -1,9 +1,10 @@
-"""Rules on what a message says: `blank-text`, `lone-surrogates` and `thinking`."""
+"""Rules on what a message says: `blank-text`, `lone-surrogates`, and those on thinking."""
 
 from collections.abc import Iterator
 
 from ...checks import kinds
 from ...checks.session import blanks_in_results, first_stale_thinking, is_blank_prompt
+from ...checks.stuck import SUSPECT_THINKING
 from ...topology.finding_kinds import BLANK_TEXT
 from ...transcript import Flag, Record
 from ...transcript.content import THINKING_BLOCKS, blocks, is_blank_text
@@ -48,9 +49,18 @@ def drop_thinking(job: Job) -> Iterator[Change]:
     for record in doomed:
         unsigned = record.flags & Flag.UNSIGNED_THINKING
         code = (kinds.THINKING_UNSIGNED if unsigned else kinds.THINKING_STALE).code
-        content = enumerate(blocks(job.transcript.body(record)))
-        positions = {at: code for at, block in content if block.get("type") in THINKING_BLOCKS}
-        yield without_blocks(job.transcript, record, positions, stales=False)
+        yield _without_thinking(job, record, code)
+
+
+def drop_all_thinking(job: Job) -> Iterator[Change]:
+    for record in job.flagged(Flag.THINKING):
+        yield _without_thinking(job, record, SUSPECT_THINKING.code)
+
+
+def _without_thinking(job: Job, record: Record, damage: str) -> Change:
+    content = enumerate(blocks(job.transcript.body(record)))
+    positions = {at: damage for at, block in content if block.get("type") in THINKING_BLOCKS}
+    return without_blocks(job.transcript, record, positions, stales=False)
 
 
 def _is_bad(job: Job, record: Record) -> bool:

@@ -1,10 +1,12 @@
 """What a rule is given, and what it gives back."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import TYPE_CHECKING
 
+from ...checks.rejection import Rejection, last_rejection
+from ...checks.stuck import suspect_records
 from ...findings import Finding
 from ...topology import Conversation
 from ...transcript import Record, Transcript
@@ -26,6 +28,14 @@ class Job:
     options: "Repairs"
     stale: set[str] = field(default_factory=set)  # Records whose thinking a rule has made stale.
     left: list[Finding] = field(default_factory=list)  # What a rule saw and would not touch.
+    rejection: Rejection | None = None  # The API error that the source ends in.
+    suspects: Container[str] = ()  # Records whose media that error may be about.
+
+    @classmethod
+    def of(cls, source: Conversation, options: "Repairs") -> "Job":
+        rejection = last_rejection(source)
+        suspects = {record.uuid for record in suspect_records(rejection)} if rejection else ()
+        return cls(source, options, rejection=rejection, suspects=suspects)
 
     @property
     def transcript(self) -> Transcript:

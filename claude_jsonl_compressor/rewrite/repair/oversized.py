@@ -1,18 +1,18 @@
-"""`stub-oversized`: images past the API's limits, and lines of many megabytes."""
+"""`stub-oversized`: the part for lines of many megabytes."""
 
 import json
 from collections.abc import Iterator
 
 from ...checks import kinds
-from ...checks.mending import removal_label
-from ...checks.sizes import HUGE_LINE, Image, images_of, images_over_limits, is_too_large
+from ...checks.flaws import removal_label
+from ...checks.session import HUGE_LINE
 from ...findings import FindingKind
 from ...transcript import Flag, Record
 from ...transcript.content import THINKING_BLOCKS
 from ...transcript.parsing import Json, parse_line
 from ...transcript.spans import Edit, Key, Member, members, splice
 from ...transcript.speech import person_words
-from .job import Change, Job, Scope
+from .job import Change, Job
 
 HUGE_LINE_LEFT = FindingKind(
     "line-huge-left",
@@ -28,20 +28,6 @@ _Path = tuple[Key, ...]
 
 def _label(what: str, size: int) -> str:
     return removal_label(f"{what} of {size:,} bytes")
-
-
-def stub_images(job: Job) -> Iterator[Change]:
-    too_large, too_many = images_over_limits(job.transcript, job.conversation.records)
-    if job.options.scope is Scope.ALL:
-        images = (image for record in job.records for image in images_of(job.transcript, record))
-        too_large = [image for image in images if is_too_large(image)]
-    yield from (_stubbed(image, kinds.IMAGE_TOO_LARGE) for image in too_large)
-    yield from (_stubbed(image, kinds.TOO_MANY_IMAGES) for image in too_many)
-
-
-def _stubbed(image: Image, damage: FindingKind) -> Change:
-    stub = {"type": "text", "text": _label("an image", image.size)}
-    return Change(image.record, [damage.code], [Edit(image.path, stub)])
 
 
 def stub_huge_lines(job: Job) -> Iterator[Change]:

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from ...checks.rejection import MENDED_ERROR
 from ...history.rounds import Round, lineage_json, next_round_number, read_rounds
 from ...plan import Plan, Step
 from ...topology import Conversation
@@ -12,13 +13,18 @@ from ...transcript.boundary import LINEAGE_KEY
 ROUND_RECORD = "jsonl-compressor-round"
 
 
-def with_round(plan: Plan, source: Conversation, source_path: str, session_id: str) -> Plan:
+def with_round(
+    plan: Plan, source: Conversation, source_path: str, session_id: str, mended_error: str
+) -> Plan:
+    """With `mended_error`, `validate` can tell that the API error at the end is from before."""
     transcript, leaf = source.transcript, source.leaf.uuid if source.leaf else ""
     earlier = read_rounds(transcript)
     number = next_round_number(earlier, transcript, source.records)
     current = Round(number, "repair", source_path, transcript.fingerprint, leaf, source.mode)
     session = {"sessionId": session_id} if session_id else {}
     body = {"type": ROUND_RECORD, **session, LINEAGE_KEY: lineage_json(current, earlier)}
+    if mended_error:
+        body[MENDED_ERROR] = mended_error
     steps, last = list(plan.steps), plan.steps[-1]
     # A pointer stays last, and a torn line stays the torn last line.
     stays_last = last.source is None or last.source.role is Role.POINTER

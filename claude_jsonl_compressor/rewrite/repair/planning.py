@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from ...checks import kinds
 from ...checks.mending import lines_moved
+from ...checks.stuck import SUSPECT_BLOCK, stuck_reason
 from ...errors import CompressorError
 from ...options import Selection
 from ...plan import Plan
@@ -45,6 +46,8 @@ class Match:
 class Repair:
     plan: Plan
     matches: list[Match]
+    outcome: Conversation  # As drafted.
+    source_line: Callable[[int | None], int | None]  # For a line of that.
 
 
 def plan_repair(source: Conversation, options: Repairs, source_path: str = "") -> Repair:
@@ -63,7 +66,7 @@ def second_scan(output: Conversation, options: Repairs) -> Rule | None:
     """A rule that would still change the output."""
     if options.resume_leaf not in output.graph.nodes:  # Another rule may have removed the leaf.
         options = _without_pointer_rule(options)
-    found = _first_with_changes(Job(output, options), Draft.of(output.transcript))
+    found = _first_with_changes(Job.of(output, options), Draft.of(output.transcript))
     return found[0].rule if found else None
 
 
@@ -93,7 +96,7 @@ def _diverged(conversation: Conversation) -> bool:
 
 class _Run:
     def __init__(self, source: Conversation, options: Repairs) -> None:
-        self.draft, self.job = Draft.of(source.transcript), Job(source, options)
+        self.draft, self.job = Draft.of(source.transcript), Job.of(source, options)
         self._matches: list[Match] = []
 
     def apply(self, stage: Stage, changes: list[Change]) -> None:
@@ -178,6 +181,13 @@ class _Run:
             self.draft.plan([record.uuid for record in live]),
             notes=[replace(note, line=origin_of(note.line)) for note in notes],
         )
-        if self._matches and lines_moved(source, self.draft.records):
-            plan = with_round(plan, source, source_path, self.job.conversation.session_id)
-        return Repair(plan, sorted(self._matches, key=lambda match: match.line or 0))
+        reason = stuck_reason(source) if self._matches else None
+        mends_it = reason is not None and any(
+            m.rule == reason.rule or m.line == reason.line or m.code == SUSPECT_BLOCK.code
+            for m in self._matches
+        )
+        if mends_it or (self._matches and lines_moved(source, self.draft.records)):
+            mended = self.job.rejection.record.uuid if self.job.rejection and mends_it else ""
+            plan = with_round(plan, source, source_path, self.job.conversation.session_id, mended)
+        matches = sorted(self._matches, key=lambda match: match.line or 0)
+        return Repair(plan, matches, self.job.conversation, origin_of)

@@ -6,12 +6,14 @@ from enum import Enum, StrEnum, auto
 from typing import NamedTuple, Self
 
 from ...checks import findings_of
+from ...checks.flaws import Flaw
 from ...checks.mending import RepairPromise
+from ...checks.stuck import stuck_findings
 from ...errors import UsageError
 from ...findings import Finding
 from ...options import require, require_at_least
 from ...topology import Conversation
-from . import content, lines, links, oversized, read_pages, tool_calls
+from . import blocks, content, lines, links, oversized, read_pages, server_tools, title, tool_calls
 from .job import Change, Job, Scope
 
 _SAFE, _ON_REQUEST = True, False
@@ -37,6 +39,12 @@ class Rule(StrEnum):
     RENAME_TOOL_IDS = "rename-tool-ids", _ON_REQUEST, "the old tool ids"
     STUB_OVERSIZED = "stub-oversized", _ON_REQUEST, "oversized content"
     READ_PAGES = "remove-unsupported-read-pages", _ON_REQUEST, "the record of which pages were read"
+    BLOCK_SHAPES = "block-shapes", _SAFE
+    REPEAT_TITLE = "repeat-title", _SAFE
+    DROP_STRAY_MEMBERS = "drop-stray-members", _ON_REQUEST, "the stray members"
+    STUB_REJECTED = "stub-rejected", _ON_REQUEST, "the blocks that the API rejects"
+    DROP_SERVER_TOOLS = "drop-server-tools", _ON_REQUEST, "what server tools found"
+    DROP_THINKING = "drop-thinking", _ON_REQUEST, "all thinking"
 
 
 SAFE_RULES = tuple(rule for rule in Rule if rule.is_safe)
@@ -56,6 +64,10 @@ class Stage(NamedTuple):
     effect: Effect = Effect.NONE
 
 
+def _of_blocks(rule: Rule, flaws: Callable[[Job], Iterable[Flaw]]) -> Stage:
+    return Stage(rule, blocks.mending(flaws, rule))
+
+
 # Whatever brings records back comes before whatever removes the other halves of their exchanges.
 STAGES = (
     Stage(Rule.SALVAGE_LINES, lines.salvage_records, Effect.RESHAPES),
@@ -68,19 +80,30 @@ STAGES = (
     Stage(Rule.RENAME_TOOL_IDS, tool_calls.rename_tool_ids),
     Stage(Rule.TOOL_PAIRING, tool_calls.rejoin_exchanges),
     Stage(Rule.TOOL_PAIRING, tool_calls.drop_unpaired),
+    Stage(Rule.DROP_SERVER_TOOLS, server_tools.drop_exchanges),
+    Stage(Rule.TOOL_PAIRING, server_tools.mend_pairs),
+    Stage(Rule.RENAME_TOOL_IDS, server_tools.rename_ids),
+    _of_blocks(Rule.BLOCK_SHAPES, blocks.of_shape),
+    _of_blocks(Rule.DROP_STRAY_MEMBERS, blocks.of_shape),
     Stage(Rule.BLANK_TEXT, content.drop_blank_text),
-    Stage(Rule.STUB_OVERSIZED, oversized.stub_images),
+    _of_blocks(Rule.STUB_OVERSIZED, blocks.of_size),
+    _of_blocks(Rule.BLOCK_SHAPES, blocks.of_media),
+    _of_blocks(Rule.STUB_REJECTED, blocks.of_media),
+    _of_blocks(Rule.STUB_REJECTED, blocks.rejected),
     Stage(Rule.STUB_OVERSIZED, oversized.stub_huge_lines),
     Stage(Rule.READ_PAGES, read_pages.remove_read_pages),
+    Stage(Rule.DROP_THINKING, content.drop_all_thinking),
     Stage(Rule.THINKING, content.drop_thinking),
+    Stage(Rule.REPEAT_TITLE, title.repeat_title),
 )
 # They report damage that stops no other command, and that `checks` therefore need not know.
-DETECTORS: tuple[Callable[[Conversation], Iterable[Finding]], ...] = ()
+DETECTORS: tuple[Callable[[Conversation], Iterable[Finding]], ...] = (title.find_buried,)
 
 
-def all_findings(conversation: Conversation) -> list[Finding]:
+def all_findings(conversation: Conversation, *, api_error: bool = True) -> list[Finding]:
     own = (finding for detect in DETECTORS for finding in detect(conversation))
-    return [*findings_of(conversation), *own]
+    findings = [*findings_of(conversation), *own]
+    return [*stuck_findings(conversation, findings), *findings] if api_error else findings
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

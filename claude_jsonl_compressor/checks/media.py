@@ -1,0 +1,145 @@
+"""Images and documents: whether each is what it claims, and whether one request can take them."""
+
+import base64
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+from ..findings import FindingKind
+from ..transcript import Flag, Record, Transcript
+from ..transcript.images import image_size
+from ..transcript.parsing import Json, as_object, as_text
+from ..transcript.tokens import utf8_size
+from . import kinds
+from .flaws import Flaw, Placed, placed_blocks
+from .media_formats import PDF, image_type, pdf_facts
+
+# The API's limits, from its documentation. Those that differ between models are in `models`.
+REQUEST_BYTES = 32_000_000
+_ALL_MEDIA_BYTES = 28 << 20
+_IMAGE_SIDE, _MANY_IMAGES, _SIDE_AMONG_MANY = 8000, 20, 2000
+_PDF_PAGES = 100
+_GATEWAY_IMAGE_BYTES = 5 << 20  # The client's own limit, where it cannot tell who serves it.
+_SOURCES = {"base64": "data", "text": "data", "url": "url", "file": "file_id", "content": "content"}
+
+
+class Medium(NamedTuple):
+    placed: Placed
+    size: int  # Of the base64.
+    side: int  # The longer one, in pixels; 0 where unknown.
+
+    @property
+    def is_image(self) -> bool:
+        return self.placed.block.get("type") == "image"
+
+    @property
+    def source(self) -> Json:
+        return as_object(self.placed.block.get("source"))
+
+    def stubbed(self, kind: FindingKind, detail: str = "") -> Flaw:
+        what = f"{'an image' if self.is_image else 'a document'} of {self.size:,} bytes"
+        return Flaw(self.placed.record, kind, self.placed.stub(what), detail)
+
+
+def media_in(transcript: Transcript, records: Iterable[Record]) -> Iterator[Medium]:
+    """Newest first."""
+    holders = [r for r in records if r.flags & Flag.IMAGE or r.subtype == "queued_command"]
+    for record in reversed(holders):
+        for placed in reversed(list(placed_blocks(transcript, record))):
+            if placed.block.get("type") in ("image", "document"):
+                data = as_text(as_object(placed.block.get("source")).get("data"))
+                side = max(image_size(data[: 48 << 10]) or image_size(data) or (0,))
+                yield Medium(placed, utf8_size(data), side)
+
+
+def too_large(transcript: Transcript, medium: Medium) -> Flaw | None:
+    if medium.is_image and (
+        medium.size > transcript.model.image_bytes or medium.side > _IMAGE_SIDE
+    ):
+        return medium.stubbed(kinds.IMAGE_TOO_LARGE)
+    if medium.is_image and medium.size > _GATEWAY_IMAGE_BYTES:
+        return medium.stubbed(kinds.IMAGE_HEAVY)
+    return None
+
+
+def text_bytes(transcript: Transcript, live: list[Record]) -> int:
+    """Of the request, from the token estimate, and on the low side."""
+    return int(
+        sum(r.tokens for r in live if not r.flags & Flag.IMAGE) / transcript.estimator.dense_rate
+    )
+
+
+def over_limits(transcript: Transcript, live: list[Record]) -> tuple[list[Flaw], list[Medium]]:
+    """What is too large, or too old to fit into one request; and the rest, which does fit."""
+    flaws, fitting = list[Flaw](), list[Medium]()
+    room, images, has_wide = None, 0, False
+    for medium in media_in(transcript, live):
+        if room is None:
+            left = REQUEST_BYTES - text_bytes(transcript, live)
+            room = min(left, _ALL_MEDIA_BYTES) if left > 0 else _ALL_MEDIA_BYTES
+        wide = has_wide or medium.side > _SIDE_AMONG_MANY
+        most = _MANY_IMAGES if wide else transcript.model.most_images
+        if flaw := too_large(transcript, medium):
+            flaws.append(flaw)
+        elif medium.size > room:
+            flaws.append(
+                medium.stubbed(
+                    kinds.TOO_MANY_IMAGES if medium.is_image else kinds.DOCUMENTS_TOO_LARGE
+                )
+            )
+        elif medium.is_image and images >= most:
+            flaws.append(medium.stubbed(kinds.TOO_MANY_IMAGES))
+        else:
+            fitting.append(medium)
+            room, images, has_wide = room - medium.size, images + medium.is_image, wide
+    return flaws[::-1], fitting
+
+
+def content_flaws(transcript: Transcript, media: Iterable[Medium]) -> Iterator[Flaw]:
+    """Of media given newest first. They are decoded, so give only what a request can take."""
+    documents: list[tuple[Medium, bytes]] = []
+    for medium in media:
+        source, placed = medium.source, medium.placed
+        member = _SOURCES.get(as_text(source.get("type")))
+        if medium.is_image and (
+            placed.record.type == "assistant" or (placed.result or {}).get("is_error")
+        ):
+            yield medium.stubbed(kinds.IMAGE_MISPLACED)
+        elif not source or (member and not source.get(member)):
+            yield medium.stubbed(kinds.MEDIUM_EMPTY)
+        elif source.get("type") == "base64" or ("type" not in source and medium.size):
+            data = _decoded(as_text(source["data"]))
+            if not medium.is_image:
+                documents.append((medium, data))
+            elif kind := image_type(data):
+                yield from _mislabelled(medium, kind, data)
+            else:
+                yield medium.stubbed(kinds.IMAGE_UNREADABLE)
+    pages = 0
+    for (medium, data), facts in zip(documents, pdf_facts([d for _, d in documents]), strict=True):
+        if facts.fault:
+            yield medium.stubbed(kinds.PDF_UNREADABLE, facts.fault)
+        elif facts.pages > _PDF_PAGES or pages + facts.pages > transcript.model.most_images:
+            yield medium.stubbed(kinds.PDF_TOO_LONG, f"Pages: {facts.pages:,}.")
+        else:
+            pages += facts.pages
+            yield from _mislabelled(medium, PDF, data)
+
+
+def _decoded(data: str) -> bytes:
+    with suppress(ValueError):
+        return base64.b64decode(data.partition(",")[2] if data.startswith("data:") else data)
+    return b""
+
+
+def _mislabelled(medium: Medium, kind: str, data: bytes) -> Iterator[Flaw]:
+    """A wrong media type, or base64 that is wrapped in lines or in a URL."""
+    right = {"type": "base64", "media_type": kind}
+    if medium.size != (len(data) + 2) // 3 * 4:
+        right["data"] = base64.b64encode(data).decode()
+    wrong = [name for name, value in right.items() if medium.source.get(name) != value]
+    if wrong:
+        edits = [
+            edit for name in wrong for edit in medium.placed.setting(right[name], "source", name)
+        ]
+        yield Flaw(medium.placed.record, kinds.MEDIA_TYPE_WRONG, edits, f"It is {kind}.")

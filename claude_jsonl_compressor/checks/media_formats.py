@@ -1,0 +1,75 @@
+"""What the bytes of an image or a PDF really are, found in bounded time and memory."""
+
+import hashlib
+import io
+import json
+import sys
+import warnings
+from pathlib import Path
+from typing import NamedTuple
+
+from ..errors import FileAccessError
+
+PDF = "application/pdf"
+_IMAGE_TYPES = {"PNG": "png", "JPEG": "jpeg", "MPO": "jpeg", "GIF": "gif", "WEBP": "webp"}
+_SECONDS_FOR_ALL_PDFS = 20
+
+
+class PdfFacts(NamedTuple):
+    pages: int = 0
+    fault: str = ""
+
+
+_TOO_COSTLY = PdfFacts(fault="Reading it takes too much time or memory.")
+_known_pdfs: dict[bytes, PdfFacts] = {}  # A repair asks again after each change.
+
+
+def image_type(data: bytes) -> str | None:
+    """Its media type, if it is whole and of a format that the API takes. No pixel is decoded."""
+    from PIL import Image
+
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            image = Image.open(io.BytesIO(data), formats=("PNG", "JPEG", "GIF", "WEBP"))
+            start = image.tile[0].offset if image.format == "GIF" and image.tile else 0
+            image.verify()  # Only a PNG has checksums.
+    except Exception:  # Pillow's parsers raise all sorts on bad data.
+        return None
+    kind = _IMAGE_TYPES[image.format or ""]
+    if kind == "jpeg" and data.rfind(b"\xff\xd9") < data.rfind(b"\xff\xda"):
+        return None  # The last scan does not end.
+    if kind == "gif" and data.rfind(b"\0;", start) < 0:
+        return None
+    return f"image/{kind}"
+
+
+def pdf_facts(files: list[bytes]) -> list[PdfFacts]:
+    keys = [hashlib.sha256(data).digest() for data in files]
+    new = {key: data for key, data in zip(keys, files, strict=True) if key not in _known_pdfs}
+    if new:
+        _known_pdfs.update(dict.fromkeys(new, PdfFacts()))
+        _known_pdfs.update(zip(new, _read_apart(list(new.values())), strict=False))
+    return [_known_pdfs[key] for key in keys]
+
+
+def _read_apart(files: list[bytes]) -> list[PdfFacts]:
+    """In a process of its own, which can be capped. Those behind a costly one go unread."""
+    import subprocess
+
+    worker = Path(__file__).with_name("pdf_worker.py")
+    head = json.dumps([sys.path, _SECONDS_FOR_ALL_PDFS, [*map(len, files)]]).encode()
+    try:
+        output = subprocess.run(
+            [sys.executable, "-I", "-S", worker],
+            input=b"".join([head, b"\n", *files]),
+            capture_output=True,
+            timeout=_SECONDS_FOR_ALL_PDFS,
+        ).stdout
+    except subprocess.TimeoutExpired as expired:
+        output = expired.stdout or b""
+    ready, *answers = output.splitlines() or [b""]
+    if not ready:
+        raise FileAccessError(
+            "The PDF reader did not start.", remedy="Check that pypdf is installed."
+        )
+    return [*(PdfFacts(*json.loads(answer)) for answer in answers), _TOO_COSTLY]
