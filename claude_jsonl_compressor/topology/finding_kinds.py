@@ -16,6 +16,10 @@ def _error(code: str, description: str, remedy: str = "", rule: str | None = Non
     return FindingKind(code, "error", description, remedy, rule)
 
 
+def _warning(code: str, description: str, rule: str | None = None) -> FindingKind:
+    return FindingKind(code, "warning", description, rule=rule)
+
+
 def _note(code: str, description: str, rule: str | None = None) -> FindingKind:
     return FindingKind(code, "note", description, rule=rule)
 
@@ -89,6 +93,30 @@ RESULT_ORPHANED = _error(
 )
 CALL_UNANSWERED = _error(
     "tool-call-unanswered", "A tool call in mid-conversation has no result.", rule="tool-pairing"
+)
+
+PROGRESS_FORK = _warning(
+    "progress-fork",
+    "A record hangs off a late progress record, so the client skips what came between.",
+    "relink-parent",
+)
+TWO_WRITERS = _warning(
+    "two-writers", "Two clients wrote to the session at once, and a resume loads only one's turns."
+)
+BOUNDARY_BYPASSED = _warning(
+    "boundary-bypassed",
+    "The newest compaction is not in effect: the client sends the history from before it.",
+    "apply-compaction",
+)
+PRESERVED_STALE = _warning(
+    "preserved-list-stale",
+    "A fork gave the records new uuids, and the last compaction still lists the old ones.",
+    "apply-compaction",
+)
+SUMMARY_UNWRITTEN = _warning(
+    "summary-unwritten",
+    "A compaction's summary was never written, so nothing stands for the history.",
+    "undo-compaction",
 )
 
 NO_POINTER = _note("no-pointer", "No pointer names a leaf, so the newest record is the leaf.")

@@ -29,13 +29,17 @@ def harmless_bridge(graph: "Graph", orphan: Record, walked: bytearray) -> Record
     return target if first and first.line > message.line else None
 
 
-def _is_main(record: Record) -> bool:
+def is_main(record: Record) -> bool:
     return record.role is Role.NODE and not record.flags & Flag.SIDECHAIN
+
+
+def marks_a_rewind(graph: "Graph", record: Record) -> bool:
+    return record.role is Role.POINTER and graph.transcript.body(record).get("explicit") is True
 
 
 def _neighbours(graph: "Graph", lines: Iterable[int], most: int) -> Iterable[Record]:
     records = (graph.transcript.records[line - 1] for line in lines)
-    return islice((r for r in records if _is_main(r) and graph.nodes.get(r.uuid) is r), most)
+    return islice((r for r in records if is_main(r) and graph.nodes.get(r.uuid) is r), most)
 
 
 def _nearest_in_time(graph: "Graph", orphan: Record, walked: bytearray) -> Record | None:
@@ -63,10 +67,8 @@ def _message_at_or_above(graph: "Graph", record: Record) -> Record | None:
 
 def _interrupts(graph: "Graph", record: Record, message: Record) -> bool:
     """Whether this record, in the gap, shows that `message` is not what came before."""
-    if record.role is Role.POINTER:
-        return graph.transcript.body(record).get("explicit") is True
-    if not _is_main(record):
-        return record.role is Role.UNREADABLE
+    if not is_main(record):
+        return record.role is Role.UNREADABLE or marks_a_rewind(graph, record)
     if record.response:
         return record.response != message.response
     return bool(record.flags & (Flag.BOUNDARY | Flag.SUMMARY | Flag.PERSON)) and not record.results

@@ -7,6 +7,7 @@ from ..options import Selection
 from ..transcript import Flag, Record, Role, Transcript
 from . import finding_kinds as kinds
 from .conversation import Conversation, Mode
+from .failed_compactions import compaction_findings
 from .graph import Graph
 from .parallel import with_parallel_siblings
 from .pointer import (
@@ -19,6 +20,7 @@ from .pointer import (
 )
 from .repeats import with_fitting_rules
 from .soundness import chain_findings, ordinary_notes, repeat_findings, session_findings
+from .stranded import stranded_findings
 from .tool_pairing import exchange_findings
 
 _AS_THE_CLIENT = Selection()
@@ -54,6 +56,9 @@ def load(transcript: Transcript, selection: Selection = _AS_THE_CLIENT) -> Conve
             findings.append(kinds.POINTER_DIVERGED.at(stranded.line))
         elif withdrawn := withdrawn_prompt(graph, live):
             findings.append(kinds.PROMPT_WITHDRAWN.at(withdrawn.line))
+    if mode is Mode.ACTIVE_CHAIN and not pinned:
+        findings += compaction_findings(graph, chain.records)
+        findings += stranded_findings(graph, chain.records, live)
     if selection.is_strict and (lax := strictness_finding(graph, pointer, live, selection)):
         findings.append(lax)
     if recovered := len(live) - len(chain.records):

@@ -8,6 +8,7 @@ from ..findings import Finding
 from ..options import Selection
 from ..transcript import Flag, Record, Role
 from . import finding_kinds as kinds
+from .failed_compactions import without_summary
 from .graph import Chain, Graph, stands_for_history
 from .parallel import with_parallel_siblings
 
@@ -102,7 +103,9 @@ def _newest_unloaded(graph: Graph, live: list[Record]) -> Iterator[Record]:
     for record in reversed(graph.records):
         spoken = record.flags & Flag.PERSON or (record.is_message and not record.results)
         if spoken and not record.flags & (Flag.SIDECHAIN | Flag.META):
-            if record.line < live[0].line and any(map(stands_for_history, live)):
+            if record.line < live[0].line and (
+                any(map(stands_for_history, live)) or without_summary(graph, live) is live[0]
+            ):
                 return
             if any(r.uuid == record.uuid for r in reversed(live)):
                 return

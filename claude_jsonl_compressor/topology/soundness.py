@@ -10,13 +10,19 @@ from ..transcript.boundary import Boundary
 from ..transcript.parsing import as_object, as_text
 from ..transcript.salvage import buried_records
 from . import finding_kinds as kinds
+from .failed_compactions import without_summary
 from .graph import Chain, Graph
+from .stranded import turns_before
 
 
 def chain_findings(graph: Graph, chain: Chain) -> Iterator[Finding]:
     root = chain.records[0]
     if chain.loops:
-        yield kinds.LOOP.at(root.line)
+        if looping_copies(graph, root):
+            mendable = replace(kinds.LOOP, rule="relink-parent", remedy="")
+            yield mendable.at(root.line, f"Turns stranded: {turns_before(graph, root.line)}.")
+        else:
+            yield kinds.LOOP.at(root.line)
         return
     if chain.missing_parent or root.flags & (Flag.BAD_PARENT | Flag.NO_PARENT_MEMBER):
         yield from _broken_root(graph, chain)
@@ -24,6 +30,14 @@ def chain_findings(graph: Graph, chain: Chain) -> Iterator[Finding]:
         yield kinds.GAP_BRIDGED.at(bridged[0].line, f"Gaps: {len(bridged)}.")
     yield from _order(graph, chain.records)
     yield from _buried_continuation(graph, chain.records[-1])
+
+
+def looping_copies(graph: Graph, root: Record) -> list[Record]:
+    """The earlier copies of a notice that was written again under its uuid, further down."""
+    copies = graph.earlier_copies.get(root.parent or "", [])
+    if any(copy.is_message or copy.flags & (Flag.PERSON | Flag.BOUNDARY) for copy in copies):
+        return []
+    return copies if copies and copies[0].line < root.line < graph.nodes[copies[0].uuid].line else []
 
 
 def _buried_continuation(graph: Graph, leaf: Record) -> Iterator[Finding]:
@@ -41,7 +55,10 @@ def _broken_root(graph: Graph, chain: Chain) -> Iterator[Finding]:
     root = chain.records[0]
     before = graph.records[: root.line - 1]
     stranded = sum(r.role is Role.NODE and not r.flags & Flag.SIDECHAIN for r in before)
-    detail = f"Records before it: {stranded}."
+    unfinished = without_summary(graph, chain.records) if chain.missing_parent else None
+    turns = turns_before(graph, (unfinished or root).line)
+    detail = f"Records before it: {stranded}. Turns stranded: {turns}."
+    rule = (kinds.SUMMARY_UNWRITTEN if unfinished else kinds.PARENT_MISSING).rule
     if root.flags & Flag.BAD_PARENT:
         yield kinds.PARENT_MALFORMED.at(root.line, detail)
     elif not chain.missing_parent:
@@ -51,10 +68,14 @@ def _broken_root(graph: Graph, chain: Chain) -> Iterator[Finding]:
         buried = [body.get("uuid") for body in buried_records(graph.transcript, culprit)]
         kind = kinds.CHAIN_UNREADABLE
         if graph.parent_of(root) not in buried:
-            kind = replace(kind, rule="relink-parent", remedy="It goes without the torn record.")
+            kind = replace(kind, rule=rule, remedy="It goes without the torn record.")
         yield kind.at(culprit.line, f"Line {root.line} lacks its parent. {detail}")
     elif (stranded and not _starts_on_results(graph, root)) or root.uuid in graph.preserved:
-        yield kinds.PARENT_MISSING.at(root.line, detail)
+        kind = kinds.PARENT_MISSING
+        if unfinished:
+            kind = replace(kind, rule=rule, remedy="")
+            detail += " It is a compaction's summary."
+        yield kind.at(root.line, detail)
     else:
         yield kinds.STARTS_MIDWAY.at(root.line)
 

@@ -9,6 +9,7 @@ from ...findings import Finding, FindingKind
 from ...options import Selection
 from ...topology import Conversation, load
 from ...topology import finding_kinds as kinds
+from ...topology.gaps import is_main
 from ...topology.loading import refusal
 from ...topology.pointer import ZERO_UUID
 from ...transcript import Flag, Record, Role
@@ -68,6 +69,8 @@ def _stand_in(conversation: Conversation, root: Record) -> Record | None:
     graph = conversation.graph
     if root.flags & (Flag.BOUNDARY | Flag.SUMMARY):
         return None
+    if named := _above_unloaded_type(conversation, root):
+        return named
     wanted = graph.parent_of(root)
     if root.uuid in graph.preserved or (wanted and wanted == graph.anchor):
         raise _Declined("The lost record is a compaction's summary.")
@@ -77,7 +80,7 @@ def _stand_in(conversation: Conversation, root: Record) -> Record | None:
     )
     live = {record.uuid for record in conversation.records}
     earlier = (r for r in reversed(graph.records[: first.line - 1]) if r.uuid not in live)
-    preceding = next((r for r in earlier if _is_main(r)), None)
+    preceding = next((r for r in earlier if is_main(r)), None)
     gap = graph.records[preceding.line if preceding else 0 : first.line - 1]
     torn = [graph.transcript.raw(r) for r in gap if r.role is Role.UNREADABLE]
     if preceding and (preceding.flags & Flag.BOUNDARY or any(map(_OF_A_COMPACTION.search, torn))):
@@ -87,13 +90,23 @@ def _stand_in(conversation: Conversation, root: Record) -> Record | None:
             if found[1] is None:
                 return None
             named = graph.nodes.get(graph.resolve(found[1].decode()) or "")
-            if named and _is_main(named) and named.uuid not in live:
+            if named and is_main(named) and named.uuid not in live:
                 return named
     return preceding and _unless_doubtful(conversation, preceding, gap)
 
 
-def _is_main(record: Record) -> bool:
-    return record.role is Role.NODE and not record.flags & Flag.SIDECHAIN
+def _above_unloaded_type(conversation: Conversation, root: Record) -> Record | None:
+    """Old clients put records into the chain that new ones do not load, often under one uuid."""
+    graph = conversation.graph
+    wanted = graph.parent_of(root)
+    for record in reversed(graph.records[: root.line - 1]):
+        if record.role is Role.UNKNOWN:
+            body = graph.transcript.body(record)
+            if wanted and body.get("uuid") == wanted:
+                wanted = graph.resolve(as_text(body.get("parentUuid")))
+                if (named := graph.nodes.get(wanted or "")) and is_main(named):
+                    return None if named in conversation.records else named
+    return None
 
 
 def _unless_doubtful(conversation: Conversation, preceding: Record, gap: list[Record]) -> Record:
@@ -104,7 +117,7 @@ def _unless_doubtful(conversation: Conversation, preceding: Record, gap: list[Re
             named = graph.nodes.get(graph.resolve(leaf) or "")
             if leaf == ZERO_UUID:
                 raise _Declined("A rewind lies in the gap, so the preceding record is a dead one.")
-            if named and _is_main(named) and graph.transcript.body(record).get("explicit"):
+            if named and is_main(named) and graph.transcript.body(record).get("explicit"):
                 preceding = named
     chain = graph.chain_to(preceding).records
     if live[0] in chain:
