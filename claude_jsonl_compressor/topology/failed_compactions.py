@@ -45,7 +45,9 @@ def without_summary(graph: Graph, chain: list[Record]) -> Record | None:
     if root is not boundary and not root.parent:
         return None
     first = next((r for r in graph.records[boundary.line :] if r.is_message and is_main(r)), None)
-    if first and (stands_for_history(first) or (first.line < root.line and first.parent != root.parent)):
+    if first and (
+        stands_for_history(first) or (first.line < root.line and first.parent != root.parent)
+    ):
         return None
     return boundary
 
@@ -57,7 +59,7 @@ def renamed_by_a_fork(graph: Graph, chain: list[Record]) -> dict[str, str]:
         return {}
     stated = Boundary.of(body(boundary))
     wanted = {stated.anchor, *(stated.listed or ()), *(stated.segment or ())} - graph.nodes.keys()
-    renamed = {}
+    renamed: dict[str, str] = {}
     for record in reversed(graph.records):
         if len(renamed) < len(wanted) and record.role is Role.NODE:
             old = as_text(as_object(body(record).get("forkedFrom")).get("messageUuid"))

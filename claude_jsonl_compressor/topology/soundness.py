@@ -37,7 +37,9 @@ def looping_copies(graph: Graph, root: Record) -> list[Record]:
     copies = graph.earlier_copies.get(root.parent or "", [])
     if any(copy.is_message or copy.flags & (Flag.PERSON | Flag.BOUNDARY) for copy in copies):
         return []
-    return copies if copies and copies[0].line < root.line < graph.nodes[copies[0].uuid].line else []
+    return (
+        copies if copies and copies[0].line < root.line < graph.nodes[copies[0].uuid].line else []
+    )
 
 
 def _buried_continuation(graph: Graph, leaf: Record) -> Iterator[Finding]:

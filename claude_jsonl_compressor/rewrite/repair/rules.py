@@ -13,7 +13,19 @@ from ...errors import UsageError
 from ...findings import Finding
 from ...options import require, require_at_least
 from ...topology import Conversation
-from . import blocks, content, lines, links, oversized, read_pages, server_tools, title, tool_calls
+from . import (
+    blocks,
+    content,
+    lines,
+    links,
+    lost_history,
+    oversized,
+    read_pages,
+    reply_ids,
+    server_tools,
+    title,
+    tool_calls,
+)
 from .job import Change, Job, Scope
 
 _SAFE, _ON_REQUEST = True, False
@@ -36,6 +48,9 @@ class Rule(StrEnum):
     THINKING = "thinking", _SAFE, "thinking from the first change on"
     RELINK_PARENT = "relink-parent", _ON_REQUEST, "certainty that no rewound turn comes back"
     REWRITE_POINTER = "rewrite-pointer", _ON_REQUEST, "the client's choice of the branch"
+    APPLY_COMPACTION = "apply-compaction", _ON_REQUEST, "the detail that the summary stands for"
+    UNDO_COMPACTION = "undo-compaction", _ON_REQUEST, "the room that the compaction had freed"
+    RENAME_REPLY_IDS = "rename-reply-ids", _ON_REQUEST, "the old message ids"
     RENAME_TOOL_IDS = "rename-tool-ids", _ON_REQUEST, "the old tool ids"
     STUB_OVERSIZED = "stub-oversized", _ON_REQUEST, "oversized content"
     READ_PAGES = "remove-unsupported-read-pages", _ON_REQUEST, "the record of which pages were read"
@@ -73,7 +88,12 @@ STAGES = (
     Stage(Rule.SALVAGE_LINES, lines.salvage_records, Effect.RESHAPES),
     Stage(Rule.DUPLICATES, lines.drop_repeated_records, Effect.EXTENDS),
     Stage(Rule.REWRITE_POINTER, links.rewrite_pointer, Effect.RESHAPES),
+    Stage(Rule.UNDO_COMPACTION, lost_history.undo_compaction, Effect.RESHAPES),
     Stage(Rule.RELINK_PARENT, links.relink_parent, Effect.RESHAPES),
+    Stage(Rule.RELINK_PARENT, lost_history.undo_loop, Effect.RESHAPES),
+    Stage(Rule.RELINK_PARENT, lost_history.rejoin_skipped_turns, Effect.RESHAPES),
+    Stage(Rule.APPLY_COMPACTION, lost_history.apply_compaction, Effect.RESHAPES),
+    Stage(Rule.RENAME_REPLY_IDS, reply_ids.rename_reply_ids, Effect.RESHAPES),
     Stage(Rule.SALVAGE_LINES, lines.drop_torn_lines, Effect.RESHAPES),
     Stage(Rule.LONE_SURROGATES, content.mend_surrogates),
     Stage(Rule.DUPLICATES, tool_calls.drop_repeated_exchanges),
@@ -97,7 +117,10 @@ STAGES = (
     Stage(Rule.REPEAT_TITLE, title.repeat_title),
 )
 # They report damage that stops no other command, and that `checks` therefore need not know.
-DETECTORS: tuple[Callable[[Conversation], Iterable[Finding]], ...] = (title.find_buried,)
+DETECTORS: tuple[Callable[[Conversation], Iterable[Finding]], ...] = (
+    title.find_buried,
+    reply_ids.reused_reply_ids,
+)
 
 
 def all_findings(conversation: Conversation, *, api_error: bool = True) -> list[Finding]:

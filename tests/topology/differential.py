@@ -1,0 +1,77 @@
+"""Seeded sessions in mixed shapes, each loaded by us and resumed by the real client.
+
+    python -m tests.topology.differential FIRST_SEED COUNT
+
+A session agrees if the client sends the texts of our live conversation and no others, with the
+calls and the turns in our order, and does so again after a trim. We may refuse a session only
+where it was built to lose history, and the client must then really lose some.
+"""
+
+import os
+import re
+import sys
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+from tests.support.cli import run
+from tests.support.client import resume
+from tests.support.loading import loaded, markers
+from tests.support.scratch import Home
+from tests.topology.mixed_sessions import MixedSession
+
+_SPOKEN = re.compile(r"M_(?:ask|done|summary)\d+")
+
+
+def disagreement(session, folder):
+    """In words; empty where there is none."""
+    source, trimmed = session.write(folder / "source.jsonl"), folder / "out" / "trimmed.jsonl"
+    conversation, sent = loaded(session.data()), resume(source)
+    if conversation.errors:
+        if {f.code for f in conversation.errors} != {"parent-missing"} or not session.has_wide_gap:
+            return f"refused with {[(f.code, f.line) for f in conversation.errors]}"
+    elif warnings := [f.code for f in conversation.findings if f.severity == "warning"]:
+        return f"warned of {warnings}"
+    if difference := _difference(conversation, sent):
+        return difference
+    if conversation.errors:
+        return ""
+    done = run("trim", source, "--output", trimmed, "--keep-recent", 1000)
+    if done.status:
+        return f"the trim failed: {done.err}"
+    difference = _difference(conversation, resume(trimmed))
+    return difference and f"after a trim, {difference}"
+
+
+def _difference(conversation, sent):
+    live, raw = conversation.records, conversation.transcript.raw
+    made = [call for record in live for call in record.calls]
+    paired = {call for record in live for call in record.results}.intersection(made)
+    # The client loads half an exchange, and leaves it out of the request.
+    whole = (r for r in live if r.tokens and paired.issuperset(r.calls + r.results))
+    ours = b"\n".join(map(raw, whole)).decode()
+    if odd := markers(ours) ^ markers(sent.text):
+        return f"only we load {odd & markers(ours)}, only the client {odd - markers(ours)}"
+    if [call for call in made if call in paired] != sent.tool_calls:
+        return f"the calls are {made}, and the client's {sent.tool_calls}"
+    if _SPOKEN.findall(ours) != _SPOKEN.findall(sent.text):
+        return f"the turns are {_SPOKEN.findall(ours)}, the client's {_SPOKEN.findall(sent.text)}"
+    return ""
+
+
+def main(first, count):
+    shapes, failures = Counter(), 0
+    for seed in range(first, first + count):
+        session = MixedSession(seed)
+        with tempfile.TemporaryDirectory() as scratch:
+            os.environ.update(Home.create(Path(scratch, "home")).env)
+            if found := disagreement(session, Path(scratch)):
+                failures += 1
+                print(f"seed {seed} ({' '.join(session.shapes)}): {found}", flush=True)
+        shapes.update(set(session.shapes))
+    print(f"{count} sessions, {failures} in disagreement. Sessions by shape: {dict(shapes)}")
+    return bool(failures)
+
+
+if __name__ == "__main__":
+    sys.exit(main(*map(int, sys.argv[1:])))
