@@ -56,7 +56,8 @@ def load(transcript: Transcript, selection: Selection = _AS_THE_CLIENT) -> Conve
             findings.append(kinds.POINTER_DIVERGED.at(stranded.line))
         elif withdrawn := withdrawn_prompt(graph, live):
             findings.append(kinds.PROMPT_WITHDRAWN.at(withdrawn.line))
-    if mode is Mode.ACTIVE_CHAIN and not pinned:
+    leaf_in_doubt = any(finding.rule == kinds.POINTER_DIVERGED.rule for finding in findings)
+    if mode is Mode.ACTIVE_CHAIN and not (pinned or leaf_in_doubt):
         findings += compaction_findings(graph, chain.records)
         findings += stranded_findings(graph, chain.records, live)
     if selection.is_strict and (lax := strictness_finding(graph, pointer, live, selection)):
