@@ -1,0 +1,50 @@
+"""An agent that forks its own session does so in a tool call, on which the fork would end.
+
+The client would show that as "Interrupted", and the agent would try the fork again.
+"""
+
+import uuid
+
+from ..topology import Conversation
+from ..topology.finding_kinds import CALL_OPEN
+from ..transcript.parsing import Json
+from ..transcript.record_types import SYNTHETIC_MODEL
+
+_RESULT = "[This session is a fork, made while this call ran. The original has its result.]"
+_REPLY = "This is the smaller fork of the session. It is complete, and work can go on here."
+_CONTEXT = ("isSidechain", "timestamp", "userType", "entrypoint", "cwd", "sessionId", "version")
+_NO_USAGE = {"input_tokens": 0, "output_tokens": 0}
+
+
+def closing_records(fork: Conversation) -> list[Json]:
+    """To append: a result for each open call, and the end of the turn."""
+    if not fork.leaf or all(finding.code != CALL_OPEN.code for finding in fork.findings):
+        return []
+    response = next(record.response for record in reversed(fork.records) if record.calls)
+    answered = {call for record in fork.records for call in record.results}
+    calls = (call for r in fork.records if r.response == response for call in r.calls)
+    results = [
+        {"type": "tool_result", "tool_use_id": call, "content": _RESULT}
+        for call in calls
+        if call not in answered
+    ]
+    leaf = fork.transcript.body(fork.leaf)
+    context = {name: leaf[name] for name in _CONTEXT if name in leaf}
+    first, second = (
+        str(uuid.UUID(int=uuid.uuid5(uuid.NAMESPACE_OID, f"{fork.leaf.uuid}/{n}").int, version=4))
+        for n in range(2)
+    )
+    reply = {
+        "id": second,
+        "type": "message",
+        "role": "assistant",
+        "model": SYNTHETIC_MODEL,
+        "content": [{"type": "text", "text": _REPLY}],
+        "stop_reason": "end_turn",
+        "usage": _NO_USAGE,
+    }
+    answer = {"role": "user", "content": results}
+    return [
+        {"parentUuid": fork.leaf.uuid, "type": "user", "uuid": first, "message": answer, **context},
+        {"parentUuid": first, "type": "assistant", "uuid": second, "message": reply, **context},
+    ]
