@@ -72,7 +72,7 @@ class RepairPromise(Promise):
         forks = Counter(r.parent for r in prompts if r.uuid not in graph.preserved)
         for original in map(rewrite.original, back):
             if original and original.is_prompt and original.parent and forks[original.parent] > 1:
-                if original.parent not in graph.earlier_copies:
+                if not _is_shared(rewrite.source, original.parent):
                     yield f"source line {original.line} is a prompt that was rewound"
 
     def excuser(self, rewrite: Rewrite) -> Callable[[Finding], bool]:
@@ -101,6 +101,14 @@ def _buried(source: Conversation) -> set[str]:
     unreadable = (record for record in transcript.records if record.role is Role.UNREADABLE)
     bodies = (body for record in unreadable for body in buried_records(transcript, record))
     return {as_text(body.get("uuid")) for body in bodies}
+
+
+def _is_shared(source: Conversation, uuid: str) -> bool:
+    """Two prompts under such a uuid need not be two branches."""
+    transcript = source.transcript
+    unknown = (record for record in transcript.records if record.role is Role.UNKNOWN)
+    carriers = sum(transcript.body(record).get("uuid") == uuid for record in unknown)
+    return uuid in source.graph.earlier_copies or carriers > 1
 
 
 def _newly_live(rewrite: Rewrite) -> list[Record]:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from ..findings import Finding
 from ..topology import Conversation, Mode
-from ..topology.graph import Graph
+from ..topology.graph import Graph, stands_for_history
 from ..transcript import Flag, Record, Role, Transcript
 from ..transcript.content import blocks, is_blank_text
 from ..transcript.models import Model, model_of
@@ -111,7 +111,7 @@ def _of_compaction(conversation: Conversation) -> Iterator[Finding]:
     live = conversation.records
     if not live or conversation.mode is Mode.PHYSICAL_TAIL:
         return
-    if live[0].flags & Flag.BOUNDARY and not any(r.flags & Flag.SUMMARY for r in live):
+    if live[0].flags & Flag.BOUNDARY and not any(map(stands_for_history, live)):
         yield kinds.SUMMARY_MISSING.at(live[0].line)
     yield from (kinds.BOUNDARY_INSIDE.at(r.line) for r in live[1:] if r.flags & Flag.BOUNDARY)
     if stale := first_stale_thinking(conversation):

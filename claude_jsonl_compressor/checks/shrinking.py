@@ -43,7 +43,8 @@ class _Shrinking(Promise):
         """`kept` must be `wanted`, but for what may go."""
         pairs = [(rewrite.original(record), record) for record in kept]
         if rewrite.source.mode is Mode.PHYSICAL_TAIL:  # There, a boundary moves to the front.
-            pairs.sort(key=lambda pair: pair[0].line if pair[0] else 0)
+            places = {record: at for at, record in enumerate(wanted)}
+            pairs.sort(key=lambda pair: places.get(pair[0], -1) if pair[0] else -1)
         rest = iter(wanted)
         for original, record in pairs:
             for candidate in rest:

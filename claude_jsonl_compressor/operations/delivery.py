@@ -41,7 +41,7 @@ def deliver(
     """`report_type` takes the fields of `RewriteReport`. `judge` may refuse the rendered output."""
     title = None
     if isinstance(route.destination, Fork):
-        title = fork_title(source, route.operation, route.path.stem)
+        title = fork_title(source, route.operation, route.path.stem, route.session)
     plan = with_identity(plan, route.session_id, title)
     if isinstance(route.destination, Output):
         _require_no_source(route.path, source)

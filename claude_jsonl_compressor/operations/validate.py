@@ -5,7 +5,9 @@ from pathlib import Path
 
 from ..checks.stuck import STUCK
 from ..findings import Finding
+from ..history.missing import missing_sources
 from ..history.rounds import read_rounds
+from ..history.sources import Places
 from ..options import Selection
 from ..results import Result
 from ..rewrite.repair.cure import Cure, find_cure, rules_named
@@ -48,9 +50,10 @@ def validate(
     """Find damage, and change nothing. Damage is a result; only an unreadable file raises."""
     path, env = locate(session, env)
     with open_transcript(path) as transcript:
-        read_rounds(transcript)  # Refuses a format that is newer than this release.
+        rounds = read_rounds(transcript)  # Refuses a format that is newer than this release.
         conversation = load(transcript, selection)
-        findings = ranked_findings(conversation)
+        gone = missing_sources(rounds, Places(path, env.projects_dir))
+        findings = ranked_findings(conversation, *gone)
         cure = Cure.of(rules_named(findings))
         if selection == _AS_THE_CLIENT:  # Which is how `repair` reads it.
             cure, findings = find_cure(conversation, findings)
@@ -70,8 +73,8 @@ def validate(
         )
 
 
-def ranked_findings(conversation: Conversation) -> list[Finding]:
-    findings = all_findings(conversation)
+def ranked_findings(conversation: Conversation, *others: Finding) -> list[Finding]:
+    findings = [*all_findings(conversation), *others]
     return sorted(
         findings, key=lambda f: (f.code != STUCK.code, _SEVERITIES.index(f.severity), f.line or 0)
     )
