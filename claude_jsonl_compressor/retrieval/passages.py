@@ -13,6 +13,7 @@ PASSAGE = 700
 _MARGIN = 200
 _SNAP = 60
 _MOST_PLACES = 12
+_STRIDE = 4096
 _BLANKS = re.compile(r"[^\S\n]+")
 _BREAKS = re.compile(r" ?\n\s*")
 
@@ -52,9 +53,18 @@ def focus(text: str, passage: Span, needles: Mapping[str, float], size: int) -> 
         worth = sum(needles[needle] for needle in dict.fromkeys(n for _, n in inside))
         if (rated := (round(worth, 6), passage.start <= start < passage.end)) > best:
             best, middle = rated, (start + inside[-1][0]) // 2
-    if len(fold) == len(text):
-        return middle
-    return bisect_left(range(len(text)), middle, key=lambda at: len(folded(text[:at])))
+    return middle if len(fold) == len(text) else _unfolded(text, middle)
+
+
+def _unfolded(text: str, position: int) -> int:
+    """Folding "ß" to "ss" moves all that follows."""
+    for start in range(0, len(text), _STRIDE):
+        piece = text[start : start + _STRIDE]
+        if position < (size := len(folded(piece))):
+            ends = range(len(piece))
+            return start + bisect_left(ends, position, key=lambda n: len(folded(piece[:n])))
+        position -= size
+    return len(text)
 
 
 def window(text: str, middle: int, size: int) -> Span:
