@@ -1,13 +1,16 @@
 """The session and each round's source, newest first, with the records that were never rewound."""
 
 from collections.abc import Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 
 from ..options import Selection
 from ..topology import Conversation, Mode, load
 from ..transcript import Flag, Record, Transcript, open_transcript
 from .compactions import earlier_history
+from .queued import with_queued_messages
 from .rounds import Round, next_round_number, read_rounds
 from .sources import Places
 
@@ -32,10 +35,11 @@ class Past:
         self.missing: list[Round] = []  # Those that `layers` has passed over.
         self._places = places
 
-    def layers(self) -> Iterator[Layer]:
+    def layers(self, kept_open: ExitStack | None = None) -> Iterator[Layer]:
+        """With `kept_open`, the files stay open as long as that does."""
         records = _with_history(self.session, self.session.records)
         yield Layer(self.present, self._places.session, self.session.transcript, records)
-        standing = {record.uuid for record in records}
+        standing = {uuid for record in records for uuid in (record.uuid, record.copy_of)}
         linked = _leads_back(records)
         for round_ in reversed(self.rounds):
             if linked:
@@ -44,7 +48,10 @@ class Past:
             if path is None:
                 self.missing.append(round_)
                 continue
-            with open_transcript(path, round_.source.size) as transcript:
+            with ExitStack() as own:
+                transcript = (kept_open or own).enter_context(
+                    open_transcript(path, round_.source.size)
+                )
                 if transcript.fingerprint != round_.source:
                     self.missing.append(round_)
                     continue
@@ -64,7 +71,10 @@ def _as_it_was(transcript: Transcript, round_: Round) -> Conversation:
 
 def _leads_back(records: list[Record]) -> bool:
     """False after a rewind to before the record that carries the earlier rounds."""
-    return any(record.flags & Flag.LINEAGE for record in records)
+    opening = takewhile(lambda record: not record.response, records)
+    return any(r.flags & Flag.BUILT for r in opening) or any(
+        r.flags & Flag.LINEAGE for r in records
+    )
 
 
 def _with_history(conversation: Conversation, live: list[Record]) -> list[Record]:
@@ -72,8 +82,10 @@ def _with_history(conversation: Conversation, live: list[Record]) -> list[Record
     rewound = {record.uuid for record in conversation.records[len(live) :]}
     summarized = not rewound or any(record.flags & Flag.SUMMARY for record in live)
     stretches = [live, *earlier_history(conversation)] if summarized else [live]
-    unique = {record.uuid: record for stretch in reversed(stretches) for record in stretch}
-    return [record for record in unique.values() if record.uuid not in rewound]
+    if len(stretches) > 1:
+        unique = {record.uuid: record for stretch in reversed(stretches) for record in stretch}
+        live = [record for record in unique.values() if record.uuid not in rewound]
+    return with_queued_messages(conversation.transcript, live)
 
 
 def _not_rewound_since(live: list[Record], standing: set[str]) -> list[Record]:

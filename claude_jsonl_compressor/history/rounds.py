@@ -6,13 +6,17 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 from ..fingerprint import Fingerprint
+from ..transcript import mod_rows
 from ..transcript.boundary import LINEAGE_KEY, Boundary
 from ..transcript.errors import NewerFormat
+from ..transcript.mod_rows import our_row
 from ..transcript.parsing import Json, as_list, as_object, as_text
 from ..transcript.reader import Transcript
 from ..transcript.record import Flag, Record
 
 FORMAT_VERSION = 1
+COMPACT = "compact"  # The operation of a compaction by our mod, inside the client.
+STUB_OPENING = b"[trimmed: "
 STUB = re.compile(r"\[trimmed: [^\n]{1,300}?; cjc recall --anchor R(\d{1,6}):L(\d{1,12})\]")
 
 
@@ -79,24 +83,40 @@ def stored_metadata(body: Json, line: int | None = None) -> list[Json]:
         stored for stored in (Boundary.of(body).ours, as_object(body.get(LINEAGE_KEY))) if stored
     ]
     for stored in found:
-        if type(version := stored.get("formatVersion")) is int and version > FORMAT_VERSION:
-            raise NewerFormat(
-                f"The session was shrunk in format {version}; this release reads {FORMAT_VERSION}.",
-                remedy="Upgrade claude-jsonl-compressor.",
-                line=line,
-            )
+        _require_known(stored.get("formatVersion"), FORMAT_VERSION, line)
     return found
 
 
+def _require_known(version: object, newest: int, line: int | None) -> None:
+    if type(version) is int and version > newest:
+        raise NewerFormat(
+            f"The session was shrunk in format {version}; this release reads {newest}.",
+            remedy="Upgrade claude-jsonl-compressor.",
+            line=line,
+        )
+
+
+def rounds_in(body: Json, line: int | None = None) -> list[Round]:
+    """Those that one record names."""
+    lineages = stored_metadata(body, line)
+    if row := our_row(body):
+        _require_known(row.version, mod_rows.FORMAT_VERSION, line)
+        lineages.append(as_object(row.facts.get("lineage")))
+    entries = (e for stored in lineages for e in [*as_list(stored.get("earlierRounds")), stored])
+    return [found for entry in entries if (found := Round.from_json(as_object(entry)))]
+
+
 def read_rounds(transcript: Transcript) -> list[Round]:
-    """Oldest first."""
+    """Oldest first. Our mod's compaction is a round only in a client's fork that begins with it."""
     rounds: dict[int, Round] = {}
+    begun, wanted = False, Flag.LINEAGE | Flag.SUMMARY
     for record in transcript.records:
-        if record.flags & Flag.LINEAGE:
-            for stored in stored_metadata(transcript.body(record), record.line):
-                for entry in [*as_list(stored.get("earlierRounds")), stored]:
-                    if found := Round.from_json(as_object(entry)):
-                        rounds[found.number] = found
+        if record.flags & wanted:
+            named = rounds_in(transcript.body(record), record.line)
+            if record.flags & Flag.LINEAGE or not (begun or rounds):
+                rounds |= {found.number: found for found in named}
+        elif record.response:
+            begun = True
     return [rounds[number] for number in sorted(rounds)]
 
 
@@ -114,7 +134,8 @@ def next_round_number(earlier: list[Round], transcript: Transcript, live: list[R
 
 
 def _with_stubs(transcript: Transcript, records: list[Record]) -> Iterator[bytes]:
-    return (raw for raw in map(transcript.whole_line, records) if b"[trimmed: " in raw)
+    own = (r for r in records if not r.flags & Flag.BUILT)  # A mod's stubs name the file itself.
+    return (raw for raw in map(transcript.whole_line, own) if STUB_OPENING in raw)
 
 
 def stub(what: str, anchor: Anchor) -> str:

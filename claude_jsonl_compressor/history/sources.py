@@ -1,7 +1,9 @@
 """Finding a round's source. Its recorded path is a hint; length and SHA-256 decide."""
 
+import math
 import os
 import stat
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -13,6 +15,7 @@ from ..text import one_line
 from .rounds import Round
 
 _SUFFIX = ".jsonl"
+_BYTES_A_SECOND = 100e6  # Hashed and indexed, on a slow machine.
 
 
 class SourceGone(CompressorError):
@@ -28,16 +31,22 @@ class Places:
     session: Path
     projects_dir: Path
     backup_dir: Path | None = None
+    deadline: float = math.inf  # On the monotonic clock. A source that takes longer counts as gone.
 
     def find(self, round_: Round) -> Path | None:
+        if time.monotonic() + round_.source.size / _BYTES_A_SECOND > self.deadline:
+            return None
+        return next(self.holders(round_), None)
+
+    def holders(self, round_: Round) -> Iterator[Path]:
+        """Every file that begins with the round's source, the likeliest first."""
         tried: set[Path] = set()
         for path in self._candidates(round_):
             if path not in tried:
                 tried.add(path)
                 with suppress(OSError):
                     if round_.source.is_prefix_of(path):
-                        return path
-        return None
+                        yield path
 
     def _candidates(self, round_: Round) -> Iterator[Path]:
         hint, source = Path(round_.source_path), round_.source

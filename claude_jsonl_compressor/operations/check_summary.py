@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from ..history.sources import Places
 from ..options import Options
-from ..packing.request import read_request
 from ..results import Result
 from ..store import Environment
 from ..summary.faults import Fault
-from .files import explained_io, read_text
+from .files import explained_io
 from .sessions import SessionName, locate
-from .two_passes import prepared, stage_for, validated
+from .two_passes import pack_to_hold, prepared, read_pack, validated
 
 _DEFAULTS = Options()
 
@@ -39,14 +39,15 @@ def check_summary(
     """Validate a summary, of a part too, and write nothing. Raises `summary-invalid`."""
     path, env = locate(session, env)
     pack = pack and env.absolute(pack)
-    request = read_request(read_text(pack)) if pack else None
-    name = request.name if request else ""
-    with prepared(path, options, request, may_have_grown=True) as compression:
-        wanted = next(p for p in stage_for(compression, pack, name).packs if p.request.name == name)
-        summary = validated(env.absolute(model_summary), wanted, compression)
+    stored = read_pack(pack) if pack else None
+    with prepared(
+        Places(path, env.projects_dir), options, stored, may_have_grown=True
+    ) as compression:
+        wanted, _ = pack_to_hold(compression.assignment, stored, pack)
+        summary = validated(env.absolute(model_summary), wanted, compression.assignment)
     return SummaryCheck(
         session=path,
-        part=name or None,
+        part=wanted.request.name or None,
         characters=len(summary.sections),
         summary_char_limit=wanted.allowance.limit,
         records_cited=len(summary.cited),

@@ -6,14 +6,16 @@ from pathlib import Path
 from typing import Literal
 
 from ..findings import FindingKind
+from ..history.sources import Places
 from ..options import Options, require
-from ..packing.request import read_request
+from ..packing import Assignment
+from ..packing.stored import StoredPack
 from ..rewrite.compress import Compression, plan_compression
-from ..rewrite.gain import require_gain
+from ..rewrite.gain import require_fewer_tokens
 from ..store import Environment, require_outside_config
-from ..summary.extracts import Extracts, extract
+from ..summary.extracts import RECAP, recap_sections
 from ..summary.faults import Fault
-from ..summary.frame import PriorSummaries, compose
+from ..summary.frame import InstalledSummary, PriorSummaries, compose
 from ..summary.summarizers import Summarizer
 from ..summary.summarizing import summarize
 from ..summary.validation import ValidSummary
@@ -23,7 +25,7 @@ from .files import explained_io, read_text
 from .reports import RewriteReport
 from .route import Route
 from .sessions import SessionName, locate
-from .two_passes import prepared, stage_for, validated
+from .two_passes import pack_to_hold, prepared, read_pack, validated
 
 SOURCE_GREW = FindingKind(
     "source-grew",
@@ -44,7 +46,7 @@ class ModelSummary:
 
 @dataclass(frozen=True, slots=True)
 class DeterministicSummary:
-    """Anchored extracts, with no model."""
+    """The recap, which needs no model."""
 
     template: Path | None = None
 
@@ -96,17 +98,32 @@ def compress(
     inputs = [env.absolute(file) for file in _files_of(summary) if file]
     route = Route.to(destination, "compress", path, env, *inputs)
     pack = summary.pack if isinstance(summary, ModelSummary) else None
-    request = read_request(read_text(env.absolute(pack))) if pack else None
-    require(not (request and request.name), "--pack names a part; pass the final pack.")
-    leaves_original = isinstance(destination, Fork | DryRun)
-    with prepared(path, options, request, may_have_grown=leaves_original) as compression:
-        sections, truncated = _sections(summary, compression, route)
-        installed = compose(compression.frame, sections)
+    stored = read_pack(env.absolute(pack)) if pack else None
+    require(not (stored and stored.request.name), "--pack names a part; pass the final pack.")
+    places = Places(path, env.projects_dir, getattr(route.destination, "backup_dir", None))
+    with prepared(
+        places,
+        options,
+        stored,
+        may_have_grown=isinstance(destination, Fork | DryRun),
+        for_recap=isinstance(summary, DeterministicSummary),
+    ) as compression:
+        if isinstance(summary, DeterministicSummary):
+            template = read_text(env.absolute(summary.template)) if summary.template else None
+            valid, truncated = None, True
+            installed = compose(
+                compression.frame,
+                recap_sections(compression.assignment, compression.frame, template),
+                RECAP,
+            )
+        else:
+            valid, truncated = _by_a_model(summary, stored, compression.assignment, route)
+            installed = compose(compression.frame, valid.sections, "model-written summary")
         plan = plan_compression(compression, installed, str(route.source_home))
         if path.stat().st_size > plan.source.fingerprint.size:
             plan.notes.append(SOURCE_GREW.at(None))
         assignment = compression.assignment
-        facts = _facts(compression, sections, len(installed.text))
+        facts = _facts(compression, valid, installed)
         report = partial(
             CompressReport, round=assignment.round, summary=facts, evidence_truncated=truncated
         )
@@ -114,7 +131,9 @@ def compress(
             assignment.partition.conversation,
             assignment.options.cut.target_estimated_tokens,
         )
-        return deliver(route, source, plan, report, partial(require_gain, source, target=target))
+        return deliver(
+            route, source, plan, report, partial(require_fewer_tokens, source, target=target)
+        )
 
 
 def _files_of(summary: SummarySource) -> tuple[Path | None, ...]:
@@ -123,32 +142,30 @@ def _files_of(summary: SummarySource) -> tuple[Path | None, ...]:
     return (summary.template,) if isinstance(summary, DeterministicSummary) else ()
 
 
-def _sections(
-    summary: SummarySource, compression: Compression, route: Route
-) -> tuple[ValidSummary | Extracts, bool]:
+def _by_a_model(
+    summary: ModelSummary | Summarize,
+    stored: StoredPack | None,
+    assignment: Assignment,
+    route: Route,
+) -> tuple[ValidSummary, bool]:
     """With whether any evidence was left out or shortened."""
-    env, frame = route.env, compression.frame
-    if isinstance(summary, DeterministicSummary):
-        template = read_text(env.absolute(summary.template)) if summary.template else None
-        folded = [] if frame.prior_summaries == "verbatim" else frame.earlier
-        return extract(compression.assignment, folded, template), True
+    env = route.env
     if isinstance(summary, Summarize):
         work = env.absolute(summary.work_dir or env.state_dir) / "summaries"
         require_outside_config(work, env)
         keeps = not isinstance(route.destination, DryRun)
-        return summarize(compression.assignment, summary.summarizer, work, keeps=keeps)
-    stage = stage_for(compression, summary.pack and env.absolute(summary.pack))
-    return validated(
-        env.absolute(summary.path), stage.packs[0], compression
-    ), stage.evidence_truncated
+        return summarize(assignment, summary.summarizer, work, keeps=keeps)
+    pack, truncated = pack_to_hold(assignment, stored, summary.pack and env.absolute(summary.pack))
+    return validated(env.absolute(summary.path), pack, assignment), truncated
 
 
-def _facts(compression: Compression, sections: ValidSummary | Extracts, size: int) -> SummaryFacts:
-    words = compression.frame.words
-    valid = sections if isinstance(sections, ValidSummary) else None
+def _facts(
+    compression: Compression, valid: ValidSummary | None, installed: InstalledSummary
+) -> SummaryFacts:
+    words = installed.words
     return SummaryFacts(
         source="model" if valid else "deterministic",
-        characters=size,
+        characters=len(installed.text),
         user_messages=len(words.messages),
         user_messages_shortened=words.shortened,
         user_messages_left_to_recall=words.left_out,

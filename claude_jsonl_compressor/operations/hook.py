@@ -1,21 +1,26 @@
 """After the client's own compaction: the user's words from before it, verbatim and bounded."""
 
+import time
+from dataclasses import replace
 from pathlib import Path
 
-from ..history.compactions import earlier_history
-from ..history.rounds import next_round_number, read_rounds, stored_metadata
+from ..history.sources import Places
+from ..history.timeline import open_timeline
 from ..options import Selection
-from ..summary.words import Spoken, Words
+from ..store import Environment
+from ..summary.spoken import PinsTooLarge, Spoken
+from ..summary.words import REMINDER, is_reminder
+from ..text import paragraphs
 from ..topology import Conversation, load
 from ..transcript import Flag, Record, Transcript, open_transcript
 from ..transcript.content import record_text
 
 # Past 10,000 UTF-16 units, the client swaps a hook's output for a preview.
 _ROOM = 9000
-_INTRODUCTION = (
-    "The conversation was compacted. These are earlier messages, not new requests. Where the "
-    "summary differs from them on what the user said, they are right. "
-    '`cjc recall --query "some words"` searches all that was compacted.'
+_SECONDS_FOR_SOURCES = 3
+_PINS_LEFT_OUT = (
+    "The user's pinned messages are too long to repeat here, and none was cut. Tell the user so. "
+    "Before going on, read each with `cjc recall --anchor ANCHOR`: {anchors}."
 )
 
 
@@ -29,7 +34,7 @@ def words_during_compaction(session: Path, prompt_id: str | None) -> str:
         newest = [record for record in conversation.records if record.type == "user"][-3:]
         if prompt_id and all(transcript.body(r).get("promptId") != prompt_id for r in newest):
             return ""
-        return _reminder(conversation, conversation.records)
+        return _reminder(session, conversation, [])
 
 
 def words_at_prompt(session: Path) -> str:
@@ -37,12 +42,13 @@ def words_at_prompt(session: Path) -> str:
     with open_transcript(session) as transcript:
         conversation = _running(transcript)
         root, *rest = conversation.records
-        if not root.flags & Flag.BOUNDARY:
+        ours = any(r.flags & Flag.SUMMARY and r.flags & Flag.BUILT for r in rest)
+        if ours or not root.flags & Flag.BOUNDARY:
             return ""
         hooks = (r for r in rest if r.subtype == "hook_additional_context" and r.line > root.line)
-        if any(_INTRODUCTION in record_text(transcript.body(record)) for record in hooks):
+        if any(is_reminder(record_text(transcript.body(record))) for record in hooks):
             return ""
-        return _reminder(conversation, [])
+        return _reminder(session, conversation, [r for r in rest if r.line > root.line])
 
 
 def _running(transcript: Transcript) -> Conversation:
@@ -53,14 +59,20 @@ def _running(transcript: Transcript) -> Conversation:
     return conversation
 
 
-def _reminder(conversation: Conversation, live: list[Record]) -> str:
-    transcript, stretches = conversation.transcript, [live, *earlier_history(conversation)]
-    wanted = Flag.PERSON | Flag.SUMMARY
-    records = sorted({r for stretch in stretches for r in stretch if r.flags & wanted})
-    summaries = (record for record in records if record.flags & Flag.SUMMARY)
-    ours = [stored for record in summaries for stored in stored_metadata(transcript.body(record))]
-    carried = Words.from_json(next((stored for stored in ours if "words" in stored), {}))
-    present = next_round_number(read_rounds(transcript), transcript, conversation.records)
-    spoken = Spoken(carried, transcript, records, present)
-    words = str(spoken.fitted(_ROOM, lambda text: len(text.encode("utf-16-le")) // 2))
-    return words and f"{_INTRODUCTION}\n\n{words}"
+def _reminder(session: Path, conversation: Conversation, since: list[Record]) -> str:
+    """`since` are the records that came after the compaction."""
+    deadline = time.monotonic() + _SECONDS_FOR_SOURCES
+    places = Places(session, Environment.current().projects_dir, deadline=deadline)
+    with open_timeline(conversation, places) as timeline:
+        spoken = Spoken.of(timeline.without(r for r in since if not r.copy_of))
+    try:
+        words = str(spoken.fitted(_ROOM, _utf16_units))
+    except PinsTooLarge:
+        notice = _PINS_LEFT_OUT.format(anchors=", ".join(pin.anchor for pin in spoken.pins))
+        others = replace(spoken, pins=[], lost=spoken.lost + len(spoken.pins))
+        words = paragraphs(notice, str(others.fitted(_ROOM - len(notice), _utf16_units)))
+    return words and paragraphs(REMINDER, words)
+
+
+def _utf16_units(text: str) -> int:
+    return len(text.encode("utf-16-le", "replace")) // 2

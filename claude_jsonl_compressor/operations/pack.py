@@ -1,21 +1,24 @@
 """`pack`: pass 1."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
+from ..history.sources import Places
 from ..options import Options
-from ..packing import Pack
-from ..packing.request import Request, read_request, request_digest, stamp
+from ..packing import Assignment, Pack
+from ..packing.document import shown_digest
+from ..packing.request import request_digest
+from ..packing.stored import StoredPack
 from ..results import Result
-from ..rewrite.compress import Compression
 from ..store import Environment
 from ..summary.faults import FaultCode, SummaryRefused
 from ..summary.stages import advance
 from ..summary.validation import ValidSummary
 from ..transaction import write_file
-from .files import explained_io, read_text, require_safe_output
+from .files import explained_io, require_safe_output
 from .sessions import SessionName, locate
-from .two_passes import PackFolder, prepared
+from .two_passes import PackFolder, as_pack, prepared, read_pack, validated
 
 _DEFAULTS = Options()
 
@@ -57,9 +60,20 @@ def pack(
     path, env = locate(session, env)
     folder = PackFolder(env.absolute(output))
     require_safe_output(folder.final, env, path)
-    with prepared(path, options, _begun(folder, path, options), may_have_grown=True) as compression:
+    begun = _begun(folder, path, options)
+    places = Places(path, env.projects_dir)
+    with prepared(places, options, begun[0] if begun else None, may_have_grown=True) as compression:
         assignment = compression.assignment
-        stage = advance(assignment, lambda part: _current_summary(folder, part, compression))
+        parts = [as_pack(stored, assignment) for stored in begun]
+
+        def or_stored(merges: list[Pack]) -> list[Pack]:
+            stored = folder.level(merges[0].request.name, begun[0]) if begun else []
+            same = _merged_by(stored) == _merged_by(merges)
+            return [as_pack(each, assignment, parts) for each in stored] if same else merges
+
+        stage = advance(
+            assignment, lambda p: _current_summary(folder, p, assignment), parts, or_stored
+        )
         files = []
         for waiting in stage.packs:
             require_safe_output(folder.pack_path(waiting.request.name), env, path)
@@ -72,7 +86,7 @@ def pack(
         return PackReport(
             session=path,
             source_sha256=stage.packs[0].header.source_sha256,
-            final=stage.final is not None,
+            final=not stage.packs[0].request.name,
             packs=files,
             parts_done=stage.parts_done,
             summarized_records=len(assignment.partition.summarized),
@@ -81,24 +95,32 @@ def pack(
         )
 
 
-def _current_summary(
-    folder: PackFolder, part: Pack, compression: Compression
-) -> ValidSummary | None:
+def _merged_by(packs: Sequence[Pack | StoredPack]) -> str:
+    return shown_digest([item for pack in packs for item in pack.items])
+
+
+def _current_summary(folder: PackFolder, part: Pack, assignment: Assignment) -> ValidSummary | None:
     """One that was written for an earlier pack is as good as none."""
+    path = folder.summary_path(part.request.name)
     try:
-        return folder.summary_of(part, compression)
+        return validated(path, part, assignment) if path.exists() else None
     except SummaryRefused as refusal:
         if refusal.faults[0].code is FaultCode.HEADER_MISMATCH:
             return None
         raise
 
 
-def _begun(folder: PackFolder, session: Path, options: Options) -> Request | None:
-    """From the first summary of a part until the merge, a growing session is held as it stood."""
-    first = folder.pack_path("part1")
-    if not (options.evidence.split and first.exists() and folder.summary_path("part1").exists()):
-        return None
-    request = read_request(read_text(first))
-    merged = folder.final.exists() and stamp(replace(request, name="")) in read_text(folder.final)
-    same = request_digest(request.options) == request_digest(options)
-    return request if same and not merged and request.source.is_prefix_of(session) else None
+def _begun(folder: PackFolder, session: Path, options: Options) -> list[StoredPack]:
+    """The parts, once one has a summary. Until the merge, a growing session is held as it stood."""
+    path = folder.pack_path("part1")
+    if not (options.evidence.split and path.exists() and folder.summary_path("part1").exists()):
+        return []
+    first = read_pack(path)
+    source = first.request.source
+    outgrown = session.stat().st_size > source.size and bool(folder.level("", first))
+    same = request_digest(first.request.options) == request_digest(options)
+    return (
+        folder.level("part1", first)
+        if same and not outgrown and source.is_prefix_of(session)
+        else []
+    )

@@ -1,17 +1,21 @@
 """What `pack`, `check-summary` and `compress` share."""
 
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from ..errors import CompressorError
+from ..history.sources import Places
+from ..history.timeline import open_timeline
 from ..options import Options, require
-from ..packing import Pack
-from ..packing.request import PackMismatch, Request, adopt, read_request
+from ..packing import Assignment, Pack, build_packs
+from ..packing.building import all_items
+from ..packing.request import PackMismatch, PackUnreadable, adopt, read_request, request_digest
+from ..packing.stored import StoredPack
 from ..rewrite.compress import Compression, prepare
+from ..summary.anchors import cited_anchors
 from ..summary.faults import SummaryRefused
-from ..summary.stages import Stage, advance
 from ..summary.validation import ValidSummary, validate_summary
 from ..topology import analyze
 from ..transcript import open_transcript
@@ -41,40 +45,70 @@ class PackFolder:
     def around(cls, path: Path, name: str) -> "PackFolder":
         return cls(path.with_name("".join(path.name.rsplit(f".{name}", 1))) if name else path)
 
-    def summary_of(self, pack: Pack, compression: Compression) -> ValidSummary | None:
-        path = self.summary_path(pack.request.name)
-        return validated(path, pack, compression) if path.exists() else None
+    def level(self, first: str, like: StoredPack) -> list[StoredPack]:
+        """The pack called `first` and those beside it, if all are there and of the same pass 1."""
+        with suppress(PackUnreadable):
+            if pack := self._stored(first, like):
+                names = (f"{first[:-1]}{n}" for n in range(2, pack.packs_in_level + 1))
+                others = [self._stored(name, like) for name in names]
+                return [pack, *filter(None, others)] if all(others) else []
+        return []
+
+    def _stored(self, name: str, like: StoredPack) -> StoredPack | None:
+        if not self.pack_path(name).is_file():
+            return None
+        pack = read_pack(self.pack_path(name))
+        return pack if _pass_of(pack) == _pass_of(like) else None
 
 
-def validated(summary: Path, pack: Pack, compression: Compression) -> ValidSummary:
-    transcript = compression.assignment.partition.conversation.transcript
+def _pass_of(pack: StoredPack) -> tuple[object, ...]:
+    request = pack.request
+    return request.source, request_digest(request.options), pack.header.summary_source_sha256
+
+
+def read_pack(path: Path) -> StoredPack:
+    return StoredPack.read(read_text(path))
+
+
+def validated(summary: Path, pack: Pack, assignment: Assignment) -> ValidSummary:
     try:
-        return validate_summary(read_text(summary), pack, transcript)
+        return validate_summary(
+            read_text(summary), pack, assignment.partition.conversation.transcript
+        )
     except SummaryRefused as refusal:
         raise SummaryRefused(refusal.faults, str(summary)) from None
 
 
 @contextmanager
 def prepared(
-    path: Path, options: Options, request: Request | None = None, *, may_have_grown: bool = False
+    places: Places,
+    options: Options,
+    stored: StoredPack | None = None,
+    *,
+    may_have_grown: bool = False,
+    for_recap: bool = False,
 ) -> Iterator[Compression]:
-    """With a pack's `request`, the session as it stood at pass 1."""
-    if request:
-        options = adopt(request.options, options)
-    with open_transcript(path, request.source.size if request else None) as transcript:
-        if request and transcript.fingerprint != request.source:
+    """With a `stored` pack, the session and the cut as they stood at pass 1."""
+    path, source = places.session, stored.request.source if stored else None
+    if stored:
+        options = adopt(stored.request.options, options)
+    with open_transcript(path, source.size if source else None) as transcript:
+        if source and transcript.fingerprint != source:
             raise PackMismatch(
                 "The session is not the one that the pack was written from, or has been rewritten.",
                 remedy="Run `pack` again.",
                 differs=["source_sha256"],
             )
-        if request and not may_have_grown and path.stat().st_size > request.source.size:
+        if source and not may_have_grown and path.stat().st_size > source.size:
             raise PackMismatch(
                 "The session has grown since the pack was written.",
                 remedy="Run `pack` again; or use --fork, which leaves the newer turns behind.",
                 differs=["source_sha256"],
             )
-        yield prepare(analyze(transcript, options.selection), options)
+        conversation = analyze(transcript, options.selection)
+        at = stored.cut_in(conversation) if stored else None
+        with open_timeline(conversation, places) as timeline:
+            yield prepare(conversation, options, timeline, at=at, for_recap=for_recap)
 
 
 def require_flags_agree(pack: Path, options: Options, given: Collection[str]) -> None:
@@ -82,22 +116,34 @@ def require_flags_agree(pack: Path, options: Options, given: Collection[str]) ->
     adopt(read_request(read_text(pack)).options, options, given)
 
 
-def stage_for(compression: Compression, pack_path: Path | None, name: str = "") -> Stage:
-    """The stage that holds the pack called `name`, with the summaries below it validated."""
-    folder = PackFolder.around(pack_path, name) if pack_path else None
-    level = name.rstrip("0123456789")
+def pack_to_hold(
+    assignment: Assignment, stored: StoredPack | None, path: Path | None
+) -> tuple[Pack, bool]:
+    """The pack that a summary answers to, and whether evidence was truncated on the way to it."""
+    if stored is None or path is None:
+        first = build_packs(assignment)[0]
+        require(not first.request.name, "--split needs --pack PACK, to find the parts' summaries.")
+        return first, first.evidence_truncated
+    folder = PackFolder.around(path, stored.request.name)
+    parts = folder.level("part1", stored) if stored.is_merge else []
+    for part in parts:
+        if not (summary := folder.summary_path(part.request.name)).exists():
+            raise PartsUnfinished(
+                f"{summary} is missing.", remedy="Write it, then run `pack` again."
+            )
+    below = [as_pack(part, assignment) for part in parts]
+    pack = as_pack(stored, assignment, below)
+    unknown = stored.is_merge and not below
+    return pack, unknown or any(each.evidence_truncated for each in (pack, *below))
 
-    def summary_of(part: Pack) -> ValidSummary | None:
-        require(
-            folder is not None,
-            "--split needs --pack PACK, to find the parts' summaries.",
-        )
-        if folder is None or (name and part.request.name.rstrip("0123456789") == level):
-            return None
-        return folder.summary_of(part, compression)
 
-    stage = advance(compression.assignment, summary_of)
-    if folder and all(pack.request.name != name for pack in stage.packs):
-        missing = folder.summary_path(stage.packs[0].request.name)
-        raise PartsUnfinished(f"{missing} is missing.", remedy="Write it, then run `pack` again.")
-    return stage
+def as_pack(stored: StoredPack, assignment: Assignment, parts: Collection[Pack] = ()) -> Pack:
+    """A merge cites what its `parts` showed; where those files are gone, the source's records."""
+    shown = {anchor: item for part in parts for anchor, item in part.citable.items()}
+    if stored.is_merge and not shown:
+        shown = {item.anchor: item for item in all_items(assignment, skipping=False)}
+    return stored.as_pack(
+        assignment.partition.conversation,
+        assignment.round,
+        lambda part: {a: shown[a] for a in cited_anchors(part.text, shown) if a in shown},
+    )

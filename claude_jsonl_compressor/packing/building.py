@@ -51,6 +51,7 @@ class Assignment:
     options: Options
     allowance: Allowance
     round: int
+    earlier_words: list[Item]  # The user's, from outside the records that are summarized.
 
     @cached_property
     def summarized_sha256(self) -> str:
@@ -77,7 +78,7 @@ class Assignment:
 
 def build_packs(assignment: Assignment) -> list[Pack]:
     """One pack, or with --split as many consecutive parts as it takes."""
-    items = _items(assignment)
+    items = all_items(assignment)
     if not assignment.options.evidence.split:
         return [_filled(assignment, _within_room(assignment, items), _whole_scope(assignment))]
     parts = _divide(assignment, items)
@@ -131,10 +132,14 @@ def _part_scope(number: int, count: int) -> str:
     return f"Below is part {number} of {count} of a session. The summaries will be merged."
 
 
-def _items(assignment: Assignment) -> Iterator[Item]:
+def all_items(assignment: Assignment, *, skipping: bool = True) -> Iterator[Item]:
+    """Without `skipping`, also the records that say too little for a pack to show."""
     partition, evidence = assignment.partition, assignment.options.evidence
     yield from handoff_items(evidence)
-    yield from record_items(partition.conversation.transcript, partition.summarized, evidence)
+    yield from assignment.earlier_words
+    yield from record_items(
+        partition.conversation.transcript, partition.summarized, evidence, skipping=skipping
+    )
 
 
 def _within_room(assignment: Assignment, items: Iterable[Item]) -> list[Item]:

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from ..text import fenced, quoted
+from ..text import fenced, printable, quoted
 from . import instructions
 from .evidence import Item
-from .protocol import Header
+from .protocol import Header, digest
 from .request import Request, stamp
 
 
@@ -44,6 +44,7 @@ class Pack:
     round: int
     scope: str  # One paragraph on what this pack covers.
     omitted: int = 0
+    as_stored: str = ""  # Its text, if it was read from a file.
 
     @property
     def required(self) -> list[Item]:
@@ -54,6 +55,8 @@ class Pack:
         return self.omitted > 0 or any(item.shortened for item in self.items)
 
     def text(self, *, wants_header: bool = True) -> str:
+        if self.as_stored:
+            return self.as_stored
         focus = self.request.options.evidence.focus
         opening = instructions.COPY_HEADER if wants_header else instructions.OMIT_HEADER
         unit = "UTF-8 bytes" if self.allowance.in_bytes else "characters"
@@ -71,7 +74,7 @@ class Pack:
                 required=", ".join(item.anchor for item in self.required) or "none",
                 groups="\n".join(f"- {group}" for group in self.groups),
             ),
-            stamp(self.request),
+            stamp(self.request, shown_digest(self.items)),
         ]
         return "\n\n".join(parts) + "\n"
 
@@ -80,3 +83,10 @@ def item_text(item: Item) -> str:
     answers = f"for L{item.call_line}" if item.call_line else ""
     marks = (item.anchor, item.kind, item.detail, answers, item.time, "REQUIRED" * item.required)
     return f"### {' · '.join(filter(None, marks))}\n{quoted(item.text)}"
+
+
+def shown_digest(items: list[Item]) -> str:
+    """Blind to white space, which an editor may change."""
+    return digest(
+        [(item.anchor, item.kind, "".join(printable(item.text).split())) for item in items]
+    )

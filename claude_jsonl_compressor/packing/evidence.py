@@ -20,12 +20,17 @@ from ..transcript.record_types import (
     REANNOUNCED_ATTACHMENTS,
     REPORTING_TOOLS,
 )
-from ..transcript.speech import speaker_of
+from ..transcript.speech import APPROVED_PLAN, PERHAPS_FEEDBACK, labelled_words, speaker_of
 from .request import handoff_lines
 
 
 class EvidenceKind(StrEnum):
+    """Stored packs hold these labels, so none may change."""
+
     USER = "user"
+    EARLIER_WORDS = "user, before the earlier summary"
+    PLAN = "plan that the assistant wrote and the user approved"
+    PERHAPS_USER = "tool error that may be the user's feedback"
     ASSISTANT = "assistant"
     THINKING = "assistant thinking"
     EARLIER_SUMMARY = "earlier summary (second-hand)"
@@ -40,11 +45,17 @@ class EvidenceKind(StrEnum):
 
 # Rank, and characters shown.
 _OPTIONAL = {
+    EvidenceKind.EARLIER_WORDS: (1000, 0),
     EvidenceKind.REPORT: (60, 8000),
     EvidenceKind.ERROR: (50, 1000),
     EvidenceKind.CALL: (25, 500),
     EvidenceKind.RESULT: (15, 700),
     EvidenceKind.NOTE: (10, 400),
+}
+_KINDS_OF_WORDS = {
+    "": EvidenceKind.USER,
+    APPROVED_PLAN: EvidenceKind.PLAN,
+    PERHAPS_FEEDBACK: EvidenceKind.PERHAPS_USER,
 }
 _CHANGE_RANK, _NEEDLE_RANK, _RECENCY_RANK = 20, 50, 12
 _NEEDLE_CONTEXT = 150
@@ -73,7 +84,10 @@ class Item:
 
     @property
     def is_tool_evidence(self) -> bool:
-        return not self.required and self.kind is not EvidenceKind.NOTE
+        return not self.required and self.kind not in (
+            EvidenceKind.NOTE,
+            EvidenceKind.EARLIER_WORDS,
+        )
 
 
 def handoff_items(options: Evidence) -> list[Item]:
@@ -84,20 +98,22 @@ def handoff_items(options: Evidence) -> list[Item]:
 
 
 def record_items(
-    transcript: Transcript, records: list[Record], options: Evidence
+    transcript: Transcript, records: list[Record], options: Evidence, *, skipping: bool = True
 ) -> Iterator[Item]:
     needles = [(word, "") for word in options.importance_words]
     needles += [(needle, t.name) for t in options.topic_patterns for needle in t.needles]
     patterns = [(_finder(needle), topic) for needle, topic in needles if needle]
     calls = Calls(transcript, records)
     for position, record in enumerate(records):
-        if not record.tokens or record.subtype in REANNOUNCED_ATTACHMENTS:
+        if not record.tokens or (skipping and record.subtype in REANNOUNCED_ATTACHMENTS):
             continue
         body = transcript.body(record)
         caller = calls.callers.get(record.results[0]) if record.results else None
         tool, call_line = (calls.tool_in(record), caller.line) if caller else ("", 0)
         kind, text = _classify(transcript, record, body, tool)
-        if not text.strip() or (kind is EvidenceKind.RESULT and tool in ACKNOWLEDGING_TOOLS):
+        if not text.strip() or (
+            skipping and kind is EvidenceKind.RESULT and tool in ACKNOWLEDGING_TOOLS
+        ):
             continue
         detail = one_line(tool or ", ".join(record.tools) or record.subtype, 60)
         time = re.sub(r"[^\d:\- ]", " ", as_text(body.get("timestamp"))[:16])
@@ -112,7 +128,7 @@ def record_items(
                     rank += _NEEDLE_RANK
                     shown += "" if pattern.search(shown) else _around(text, hit)
                     detail += f" · topic: {one_line(topic, 40)}" * (topic not in detail)
-        said = text if kind is EvidenceKind.USER else _carried_words(body)
+        said = text if kind is EvidenceKind.USER else carried_words(body)
         head = (f"L{record.line}", kind, printable(shown), record.line)
         yield Item(*head, detail, time, rank, shown != text, said, call_line)
 
@@ -127,8 +143,9 @@ def _classify(
     transcript: Transcript, record: Record, body: Json, tool: str
 ) -> tuple[EvidenceKind, str]:
     speaker = speaker_of(record)
-    if speaker == "user":
-        return EvidenceKind.USER, transcript.words(record)
+    if record.flags & (Flag.PERSON | Flag.ERROR):
+        if found := labelled_words(body, transcript.questions, tool):
+            return _KINDS_OF_WORDS[found[0]], found[1]
     text = record_text(body)
     if speaker == "summary":
         return EvidenceKind.EARLIER_SUMMARY, text
@@ -172,7 +189,14 @@ def _around(text: str, hit: re.Match[str]) -> str:
     return f"\n[from the cut part] {text[start : hit.end() + _NEEDLE_CONTEXT]}"
 
 
-def _carried_words(body: Json) -> str:
+def carried_words(body: Json) -> str:
     """An earlier summary of ours holds the user's words first-hand: code put them there."""
     words = (as_object(w) for stored in stored_metadata(body) for w in as_list(stored.get("words")))
-    return "\n".join(f"{as_text(w.get('head'))}\n{as_text(w.get('tail'))}" for w in words)
+    own = (w for w in words if not w.get("label"))
+    return "\n".join(f"{as_text(w.get('head'))}\n{as_text(w.get('tail'))}" for w in own)
+
+
+def earlier_words_item(anchor: str, text: str) -> Item:
+    """Its anchor names its round, since it may be in an earlier source."""
+    kind = EvidenceKind.EARLIER_WORDS
+    return Item(anchor, kind, printable(text), rank=_OPTIONAL[kind][0], said=text)

@@ -13,7 +13,7 @@ from ..text import printable
 from ..transcript.errors import NewerFormat
 from .protocol import digest
 
-PACK_FORMAT_VERSION = 1
+PACK_FORMAT_VERSION = 2
 _STAMP = "<!-- claude-jsonl-compressor:pack "
 _HANDOFF_LINE = re.compile(r"^### H(\d+) · handoff\b.*\n> (.*)$", re.MULTILINE)
 # The digest ends in one byte for each of these, which tells which flag was changed.
@@ -80,8 +80,8 @@ def flag_name(field: str) -> str:
     return "--" + field.replace("_", "-")
 
 
-def stamp(request: Request) -> str:
-    stored = asdict(request)
+def stamp(request: Request, shown_sha256: str) -> str:
+    stored = {**asdict(request), "shown_sha256": shown_sha256}
     evidence = stored["options"]["evidence"]
     # An unsplit pack shows every handoff line, and need not repeat them here.
     if not evidence["split"]:
@@ -90,10 +90,15 @@ def stamp(request: Request) -> str:
     return _STAMP + text.replace(">", "\\u003e") + " -->"
 
 
-def read_request(pack: str) -> Request:
+def read_stamp(pack: str) -> dict[str, Any]:
+    """Raises ValueError."""
     line = next((x for x in reversed(pack.split("\n")) if x.startswith(_STAMP)), "").rstrip()
+    return dict(json.loads(line.removeprefix(_STAMP).removesuffix("-->")))
+
+
+def read_request(pack: str) -> Request:
     try:
-        stored = json.loads(line.removeprefix(_STAMP).removesuffix("-->"))
+        stored = read_stamp(pack)
         if stored["format"] > PACK_FORMAT_VERSION:
             raise NewerFormat("A later release wrote the pack.", remedy="Upgrade, or pack again.")
         options = _options(stored["options"])

@@ -5,9 +5,12 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 from ..findings import FindingKind
-from ..history.rounds import Round, lineage_json, next_round_number, read_rounds
+from ..history.rounds import Round, lineage_json
+from ..history.stored import missing_history_findings
+from ..history.timeline import Timeline
 from ..options import Options
 from ..packing import Assignment
+from ..packing.evidence import earlier_words_item
 from ..plan import Fate, Plan, Step
 from ..summary.frame import Frame, InstalledSummary, build_frame
 from ..topology import Conversation, Mode
@@ -55,16 +58,21 @@ class Compression:
     assignment: Assignment
     frame: Frame
     carried: CarriedState
-    earlier_rounds: list[Round]
     division: Division
 
 
-def prepare(conversation: Conversation, options: Options) -> Compression:
+def prepare(
+    conversation: Conversation,
+    options: Options,
+    timeline: Timeline,
+    *,
+    at: int | None = None,
+    for_recap: bool = False,
+) -> Compression:
+    """`at` is the cut of a stored pack."""
     require_decided(conversation, options.side_records)
-    cut, transcript = options.cut, conversation.transcript
-    rounds = read_rounds(transcript)
-    number = next_round_number(rounds, transcript, conversation.records)
-    division = divide(conversation, cut, number)
+    cut = options.cut
+    division = divide(conversation, cut, timeline.present, at=at, for_recap=for_recap)
     parts = division.partition
     least = parts.tail_tokens, sum(record.length for record in parts.tail)
     if not division.trimmed and not is_worthwhile(conversation, *least):
@@ -72,12 +80,24 @@ def prepare(conversation: Conversation, options: Options) -> Compression:
             "Nearly all of the session is in records that must stay.",
             remedy="" if cut.trim_tail else "--trim-tail stubs bulky tool content among them.",
         )
-    room = min(max(conversation.tokens // 16, _LEAST_CARRIED_TOKENS), _MOST_CARRIED_TOKENS)
-    left = cut.target_estimated_tokens and cut.target_estimated_tokens - parts.tail_tokens
+    return prepare_divided(division, options, timeline)
+
+
+def prepare_divided(division: Division, options: Options, timeline: Timeline) -> Compression:
+    """For a caller with a cut of its own."""
+    parts, cut, number = division.partition, options.cut, timeline.present
+    room = min(max(parts.conversation.tokens // 16, _LEAST_CARRIED_TOKENS), _MOST_CARRIED_TOKENS)
+    left = cut.target_estimated_tokens and max(cut.target_estimated_tokens - parts.tail_tokens, 2)
     carried = carried_state(parts, number, min(room, left // 4) if left else room)
-    frame = build_frame(parts, cut, number, left - carried.tokens if left else None)
-    assignment = Assignment(parts, options, frame.allowance, number)
-    return Compression(assignment, frame, carried, rounds, division)
+    frame = build_frame(parts, timeline, cut, left - carried.tokens if left else None)
+    shown = {u for r in parts.summarized if r.flags & Flag.PERSON for u in (r.uuid, r.copy_of) if u}
+    earlier_words = [
+        earlier_words_item(message.anchor, message.text)
+        for message in frame.appendix.words.messages
+        if not message.label and message.uuid not in shown
+    ]
+    assignment = Assignment(parts, options, frame.allowance, number, earlier_words)
+    return Compression(assignment, frame, carried, division)
 
 
 def plan_compression(compression: Compression, summary: InstalledSummary, source_path: str) -> Plan:
@@ -96,6 +116,7 @@ def plan_compression(compression: Compression, summary: InstalledSummary, source
     for record in kept:
         around.fates[record.line - 1] = Fate.EDITED if record.line in tail.edited else Fate.KEPT
     notes = [*parts.notes, *compression.carried.notes, *around.notes]
+    notes += missing_history_findings(compression.frame.timeline)
     if trimmed := len(compression.division.trimmed):
         notes.append(TAIL_TRIMMED.at(None, f"Records: {trimmed}."))
     if not options.cut.drop_thinking and any(record.flags & Flag.THINKING for record in kept):
@@ -171,7 +192,7 @@ def _metadata(
         "trigger": "manual",
         "preTokens": conversation.tokens,
         "postTokens": added + assignment.partition.tail_tokens,
-        LINEAGE_KEY: lineage_json(current, compression.earlier_rounds),
+        LINEAGE_KEY: lineage_json(current, compression.frame.timeline.rounds),
         "preCompactDiscoveredTools": compression.carried.discovered_tools,
         # Anchored on the summary, a rewind to the first kept prompt would not stay rewound.
         PRESERVED_SEGMENT: {"anchorUuid": anchor, "headUuid": listed[0], "tailUuid": listed[-1]},

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from ..options import Cut
 from ..topology import Conversation
@@ -24,26 +25,34 @@ def tail_weight(record: Record, cut: Cut) -> int:
     return record.tokens - record.thinking_tokens if cut.drop_thinking else record.tokens
 
 
-def divide(conversation: Conversation, cut: Cut, round_: int) -> Division:
+def divide(
+    conversation: Conversation,
+    cut: Cut,
+    round_: int,
+    *,
+    at: int | None = None,
+    for_recap: bool = False,
+) -> Division:
     """The cut. With --trim-tail, a tail whose floor does not fit gets just enough stubs."""
 
     def weight(record: Record) -> int:
         return tail_weight(record, cut)
 
+    cut_by = partial(partition, conversation, cut, at=at, for_recap=for_recap)
     if not cut.trim_tail:
-        return Division(partition(conversation, cut, weight))
+        return Division(cut_by(weight))
     with suppress(TargetNotReached):
-        plain = partition(conversation, cut, weight)
+        plain = cut_by(weight)
         yielded = any(note.code == FLOOR_YIELDED.code for note in plain.notes)
         if plain.tail_tokens <= plain.tail_room and not yielded:
             return Division(plain)
 
     # Stubs make room for the floor; they are no reason to summarize less than that allows.
     savings: Counter[int] = Counter()
-    floor = conversation.records[-shortest_tail(conversation, cut) :]
+    floor = conversation.records[at or -shortest_tail(conversation, cut) :]
     for removal in _removals(conversation, floor, round_):
         savings[removal.record.line] += max(removal.tokens, 0)
-    parts = partition(conversation, cut, lambda record: weight(record) - savings[record.line])
+    parts = cut_by(lambda record: weight(record) - savings[record.line])
 
     within, whole = _removals(conversation, parts.tail, round_), sum(map(weight, parts.tail))
     taken = just_enough(within, whole - max(parts.tail_tokens, parts.tail_room))

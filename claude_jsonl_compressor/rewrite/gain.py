@@ -24,3 +24,13 @@ def require_gain(source: Conversation, output: Conversation, target: int | None 
             f"The session would go from about {source.tokens:,} tokens to {output.tokens:,}, "
             "and save under 5% of its bytes too."
         )
+
+
+def require_fewer_tokens(source: Conversation, output: Conversation, target: int | None) -> None:
+    """A summary gives up detail, which a smaller file alone does not pay for."""
+    if output.tokens > source.tokens:
+        raise NothingToGain(
+            f"A summary would add tokens: from about {source.tokens:,} to {output.tokens:,}.",
+            remedy="`trim` drops what the client does not send, and keeps every turn.",
+        )
+    require_gain(source, output, target)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Container, Iterator
+from string import digits
 
 CODE_SPAN = re.compile(r"(?<!`)(`+)(?!`)(.+?)(?<!`)\1(?!`)", re.DOTALL)
 _DOUBLE_QUOTED = re.compile(r'"[^"\n]*"|“[^”\n]*”')
@@ -35,6 +36,10 @@ def find_anchors(text: str, shown: Container[str]) -> Iterator[re.Match[str]]:
                 yield token
 
 
+def number_of(anchor: str) -> int:
+    return int(anchor.rpartition(":")[2][1:])
+
+
 def _within(position: int, spans: list[tuple[int, int]]) -> bool:
     return any(start <= position < end for start, end in spans)
 
@@ -50,7 +55,10 @@ def cited_anchors(text: str, shown: Container[str]) -> list[str]:
     for token in find_anchors(text, shown):
         first = anchors[-1] if anchors else ""
         if text[end : token.start()].strip() in ("-", "–") and first in shown and token[0] in shown:
-            between = (f"{first[0]}{n}" for n in range(int(first[1:]) + 1, int(token[0][1:])))
+            between = (
+                f"{first.rstrip(digits)}{n}"
+                for n in range(number_of(first) + 1, number_of(token[0]))
+            )
             anchors += [anchor for anchor in between if anchor in shown]
         anchors.append(token[0])
         end = token.end()

@@ -11,6 +11,7 @@ from ..text import fenced, one_line, shorten
 from ..transcript import Flag, Record
 from ..transcript.content import message_text, record_text
 from ..transcript.record_types import PLANNING_TOOLS, REPORTING_TOOLS
+from .frame import Frame, sections_of
 
 DEFAULT_TEMPLATE = """\
 ## Earlier summary, second-hand
@@ -145,3 +146,13 @@ def _replies(records: list[Record], wanted: int) -> list[Record]:
             same_turn = False
     others.sort(key=lambda record: -record.tokens)
     return sorted(closing + others[: max(0, wanted - len(closing))])
+
+
+RECAP = "recap"
+
+
+def recap_sections(assignment: Assignment, frame: Frame, template: str | None) -> str:
+    partition = assignment.partition
+    summaries = [r for r in partition.summarized if r.flags & Flag.SUMMARY and not frame.embedded]
+    earlier = [sections_of(partition.conversation.transcript, r) for r in summaries]
+    return extract(assignment, earlier, template).sections

@@ -42,7 +42,8 @@ def _cause(differing: list[str], given: dict[str, str], wanted: dict[str, str]) 
     if "pack_request_digest" in differing:
         flags = flags_behind(wanted["pack_request_digest"], given["pack_request_digest"])
         return f"the pack had another {', '.join(flags) or 'set of options'}", same_flags
-    return "it is miscopied, or belongs to another part's pack", _COPY
+    cause = "it is miscopied, is another part's, or is from a pack that an earlier release wrote"
+    return cause, f"Pass --pack PACK, the file that it was written from. Else: {_COPY}"
 
 
 def heading_faults(outline: Outline) -> Iterator[Fault]:

@@ -1,20 +1,21 @@
-"""What code puts around the model's sections, and the room that this leaves them."""
+"""What code puts around a summary's sections, and the room that this leaves them."""
 
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple
 
 from ..history.rounds import FORMAT_VERSION, stored_metadata
+from ..history.timeline import Timeline
 from ..options import Cut
 from ..packing.document import Allowance
-from ..text import fenced
+from ..text import fenced, paragraphs
 from ..topology.cut import Partition
-from ..transcript import Flag, Transcript
+from ..transcript import Flag, Record, Transcript
 from ..transcript.content import message_text
-from ..transcript.parsing import Json, as_list, as_object
-from .extracts import Extracts
-from .ledger import Ledger, extend_ledger
-from .validation import ValidSummary
-from .words import Spoken, Words
+from ..transcript.mod_rows import our_row
+from ..transcript.parsing import Json, as_list
+from .ledger import Ledger, ledger_of
+from .spoken import Measure, Spoken, messages_in
+from .words import Words
 
 PriorSummaries = Literal["none", "folded", "verbatim", "fallback-folded"]
 
@@ -29,26 +30,50 @@ _EARLIER = "## Earlier summary, verbatim and second-hand"
 _VERBATIM_STRETCH = 1.5
 
 
+class Appendix(NamedTuple):
+    """The user's words and the ledger, which no model writes."""
+
+    spoken: Spoken
+    ledger: Ledger
+    words: Words = Words()
+    text: str = ""
+
+    def within(self, room: int, measure: Measure) -> "Appendix":
+        """The ledger has a third of the room, and yields that to pins and the first prompt."""
+        left = room - measure(self.ledger.text(room // 3, measure))
+        essential = self.spoken.essential(measure)
+        words = self.spoken.fitted(max(left, min(essential, room)), measure)
+        text = paragraphs(str(words), self.ledger.text(room - measure(str(words)) - 2, measure))
+        return self._replace(words=words, text=text)
+
+
 @dataclass(frozen=True, slots=True)
 class Frame:
-    round: int
-    words: Words
-    ledger: Ledger
-    appendix: str
-    earlier: list[str]  # Prior summaries, less the parts that code carries forward.
+    timeline: Timeline  # What the summary stands for.
+    appendix: Appendix
+    embedded: str  # Prior summaries, where they are kept verbatim.
     prior_summaries: PriorSummaries
     allowance: Allowance
+
+    def around(self, sections: str) -> "Frame":
+        """A stored pack may have promised more room than today's appendix leaves."""
+        measure = self.allowance.measure
+        if (excess := measure(sections) - self.allowance.limit) <= 0:
+            return self
+        room = measure(self.appendix.text) - excess
+        return replace(self, appendix=self.appendix.within(room, measure))
 
 
 @dataclass(frozen=True, slots=True)
 class InstalledSummary:
     text: str
-    metadata: Json  # What the next round needs in order to carry it forward.
+    metadata: Json  # What a later round needs if this one's source is gone.
+    words: Words
 
 
-def build_frame(partition: Partition, cut: Cut, round_: int, tokens_left: int | None) -> Frame:
+def build_frame(partition: Partition, whole: Timeline, cut: Cut, tokens_left: int | None) -> Frame:
     """`tokens_left` is what a hard target leaves for the whole summary."""
-    transcript = partition.conversation.transcript
+    transcript, timeline = partition.conversation.transcript, whole.without(partition.tail)
     ceiling = (
         None if tokens_left is None else transcript.estimator.prose_characters(tokens_left - 1)
     )
@@ -56,57 +81,51 @@ def build_frame(partition: Partition, cut: Cut, round_: int, tokens_left: int | 
     in_bytes = ceiling is not None and ceiling < cut.summary_char_budget * 4
     measure = Allowance(0, 0, in_bytes).measure
 
-    earlier, carried = _earlier_summaries(partition, transcript)
-    ledger = Ledger.from_json(as_object(carried.get("ledger")))
-    extend_ledger(ledger, transcript, partition.summarized, round_)
-    half = budget // 2 - 4
-    spoken = Spoken(Words.from_json(carried), transcript, partition.summarized, round_)
-    words = spoken.fitted(half - measure(ledger.text(half // 3, measure)), measure)
-    appendix = _joined(str(words), ledger.text(half - measure(str(words)), measure))
+    spoken = Spoken.of(timeline, messages_in(transcript, partition.tail))
+    appendix = Appendix(spoken, ledger_of(timeline)).within(budget // 2 - 4, measure)
+    limit = budget - _INTRODUCTION_ROOM - measure(appendix.text)
 
-    limit = budget - _INTRODUCTION_ROOM - measure(appendix)
+    earlier = [sections_of(transcript, r) for r in partition.summarized if r.flags & Flag.SUMMARY]
     prior: PriorSummaries = "folded" if earlier else "none"
+    embedded = ""
     if earlier and cut.preserve_prior_summaries_verbatim:
+        whole_text = paragraphs(*(f"{_EARLIER}\n\n{fenced(text)}" for text in earlier))
         stretched = int(min(budget * _VERBATIM_STRETCH, ceiling or budget * _VERBATIM_STRETCH))
-        left = limit + stretched - budget - measure(_embedded(earlier)) - 2
+        left = limit + stretched - budget - measure(whole_text) - 2
         prior = "verbatim" if left >= budget // 4 else "fallback-folded"
-        limit = min(limit, left) if prior == "verbatim" else limit
+        if prior == "verbatim":
+            embedded, limit = whole_text, min(limit, left)
     aim = transcript.estimator.prose_characters(partition.summary_aim)
     allowance = Allowance(limit, min(aim, limit * 3 // 4), in_bytes)
-    return Frame(round_, words, ledger, appendix, earlier, prior, allowance)
+    return Frame(timeline, appendix, embedded, prior, allowance)
 
 
-def compose(frame: Frame, summary: ValidSummary | Extracts) -> InstalledSummary:
-    kind = "model-written summary" if isinstance(summary, ValidSummary) else "digest of extracts"
-    introduction = _INTRODUCTION.format(kind=kind, round=frame.round)
-    embedded = _embedded(frame.earlier) if frame.prior_summaries == "verbatim" else ""
-    own = _joined(embedded, summary.sections)
+def compose(frame: Frame, sections: str, kind: str, introduction: str = "") -> InstalledSummary:
+    """`kind` is what the default introduction calls it."""
+    frame = frame.around(sections)
+    introduction = introduction or _INTRODUCTION.format(kind=kind, round=frame.timeline.present)
+    own, appendix = paragraphs(frame.embedded, sections), frame.appendix
     start = len(introduction) + 2
-    metadata = {"formatVersion": FORMAT_VERSION, "sections": [start, start + len(own)]}
+    metadata = {
+        "formatVersion": FORMAT_VERSION,
+        "sections": [start, start + len(own)],
+        "kind": kind,
+    }
     return InstalledSummary(
-        _joined(introduction, own, frame.appendix),
-        {**metadata, **frame.words.to_json(), "ledger": frame.ledger.to_json()},
+        paragraphs(introduction, own, appendix.text),
+        {**metadata, **appendix.words.to_json(), "ledger": appendix.ledger.to_json()},
+        appendix.words,
     )
 
 
-def _joined(*parts: str) -> str:
-    return "\n\n".join(part for part in parts if part)
-
-
-def _embedded(earlier: list[str]) -> str:
-    return _joined(*(f"{_EARLIER}\n\n{fenced(text)}" for text in earlier))
-
-
-def _earlier_summaries(partition: Partition, transcript: Transcript) -> tuple[list[str], Json]:
-    texts: list[str] = []
-    carried: Json = {}
-    for record in partition.summarized:
-        if record.flags & Flag.SUMMARY:
-            body = transcript.body(record)
-            text = message_text(body)
-            for stored in stored_metadata(body, record.line):
-                match as_list(stored.get("sections")):
-                    case [int(start), int(end)]:
-                        text, carried = text[start:end], stored
-            texts.append(text)
-    return texts, carried
+def sections_of(transcript: Transcript, summary: Record) -> str:
+    """An earlier summary's text, less the parts that code builds anew."""
+    body = transcript.body(summary)
+    if row := our_row(body):
+        return row.sections
+    text = message_text(body)
+    for stored in stored_metadata(body, summary.line):
+        match as_list(stored.get("sections")):
+            case [int(start), int(end)]:
+                return text[start:end]
+    return text

@@ -4,11 +4,16 @@ import hashlib
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
+from operator import itemgetter
 from typing import Self
 
+from ..history.stored import stored_summaries
+from ..history.timeline import Source, Timeline
 from ..text import one_line
-from ..transcript import Flag, Record, Transcript
-from ..transcript.content import blocks_of_type, content_text, record_text
+from ..transcript import Flag
+from ..transcript.content import content_text, record_text
+from ..transcript.exchanges import Exchange, exchanges, input_in, result_in
 from ..transcript.parsing import Json, as_list, as_object, as_text
 from ..transcript.record_types import (
     EDITING_TOOLS,
@@ -21,11 +26,12 @@ from ..transcript.tool_output import (
     BACKGROUND_AGENT,
     BACKGROUND_COMMAND,
     COMMIT,
-    COMMITTING,
     ENDED_TASK,
+    was_not_run,
 )
+from .shell import Command, changed_files, commits_in, subject_of
 
-HEADING = "## Ledger\n\nRead from the tool calls by code, up to where the verbatim records begin."
+HEADING = "## Ledger\n\nRead from the tool calls by code, up to where any verbatim records begin."
 # Title, and the most entries that are worth showing.
 _LISTS = {
     "todos": ("Open todo list", 100),
@@ -35,10 +41,18 @@ _LISTS = {
     "failed": ("Commands that failed when last run", 30),
     "read": ("Files last read", 12),
 }
-_TRACKED = EDITING_TOOLS | SHELL_TOOLS | REPORTING_TOOLS | STOPPING_TOOLS | TODO_TOOLS | {"Read"}
-_COMMIT_SUBJECT = re.compile(
-    r"""commit\b[^\n]*?(?:<<\S+\s*|-[a-z]*m\s*@?["'](?!\$\()\s*)([^\n"]+)"""
+_POLLING_TOOLS = frozenset({"TaskOutput", "BashOutput", "AgentOutputTool"})
+_TRACKED = (
+    _POLLING_TOOLS
+    | EDITING_TOOLS
+    | SHELL_TOOLS
+    | REPORTING_TOOLS
+    | STOPPING_TOOLS
+    | TODO_TOOLS
+    | {"Read"}
 )
+_LOGGED = r"(?m)^[* ]*([0-9a-f]{7,40}) (?:\([^)\n]*\) )?"
+_OVER = re.compile(r"<status>(?!running|pending)|is not running|No (?:task|shell) found")
 _ENTRY_LENGTH = 200
 
 
@@ -88,99 +102,139 @@ class Ledger:
         return ledger
 
 
-def extend_ledger(
-    ledger: Ledger, transcript: Transcript, records: list[Record], round_: int
-) -> None:
-    callers: dict[str, Record] = {}
-    for record in records:
-        for call, tool in zip(record.calls, record.tools, strict=True):
-            if tool in _TRACKED:
-                callers[call] = record
-        for call in record.results:
-            if caller := callers.pop(call, None):
-                uses = blocks_of_type(transcript.body(caller), "tool_use")
-                use = next(block for block in uses if as_text(block.get("id")) == call)
-                _Exchange(ledger, transcript, use, record, f"R{round_}:L{caller.line}").enter()
-        notifies = record.type == "user" or record.subtype == "queued_command"
-        if notifies and ledger.lists["background"] and not record.calls + record.results:
-            for task in ENDED_TASK.findall(record_text(transcript.body(record))):
-                ledger.lists["background"].pop(task, None)
+def ledger_of(timeline: Timeline) -> Ledger:
+    """From the records; where a source is gone, onward from what the newest summary stored."""
+    with_ledger = (found[:2] for found in stored_summaries(timeline) if found[1])
+    round_, stored = max(with_ledger, key=itemgetter(0), default=(0, Json()))
+    ledger = Ledger.from_json(as_object(stored.get("ledger")))
+    reads: list[tuple[Source, Exchange]] = []
+    for source, records in timeline.stretches:
+        if source.layer.round > round_:
+            for exchange in exchanges(records, _TRACKED):
+                if exchange.tool == "Read":
+                    reads.append((source, exchange))
+                else:
+                    _Entry(ledger, source, exchange).enter()
+    _note_last_reads(ledger, reads)
+    _note_ended_tasks(ledger, timeline)
+    return ledger
 
 
-@dataclass(slots=True)
-class _Exchange:
-    ledger: Ledger
-    transcript: Transcript
-    use: Json
-    result: Record
-    anchor: str
+def _note_last_reads(ledger: Ledger, reads: list[tuple[Source, Exchange]]) -> None:
+    """From the end, since few are shown."""
+    found: dict[str, _Entry] = {}
+    while reads and len(found) < _LISTS["read"][1]:
+        entry = _Entry(ledger, *reads.pop())
+        if not entry.failed:
+            found.setdefault(entry.argument("file_path"), entry)
+    for entry in reversed(found.values()):
+        entry.enter()
+
+
+def _note_ended_tasks(ledger: Ledger, timeline: Timeline) -> None:
+    running = ledger.lists["background"]
+    for source, records in timeline.stretches:
+        for record in records if running else ():
+            if not (record.response or record.results):
+                for task in ENDED_TASK.findall(record_text(source.transcript.body(record))):
+                    running.pop(task, None)
+
+
+class _Entry:
+    """What one exchange adds to the ledger."""
+
+    def __init__(self, ledger: Ledger, source: Source, exchange: Exchange) -> None:
+        self.ledger, self._source, self._exchange = ledger, source, exchange
+        self._call = source.body(exchange.caller)
+        self.input = input_in(self._call, exchange.call)
+        self.anchor = source.anchor(exchange.caller)
 
     def argument(self, *names: str) -> str:
-        arguments = as_object(self.use.get("input"))
-        return next((str(arguments[name]) for name in names if arguments.get(name)), "")
+        return next((str(self.input[name]) for name in names if self.input.get(name)), "")
 
-    def output(self) -> tuple[str, bool]:
-        """The result's text, and whether it is an error."""
-        results = blocks_of_type(self.transcript.body(self.result), "tool_result")
-        own = [block for block in results if block.get("tool_use_id") == self.use.get("id")]
-        return content_text(own), any(block.get("is_error") for block in own)
+    @cached_property
+    def _result(self) -> Json:
+        return result_in(self._source.body(self._exchange.result), self._exchange.call)
+
+    @property
+    def output(self) -> str:
+        return content_text(self._result.get("content"))
+
+    @property
+    def failed(self) -> bool:
+        return bool(self._exchange.result.flags & Flag.ERROR and self._result.get("is_error"))
 
     def enter(self) -> None:
-        tool = self.use.get("name")
-        failed = bool(self.result.flags & Flag.ERROR) and self.output()[1]
+        tool, failed = self._exchange.tool, self.failed
         if tool in SHELL_TOOLS:
             self._command(failed)
+        elif tool in STOPPING_TOOLS or tool in _POLLING_TOOLS:
+            if (tool in STOPPING_TOOLS and not failed) or _OVER.search(self.output):
+                task = self.argument("task_id", "shell_id", "bash_id", "agentId")
+                self.ledger.lists["background"].pop(task, None)
         elif failed:
             return
         elif tool in EDITING_TOOLS or tool == "Read":
             if path := self.argument("file_path", "notebook_path"):
-                name = "read" if tool == "Read" else "changed"
-                self.ledger.note(
-                    name, path, path if path.isprintable() else ascii(path), self.anchor
-                )
-        elif tool in STOPPING_TOOLS:
-            self.ledger.lists["background"].pop(self.argument("task_id", "shell_id"), None)
-        elif tool == "TaskOutput":
-            for task in ENDED_TASK.findall(self.output()[0]):
-                self.ledger.lists["background"].pop(task, None)
+                self._file("read" if tool == "Read" else "changed", path)
         elif tool in REPORTING_TOOLS:
             self._background(BACKGROUND_AGENT)
         else:
             self._todos()
 
+    def _file(self, name: str, path: str, remark: str = "") -> None:
+        self.ledger.note(
+            name, path, (path if path.isprintable() else ascii(path)) + remark, self.anchor
+        )
+
     def _command(self, failed: bool) -> None:
-        command = self.argument("command")
-        key = hashlib.sha256(command.encode()).hexdigest()[:12]
-        self.ledger.lists["failed"].pop(key, None)
-        if failed and not self.output()[0].startswith("The user doesn't want"):
-            self.ledger.note("failed", key, one_line(command, _ENTRY_LENGTH), self.anchor)
-        if "git" in command and COMMITTING.search(command):
-            commits = COMMIT.findall(self.output()[0])
-            for branch, sha, subject in commits:
-                text = one_line(f"{sha} on {branch}: {subject}", _ENTRY_LENGTH)
-                self.ledger.note("commits", sha, text, self.anchor)
-            if not commits and not failed and (subject := _COMMIT_SUBJECT.search(command)):
-                text = one_line(f"attempted, no hash shown: {subject[1]}", _ENTRY_LENGTH)
-                self.ledger.note("commits", self.anchor, text, self.anchor)
-        if self.result.tokens < 400:
+        if failed and (self._exchange.result.flags & Flag.PERSON or was_not_run(self.output)):
+            return
+        command, failures = self.argument("command"), self.ledger.lists["failed"]
+        if failed or failures:
+            key = hashlib.sha256(command.encode()).hexdigest()[:12]
+            failures.pop(key, None)
+            if failed and "[Request interrupted" not in self.output:
+                self.ledger.note("failed", key, one_line(command, _ENTRY_LENGTH), self.anchor)
+        if commits := commits_in(command):
+            self._commits(commits, failed)
+        if not failed and self._exchange.tool == "Bash":
+            for path, change in changed_files(command, as_text(self._call.get("cwd"))):
+                self._file("changed", path, f" ({change}; inferred from a command)")
+        if self._exchange.result.tokens < 400:
             self._background(BACKGROUND_COMMAND)
 
+    def _commits(self, commands: list[Command], failed: bool) -> None:
+        output = self.output
+        made = {sha: f"{sha} on {branch}: {said}" for branch, sha, said in COMMIT.findall(output)}
+        for number, subject in enumerate(filter(None, map(subject_of, () if made else commands))):
+            if "nothing to commit" in output and "git status" not in self.argument("command"):
+                continue
+            # A quiet commit shows itself only in a log that follows it.
+            if logged := re.search(_LOGGED + re.escape(subject[:60]), output):
+                made[logged[1]] = f"{logged[1]} {subject}"
+            elif not failed:
+                made[f"{self.anchor}.{number}"] = f"attempted, no hash shown: {subject}"
+        remark = " (amends the one before)" * any("--amend" in c.words for c in commands)
+        for key, text in made.items():
+            self.ledger.note("commits", key, one_line(text, _ENTRY_LENGTH) + remark, self.anchor)
+
     def _background(self, announcement: re.Pattern[str]) -> None:
-        if found := announcement.search(self.output()[0]):
+        if found := announcement.search(self.output):
             text = one_line(f"{found[1]}: {self.argument('description', 'command')}", _ENTRY_LENGTH)
             self.ledger.note("background", found[1], text, self.anchor)
 
     def _todos(self) -> None:
         todos = self.ledger.lists["todos"]
-        if self.use.get("name") == "TodoWrite":
+        if self._exchange.tool == "TodoWrite":
             todos.clear()
-            items = map(as_object, as_list(as_object(self.use.get("input")).get("todos")))
+            items = map(as_object, as_list(self.input.get("todos")))
             for number, item in enumerate(items):
                 self._todo(
                     f"todo {number}", as_text(item.get("status")), as_text(item.get("content"))
                 )
-        elif self.use.get("name") == "TaskCreate":
-            if found := re.search(r"#\w+", self.output()[0]):
+        elif self._exchange.tool == "TaskCreate":
+            if found := re.search(r"#\w+", self.output):
                 self._todo(found[0], "pending", f"{found[0]} {self.argument('subject')}")
         elif (key := f"#{self.argument('taskId')}") in todos:
             status, _, text = todos[key][0].partition(": ")

@@ -9,6 +9,7 @@ from ..packing.evidence import EvidenceKind
 from ..transcript import Transcript
 from ..transcript.content import record_text
 from ..transcript.speech import without_questions
+from .anchors import number_of
 from .matching import fold, stems
 
 
@@ -52,7 +53,7 @@ class Sources:
     def where(self, holds: Callable[[str], bool], near: str) -> list[str]:
         """Up to three anchors for which `holds`, nearest first."""
         found = [anchor for anchor in self.pack.citable if holds(anchor)]
-        return sorted(found, key=lambda anchor: abs(int(anchor[1:]) - int(near[1:])))[:3]
+        return sorted(found, key=lambda anchor: abs(number_of(anchor) - number_of(near)))[:3]
 
     def _line(self, line: int) -> str:
         return record_text(self._transcript.body(self._transcript.records[line - 1]))

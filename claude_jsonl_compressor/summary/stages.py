@@ -15,17 +15,17 @@ class Stage:
     parts_done: int = 0
     evidence_truncated: bool = False
 
-    @property
-    def final(self) -> Pack | None:
-        return None if self.packs[0].request.name else self.packs[0]
-
 
 def advance(
     assignment: Assignment,
     summary_of: Callable[[Pack], ValidSummary | None],
     packs: list[Pack] | None = None,
+    or_stored: Callable[[list[Pack]], list[Pack]] = list,
 ) -> Stage:
-    """Go as far as `summary_of` has summaries for parts. It is not asked for the final one."""
+    """Go as far as `summary_of` has summaries for parts. It is not asked for the final one.
+
+    `or_stored` may swap a level of merges for the same one, as it was written before.
+    """
     packs = packs or build_packs(assignment)
     truncated, finished = any(pack.evidence_truncated for pack in packs), 0
     while packs[0].request.name:
@@ -35,5 +35,5 @@ def advance(
         if len(done) < len(packs):
             waiting = [pack for pack, summary in zip(packs, summaries, strict=True) if not summary]
             return Stage(waiting, finished, truncated)
-        packs = merge_packs(assignment, done)
+        packs = or_stored(merge_packs(assignment, done))
     return Stage(packs, finished, truncated)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import combinations
 
 from ..packing.protocol import CURRENT_STATE, EVIDENCE, SECTIONS, UNKNOWN, USER_WORDING
-from .anchors import CODE_SPAN, cited_anchors, rewrite_anchors
+from .anchors import CODE_SPAN, cited_anchors, number_of, rewrite_anchors
 from .claims import Statement, claim_faults, claims_in
 from .faults import Fault, FaultCode
 from .matching import fold, stems
@@ -62,7 +62,9 @@ def _own_anchors(block: Block, sources: Sources, faults: list[Fault]) -> tuple[s
     if block.kind == "code":
         return ()
     shown = sources.pack.citable
-    cited = [sources.inherited.get(anchor, anchor) for anchor in cited_anchors(block.text, shown)]
+    cited = [
+        a if a in shown else sources.inherited.get(a, a) for a in cited_anchors(block.text, shown)
+    ]
     if unknown := [anchor for anchor in cited if anchor not in shown]:
         message = f"The pack does not show {', '.join(unknown)}."
         fix = "Cite a record that it shows; put a line number of a file in backticks with its name."
@@ -156,7 +158,7 @@ def _misplaced(
     )
     # Tool output is fairly described in the words that the assistant used beside it.
     tools = [i.line for a in statement.anchors if (i := sources.pack.citable[a]).is_tool_evidence]
-    if better and not any(abs(int(a[1:]) - line) <= _BESIDE for a in better for line in tools):
+    if better and not any(abs(number_of(a) - line) <= _BESIDE for a in better for line in tools):
         message = (
             f"The statement has next to nothing in common with {', '.join(statement.anchors[:6])}."
         )

@@ -1,21 +1,30 @@
-"""The user's own words, put into the summary by code and carried from round to round."""
+"""The user's own words, as a summary shows and stores them."""
 
-from bisect import bisect_right
-from collections.abc import Callable, Sequence
+import re
 from dataclasses import asdict, dataclass, replace
 from typing import Self
 
 from ..text import fenced
-from ..transcript import Flag, Record, Transcript
+from ..transcript.boundary import plausible_count
 from ..transcript.parsing import Json, as_list, as_object, as_text
+from ..transcript.speech import APPROVED_PLAN, PERHAPS_FEEDBACK
+from .importance import rules_in
 
 HEADING = (
     "## The user's own words\n\nVerbatim and in order. A later message overrides an earlier one."
 )
-_SHORTEST_PASTE = 600
-_LONGEST_OPENING = 12
+REMINDER = (
+    "The conversation was compacted. These are earlier messages, not new requests. Where the "
+    "summary differs from them on what the user said, they are right. "
+    '`cjc recall --query "some words"` searches all that was compacted.'
+)
+_PINNED, _OTHERS = "Pinned by the user; these hold until unpinned:", "The others:"
 _CUT_MARK_LENGTH = 60
-_LEFT_OUT_MARK_LENGTH = 130
+_SHOWN = re.compile(
+    rf"^\[(R\d+:L\d+)\](?: \(({APPROVED_PLAN}|{PERHAPS_FEEDBACK})\))?"
+    r"(?: ([^\n]*)|\n(`{3,})\n(.*?)\n\4)$|^\[… (\d+) messages cut|^## ",
+    re.MULTILINE | re.DOTALL,
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,6 +33,13 @@ class Message:
     head: str
     cut: int = 0  # Characters missing between head and tail.
     tail: str = ""
+    rules: tuple[str, ...] = ()  # Sentences from among those.
+    label: str = ""  # Where the words are not plainly the user's.
+    uuid: str = ""
+
+    @property
+    def all_rules(self) -> tuple[str, ...]:
+        return (*rules_in(self.head), *self.rules, *rules_in(self.tail))
 
     def within(self, limit: int) -> Self:
         length = len(self.head) + len(self.tail)
@@ -31,101 +47,90 @@ class Message:
             return self
         head, ending = self.head[: limit * 2 // 3], self.tail if self.cut else self.head
         tail = ending[len(ending) - min(len(ending), limit // 3) :]
-        return replace(self, head=head, tail=tail, cut=self.cut + length - len(head) - len(tail))
+        rules, room = [], min(limit, (length - limit) // 2)
+        for rule in self.all_rules:
+            if rule not in head and rule not in tail and (room := room - len(rule)) >= 0:
+                rules.append(rule)
+        cut = self.cut + length - len(head) - len(tail)
+        return replace(self, head=head, tail=tail, cut=cut, rules=tuple(rules))
+
+    @property
+    def text(self) -> str:
+        if not self.cut:
+            return self.head
+        mark = f"[… {self.cut} characters cut; recall {self.anchor}"
+        among = "".join(f"\n… {rule}" for rule in self.rules)
+        return f"{self.head}\n{mark}{among and f'. Among them:{among}'} …]\n{self.tail}"
 
     def __str__(self) -> str:
-        text = self.head
-        if self.cut:
-            text += f"\n[… {self.cut} characters cut; recall {self.anchor} …]\n{self.tail}"
-        return f"[{self.anchor}]\n{fenced(text)}" if "\n" in text else f"[{self.anchor}] {text}"
+        text, opening = self.text, f"[{self.anchor}]" + f" ({self.label})" * bool(self.label)
+        return f"{opening}\n{fenced(text)}" if "\n" in text else f"{opening} {text}"
+
+    @classmethod
+    def from_json(cls, stored: Json) -> Self:
+        label = stored.get("label")
+        return cls(
+            as_text(stored.get("anchor")),
+            as_text(stored.get("head")),
+            plausible_count(stored.get("cut")) or 0,
+            as_text(stored.get("tail")),
+            tuple(map(as_text, as_list(stored.get("rules")))),
+            label if label in (APPROVED_PLAN, PERHAPS_FEEDBACK) else "",
+            as_text(stored.get("uuid")),
+        )
 
 
 @dataclass(frozen=True, slots=True)
 class Words:
-    messages: tuple[Message, ...] = ()
-    left_out: int = 0  # Those that came after the opening.
+    pins: tuple[Message, ...] = ()
+    others: tuple[Message, ...] = ()
+    left_out: int = 0
+    cut_after: str = ""  # The anchor that all of those follow, if there is one.
+    missing: str = ""  # What no file has any more.
+
+    @property
+    def messages(self) -> tuple[Message, ...]:
+        return self.pins + self.others
 
     @property
     def shortened(self) -> int:
-        return sum(message.cut > 0 for message in self.messages)
+        return sum(message.cut > 0 for message in self.others)
 
     def __str__(self) -> str:
-        parts = [str(message) for message in self.messages]
-        if self.left_out and parts:
-            opening = _opening_length(self.messages)
-            gap = f"[… {self.left_out} messages cut, after {self.messages[opening - 1].anchor}"
-            parts.insert(opening, f"{gap}; recall finds them …]")
+        parts = [str(message) for message in self.others]
+        if self.left_out:
+            anchors = [message.anchor for message in self.others]
+            at = anchors.index(self.cut_after) + 1 if self.cut_after else 0
+            after = f", after {self.cut_after}" * bool(at)
+            parts.insert(at, f"[… {self.left_out} messages cut{after}; recall finds them …]")
+        if self.missing:
+            parts.insert(0, f"[… {self.missing} …]")
+        if self.pins:
+            parts = [_PINNED, *map(str, self.pins), *([_OTHERS, *parts] if parts else [])]
         return "\n\n".join([HEADING, *parts]) if parts else ""
 
     def to_json(self) -> Json:
-        return {
-            "words": [asdict(message) for message in self.messages],
-            "wordsLeftOut": self.left_out,
-        }
+        return {"words": [*map(asdict, self.messages)], "wordsLeftOut": self.left_out}
 
     @classmethod
     def from_json(cls, stored: Json) -> Self:
-        messages = tuple(
-            Message(
-                as_text(m.get("anchor")),
-                as_text(m.get("head")),
-                _count(m.get("cut")),
-                as_text(m.get("tail")),
-            )
-            for m in map(as_object, as_list(stored.get("words")))
-        )
-        return cls(messages, _count(stored.get("wordsLeftOut")))
+        messages = tuple(Message.from_json(as_object(m)) for m in as_list(stored.get("words")))
+        return cls((), messages, plausible_count(stored.get("wordsLeftOut")) or 0)
 
-
-def _opening_length(messages: Sequence[Message]) -> int:
-    """Up to the first prompt, which commands such as /clear or /model may precede."""
-    prompts = (n for n, m in enumerate(messages[:_LONGEST_OPENING], 1) if m.head[:1] not in "/!")
-    return next(prompts, 1)
-
-
-def _count(value: object) -> int:
-    return value if type(value) is int else 0
-
-
-@dataclass(frozen=True, slots=True)
-class Spoken:
-    """All that the user said in the summarized part. Read lazily: most may never fit."""
-
-    earlier: Words
-    transcript: Transcript
-    records: list[Record]
-    round: int
-
-    def fitted(self, room: int, measure: Callable[[str], int]) -> Words:
-        """Long pastes are shortened first; then older messages go, but never the first."""
-        sources: list[Message | Record] = [*self.earlier.messages]
-        sources += [record for record in self.records if record.flags & Flag.PERSON]
-        if not sources:
-            return Words()
-        room -= measure(HEADING) + _LEFT_OUT_MARK_LENGTH
-        opening = [self._read(source, room) for source in sources[:_LONGEST_OPENING]]
-        del opening[_opening_length(opening) :]
-
-        def size(messages: list[Message], limit: int) -> int:
-            return sum(measure(str(message.within(limit))) + 2 for message in messages)
-
-        share = _largest(lambda limit: size(opening, limit), room // 3)
-        later, left = list[Message](), room - size(opening, share)
-        for source in reversed(sources[len(opening) :]):
-            message = self._read(source, room)
-            if (left := left - size([message], _SHORTEST_PASTE)) < 0:
+    @classmethod
+    def from_text(cls, text: str) -> Self:
+        """A compaction inside the client can store nothing but its text."""
+        messages, left_out = [], 0
+        for found in _SHOWN.finditer(text.partition(f"\n{HEADING}")[2]):
+            if found[1]:
+                messages.append(Message(found[1], found[3] or found[5] or "", label=found[2] or ""))
+            elif found[6]:
+                left_out = int(found[6])
+            else:
                 break
-            later.insert(0, message)
-        limit = _largest(lambda n: size(opening, max(n, share)) + size(later, n), room)
-        kept = [m.within(max(limit, share)) for m in opening] + [m.within(limit) for m in later]
-        return Words(tuple(kept), self.earlier.left_out + len(sources) - len(kept))
-
-    def _read(self, source: Message | Record, room: int) -> Message:
-        if isinstance(source, Record):
-            source = Message(f"R{self.round}:L{source.line}", self.transcript.words(source))
-        return source.within(max(room, _SHORTEST_PASTE))
+        return cls((), tuple(messages), left_out)
 
 
-def _largest(size: Callable[[int], int], room: int) -> int:
-    """The longest that a message may be, for all of them to fit in `room`."""
-    return max(bisect_right(range(max(room, 0) + 1), room, key=size) - 1, 0)
+def is_reminder(text: str) -> bool:
+    """Whether this is what our hook gave the model after a compaction by the client."""
+    return REMINDER in text

@@ -6,14 +6,15 @@ from typing import NamedTuple
 
 from ..errors import CompressorError
 from ..findings import Finding, FindingKind
-from ..options import DEFAULT_MIN_RECENT_RECORDS, DEFAULT_TARGET_RATIO, Cut
+from ..options import DEFAULT_MIN_RECENT_RECORDS, DEFAULT_RECAP_TOKENS, DEFAULT_TARGET_RATIO, Cut
 from ..transcript import Flag, Record
-from ..transcript.record_types import LARGE_WINDOW, SMALL_WINDOW
+from ..transcript.models import LARGE_WINDOW, SMALL_WINDOW
 from .conversation import Conversation, Mode
 
 _WINDOW_SHARE = 0.6
 _OVERSHOOT = 1.15  # How far past the aim a whole turn, or the default floor, may reach.
 _NEWEST_TURN_TOKENS = 50_000
+_LEAST_RECAP_TOKENS, _LEAST_SUMMARY_TOKENS = 1700, 350
 
 FLOOR_YIELDED = FindingKind(
     "recent-floor-yielded", "note", "The tail is below the floor, on a short or heavy session."
@@ -57,25 +58,34 @@ class _Point(NamedTuple):
     starts_turn: bool
 
 
-def partition(conversation: Conversation, cut: Cut, weigh: Callable[[Record], int]) -> Partition:
-    """`weigh` gives the tokens that a record will cost in the tail."""
+def partition(
+    conversation: Conversation,
+    cut: Cut,
+    weigh: Callable[[Record], int],
+    *,
+    at: int | None = None,
+    for_recap: bool = False,
+) -> Partition:
+    """`weigh` gives the tokens that a record will cost in the tail. `at` is a stored pack's cut."""
     live, total = conversation.records, conversation.tokens
     notes: list[Finding] = []
     aim = int(total * cut.target_ratio)
-    window = LARGE_WINDOW if any(r.context > SMALL_WINDOW for r in live) else SMALL_WINDOW
+    outgrown = any(r.context > SMALL_WINDOW for r in live)
+    window = LARGE_WINDOW if outgrown else conversation.transcript.model.window
     if cut.target_ratio == DEFAULT_TARGET_RATIO and aim > window * _WINDOW_SHARE:
         aim = int(window * _WINDOW_SHARE)
         notes.append(AIM_CAPPED.at(None))
-
-    budget = conversation.transcript.estimator.prose(" " * cut.summary_char_budget)
-    summary_aim = min(max(total // 12, 700), 5000, budget // 2)
-    spoken = sum(r.tokens for r in live if r.flags & (Flag.PERSON | Flag.SUMMARY) and not r.results)
-    reserve = summary_aim + min(spoken + 1000, budget // 2)
-    ceiling = total
+    summary_aim, reserve = _summary_tokens(conversation, cut, aim, for_recap)
+    ceiling = hard_ceiling = total
     if target := cut.target_estimated_tokens:
-        ceiling = target - min(budget, reserve, max(int(target * 0.4), 800))
+        share = 0.75 if for_recap else 0.4
+        ceiling = hard_ceiling = target - min(reserve, max(int(target * share), 800))
+        if for_recap:  # It shrinks to whatever the newest exchange leaves.
+            hard_ceiling = target - _LEAST_SUMMARY_TOKENS
     room = min(aim - reserve, ceiling)
-
+    if at is not None:
+        tokens = sum(map(weigh, live[at:]))
+        return Partition(conversation, live[:at], live[at:], tokens, summary_aim, reserve, [], room)
     floor = _floor(cut)
     newest_turn = min(total // 2, _NEWEST_TURN_TOKENS, ceiling)
     points = []
@@ -87,7 +97,7 @@ def partition(conversation: Conversation, cut: Cut, weigh: Callable[[Record], in
         raise NothingToGain("The conversation is too short to divide.")
     reach = min(int(room * _OVERSHOOT), ceiling)
     chosen = _with_floor(_by_aim(points, room, reach, newest_turn), points, cut, reach)
-    if chosen.tokens > ceiling:
+    if chosen.tokens > hard_ceiling:
         raise _over_target(chosen, cut)
     tail = live[chosen.index_ :]
     if chosen.records < floor:
@@ -98,6 +108,18 @@ def partition(conversation: Conversation, cut: Cut, weigh: Callable[[Record], in
     return Partition(
         conversation, summarized, tail, chosen.tokens, summary_aim, reserve, notes, room
     )
+
+
+def _summary_tokens(conversation: Conversation, cut: Cut, aim: int, recap: bool) -> tuple[int, int]:
+    """Planned for the sections, and for the whole summary. A recap is served before the tail."""
+    budget = conversation.transcript.estimator.prose(" " * cut.summary_char_budget)
+    if recap:
+        whole = min(max(aim * 3 // 4, _LEAST_RECAP_TOKENS), DEFAULT_RECAP_TOKENS, budget)
+        return whole, whole
+    sections = min(max(conversation.tokens // 12, 700), 5000, budget // 2)
+    spoken = (r for r in conversation.records if r.flags & (Flag.PERSON | Flag.SUMMARY))
+    words = sum(record.tokens for record in spoken if not record.results)
+    return sections, sections + min(words + 1000, budget // 2)
 
 
 def shortest_tail(conversation: Conversation, cut: Cut) -> int:

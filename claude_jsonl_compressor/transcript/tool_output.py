@@ -11,6 +11,16 @@ BACKGROUND_COMMAND = re.compile(r"^Command [^\n]{0,120}background[^\n]{0,120}?ID
 BACKGROUND_AGENT = re.compile(r"^Async agent launched.*?agentId: (\w+)", re.DOTALL)
 ENDED_TASK = re.compile(r"<(?:task|shell)[-_]id>([^<]+)</.*?<status>(?!running)", re.DOTALL)
 
+_NOT_RUN = re.compile(
+    r"\s*(?:<tool_use_error>|The user (?:doesn't want|denied|rejected)|User rejected"
+    r"|Permission (?:to|for) "
+    r"|\[Request interrupted|\[Tool (?:use|call)|Interrupted by user"
+    r"|Tool (?:permission|use was|execution)"
+    r"|PreToolUse|Hook |Blocked\b|Cancell?ed\b|Claude requested permission|InputValidationError"
+    r"|(?!Exit code)[^\n]{0,300}"
+    r"(?:requires? (?:explicit )?approval|was blocked|blocked by|auto mode))"
+)
+
 _HANDLES = (
     COMMIT.pattern[1:],
     BACKGROUND_COMMAND.pattern[1:],
@@ -25,3 +35,8 @@ _HANDLE = re.compile(rf"\n(?:{'|'.join(_HANDLES)})")
 def handle_lines(output: str) -> list[str]:
     """Those that name a commit, a background task, a subagent or a saved output."""
     return list(dict.fromkeys(found[0][1:] for found in _HANDLE.finditer(f"\n{output}")))
+
+
+def was_not_run(error: str) -> bool:
+    """Whether an error result says that its call was cancelled, blocked or denied."""
+    return bool(_NOT_RUN.match(error))

@@ -1,0 +1,50 @@
+"""Where a source is gone: what our earlier summaries stored of it, and what is missing."""
+
+from collections.abc import Iterator
+
+from ..findings import Finding, FindingKind
+from ..transcript import Flag
+from ..transcript.content import message_text
+from ..transcript.parsing import Json
+from .rounds import COMPACT, stored_metadata
+from .timeline import Timeline
+
+HISTORY_MISSING = FindingKind(
+    "history-missing",
+    "warning",
+    "Part of the earlier history is in no file that could be found.",
+    "If you have the backup, put it beside the session and run this again.",
+)
+
+
+def stored_summaries(timeline: Timeline) -> Iterator[tuple[int, Json, str]]:
+    """The round, metadata and text of each summary of ours that stands for a missing source."""
+    if not timeline.missing:
+        return
+    compressions = [r.number for r in timeline.rounds if r.operation in ("compress", COMPACT)]
+    for source, record in timeline.flagged(Flag.SUMMARY):
+        # Each compression folds the summary before it, so this one is the last one's.
+        round_ = max((n for n in compressions if n < source.layer.round), default=0)
+        if round_ >= timeline.missing[0].number or record.flags & Flag.BUILT:
+            body = source.transcript.body(record)
+            stored = [found for found in stored_metadata(body, record.line) if "words" in found]
+            if stored or record.flags & Flag.BUILT:
+                yield round_, stored[0] if stored else {}, message_text(body)
+
+
+def missing_history(timeline: Timeline) -> str:
+    """One sentence, or nothing."""
+    if gone := [f"R{r.number}" for r in timeline.missing if r.operation != "repair"]:
+        names = ", ".join(gone) if len(gone) < 6 else f"{len(gone)} rounds up to {gone[-1]}"
+        return (
+            f"The backup of {names} is gone: what only it held is missing, but for what a "
+            "summary stored, and recall cannot read it"
+        )
+    if timeline.begins_at_compaction:
+        return "The messages from before the first compaction are missing from this session's files"
+    return ""
+
+
+def missing_history_findings(timeline: Timeline) -> list[Finding]:
+    missing = missing_history(timeline)
+    return [HISTORY_MISSING.at(None, f"{missing}.")] if missing else []
