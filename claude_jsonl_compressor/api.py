@@ -19,6 +19,7 @@ from .operations.inspect import Inspection, inspect
 from .operations.list import SessionList, list_sessions
 from .operations.pack import PackReport, pack
 from .operations.recall import RecallResult, recall
+from .operations.recap import Recap, recap
 from .operations.repair import RepairReport, repair
 from .operations.reports import Measure, Written
 from .operations.restore import RestoreReport, restore
@@ -66,6 +67,7 @@ __all__ = [
     "Output",
     "PackReport",
     "RecallResult",
+    "Recap",
     "RepairReport",
     "Repairs",
     "Replace",
@@ -94,6 +96,7 @@ __all__ = [
     "list_sessions",
     "pack",
     "recall",
+    "recap",
     "repair",
     "restore",
     "stats",

@@ -42,3 +42,8 @@ def counted(number: int, noun: str) -> str:
 
 def paragraphs(*parts: str) -> str:
     return "\n\n".join(part for part in parts if part)
+
+
+def handoff_lines(text: str) -> list[tuple[int, str]]:
+    lines = enumerate(text.split("\n"), 1)
+    return [(n, " ".join(printable(line).split("\n")).strip()) for n, line in lines if line.strip()]

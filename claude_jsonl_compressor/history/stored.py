@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 
 from ..findings import Finding, FindingKind
-from ..transcript import Flag
+from ..transcript import Flag, Record, Transcript
 from ..transcript.content import message_text
-from ..transcript.parsing import Json
+from ..transcript.mod_rows import our_row
+from ..transcript.parsing import Json, as_list
 from .rounds import COMPACT, stored_metadata
 from .timeline import Timeline
 
@@ -48,3 +49,16 @@ def missing_history(timeline: Timeline) -> str:
 def missing_history_findings(timeline: Timeline) -> list[Finding]:
     missing = missing_history(timeline)
     return [HISTORY_MISSING.at(None, f"{missing}.")] if missing else []
+
+
+def sections_of(transcript: Transcript, summary: Record) -> str:
+    """An earlier summary's text, less the parts that code builds anew."""
+    body = transcript.body(summary)
+    if row := our_row(body):
+        return row.sections
+    text = message_text(body)
+    for stored in stored_metadata(body, summary.line):
+        match as_list(stored.get("sections")):
+            case [int(start), int(end)]:
+                return text[start:end]
+    return text

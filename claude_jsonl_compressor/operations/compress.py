@@ -10,10 +10,9 @@ from ..history.sources import Places
 from ..options import Options, require
 from ..packing import Assignment
 from ..packing.stored import StoredPack
-from ..rewrite.compress import Compression, plan_compression
+from ..rewrite.compress import Compression, installed_recap, plan_compression
 from ..rewrite.gain import require_fewer_tokens
 from ..store import Environment, require_outside_config
-from ..summary.extracts import RECAP, recap_sections
 from ..summary.faults import Fault
 from ..summary.frame import InstalledSummary, PriorSummaries, compose
 from ..summary.summarizers import Summarizer
@@ -111,11 +110,7 @@ def compress(
         if isinstance(summary, DeterministicSummary):
             template = read_text(env.absolute(summary.template)) if summary.template else None
             valid, truncated = None, True
-            installed = compose(
-                compression.frame,
-                recap_sections(compression.assignment, compression.frame, template),
-                RECAP,
-            )
+            installed = installed_recap(compression, template)
         else:
             valid, truncated = _by_a_model(summary, stored, compression.assignment, route)
             installed = compose(compression.frame, valid.sections, "model-written summary")

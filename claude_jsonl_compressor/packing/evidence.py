@@ -8,7 +8,7 @@ from enum import StrEnum
 
 from ..history.rounds import stored_metadata
 from ..options import Evidence
-from ..text import one_line, printable, shorten
+from ..text import handoff_lines, one_line, printable, shorten
 from ..transcript import Flag, Record, Transcript
 from ..transcript.content import blocks, blocks_of_type, call_arguments, record_text
 from ..transcript.exchanges import Calls
@@ -21,7 +21,6 @@ from ..transcript.record_types import (
     REPORTING_TOOLS,
 )
 from ..transcript.speech import APPROVED_PLAN, PERHAPS_FEEDBACK, labelled_words, speaker_of
-from .request import handoff_lines
 
 
 class EvidenceKind(StrEnum):

@@ -9,7 +9,7 @@ from typing import Any
 from ..errors import CompressorError
 from ..fingerprint import Fingerprint
 from ..options import CheckpointPolicy, Cut, Evidence, Options, Selection, SideRecords, Topic
-from ..text import printable
+from ..text import handoff_lines
 from ..transcript.errors import NewerFormat
 from .protocol import digest
 
@@ -45,11 +45,6 @@ class Request:
     options: Options
     source: Fingerprint
     name: str = ""  # Of a part; empty for the pack whose summary is installed.
-
-
-def handoff_lines(text: str) -> list[tuple[int, str]]:
-    lines = enumerate(text.split("\n"), 1)
-    return [(n, " ".join(printable(line).split("\n")).strip()) for n, line in lines if line.strip()]
 
 
 def flag_values(options: Options) -> dict[str, Any]:

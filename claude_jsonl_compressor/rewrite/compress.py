@@ -12,7 +12,8 @@ from ..options import Options
 from ..packing import Assignment
 from ..packing.evidence import earlier_words_item
 from ..plan import Fate, Plan, Step
-from ..summary.frame import Frame, InstalledSummary, build_frame
+from ..recap.sections import recap_sections
+from ..summary.frame import Frame, InstalledSummary, build_frame, compose
 from ..topology import Conversation, Mode
 from ..topology.cut import NothingToGain, Partition
 from ..transcript import Flag
@@ -24,6 +25,7 @@ from ..transcript.boundary import (
     PRESERVED_SEGMENT,
 )
 from ..transcript.parsing import Json, as_text
+from ..transcript.tokens import utf8_size
 from .carried_state import CarriedState, carried_state
 from .division import Division, divide
 from .gain import is_worthwhile
@@ -98,6 +100,24 @@ def prepare_divided(division: Division, options: Options, timeline: Timeline) ->
     ]
     assignment = Assignment(parts, options, frame.allowance, number, earlier_words)
     return Compression(assignment, frame, carried, division)
+
+
+def installed_recap(
+    compression: Compression, template: str | None = None, introduction: str = ""
+) -> InstalledSummary:
+    frame, assignment = compression.frame, compression.assignment
+    estimator, limit = assignment.partition.conversation.transcript.estimator, frame.allowance.limit
+    whole = int(assignment.partition.summary_tokens / estimator.dense_rate)
+    sections = recap_sections(
+        frame.timeline,
+        min(max(whole - utf8_size(frame.appendix.text), whole // 2), limit),
+        limit,
+        utf8_size,
+        template=template,
+        handoff=assignment.options.evidence.handoff_summary,
+        folds_summaries=frame.prior_summaries == "fallback-folded",
+    )
+    return compose(frame, sections, "recap, made by code", introduction)
 
 
 def plan_compression(compression: Compression, summary: InstalledSummary, source_path: str) -> Plan:

@@ -1,20 +1,18 @@
 """What code puts around a summary's sections, and the room that this leaves them."""
 
 from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple
+from typing import Literal
 
-from ..history.rounds import FORMAT_VERSION, stored_metadata
+from ..history.rounds import FORMAT_VERSION
+from ..history.stored import sections_of
 from ..history.timeline import Timeline
 from ..options import Cut
 from ..packing.document import Allowance
 from ..text import fenced, paragraphs
 from ..topology.cut import Partition
-from ..transcript import Flag, Record, Transcript
-from ..transcript.content import message_text
-from ..transcript.mod_rows import our_row
-from ..transcript.parsing import Json, as_list
-from .ledger import Ledger, ledger_of
-from .spoken import Measure, Spoken, messages_in
+from ..transcript import Flag
+from ..transcript.parsing import Json
+from .appendix import Appendix
 from .words import Words
 
 PriorSummaries = Literal["none", "folded", "verbatim", "fallback-folded"]
@@ -28,23 +26,6 @@ _INTRODUCTION = (
 _INTRODUCTION_ROOM = len(_INTRODUCTION) + 40
 _EARLIER = "## Earlier summary, verbatim and second-hand"
 _VERBATIM_STRETCH = 1.5
-
-
-class Appendix(NamedTuple):
-    """The user's words and the ledger, which no model writes."""
-
-    spoken: Spoken
-    ledger: Ledger
-    words: Words = Words()
-    text: str = ""
-
-    def within(self, room: int, measure: Measure) -> "Appendix":
-        """The ledger has a third of the room, and yields that to pins and the first prompt."""
-        left = room - measure(self.ledger.text(room // 3, measure))
-        essential = self.spoken.essential(measure)
-        words = self.spoken.fitted(max(left, min(essential, room)), measure)
-        text = paragraphs(str(words), self.ledger.text(room - measure(str(words)) - 2, measure))
-        return self._replace(words=words, text=text)
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,8 +62,8 @@ def build_frame(partition: Partition, whole: Timeline, cut: Cut, tokens_left: in
     in_bytes = ceiling is not None and ceiling < cut.summary_char_budget * 4
     measure = Allowance(0, 0, in_bytes).measure
 
-    spoken = Spoken.of(timeline, messages_in(transcript, partition.tail))
-    appendix = Appendix(spoken, ledger_of(timeline)).within(budget // 2 - 4, measure)
+    later = [transcript.words(r) for r in partition.tail if r.flags & Flag.PERSON]
+    appendix = Appendix.of(timeline, later).within(budget // 2 - 4, measure)
     limit = budget - _INTRODUCTION_ROOM - measure(appendix.text)
 
     earlier = [sections_of(transcript, r) for r in partition.summarized if r.flags & Flag.SUMMARY]
@@ -109,23 +90,9 @@ def compose(frame: Frame, sections: str, kind: str, introduction: str = "") -> I
     metadata = {
         "formatVersion": FORMAT_VERSION,
         "sections": [start, start + len(own)],
-        "kind": kind,
     }
     return InstalledSummary(
         paragraphs(introduction, own, appendix.text),
         {**metadata, **appendix.words.to_json(), "ledger": appendix.ledger.to_json()},
         appendix.words,
     )
-
-
-def sections_of(transcript: Transcript, summary: Record) -> str:
-    """An earlier summary's text, less the parts that code builds anew."""
-    body = transcript.body(summary)
-    if row := our_row(body):
-        return row.sections
-    text = message_text(body)
-    for stored in stored_metadata(body, summary.line):
-        match as_list(stored.get("sections")):
-            case [int(start), int(end)]:
-                return text[start:end]
-    return text

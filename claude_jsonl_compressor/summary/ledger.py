@@ -29,7 +29,7 @@ from ..transcript.tool_output import (
     ENDED_TASK,
     was_not_run,
 )
-from .shell import Command, changed_files, commits_in, subject_of
+from .shell import Command, changed_files, commits_in
 
 HEADING = "## Ledger\n\nRead from the tool calls by code, up to where any verbatim records begin."
 # Title, and the most entries that are worth showing.
@@ -205,9 +205,12 @@ class _Entry:
             self._background(BACKGROUND_COMMAND)
 
     def _commits(self, commands: list[Command], failed: bool) -> None:
-        output = self.output
+        output, subjects = (
+            self.output,
+            [c.message.partition("\n")[0] for c in commands if c.message],
+        )
         made = {sha: f"{sha} on {branch}: {said}" for branch, sha, said in COMMIT.findall(output)}
-        for number, subject in enumerate(filter(None, map(subject_of, () if made else commands))):
+        for number, subject in enumerate(() if made else subjects):
             if "nothing to commit" in output and "git status" not in self.argument("command"):
                 continue
             # A quiet commit shows itself only in a log that follows it.

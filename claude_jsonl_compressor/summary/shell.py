@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 _HEREDOC = re.compile(
     r"""(?<!<)<<-?[ \t]*(['"]?)\\?(\w+)\1([^\n]*)\n(.*?)^[ \t]*\2[ \t]*$""",
@@ -40,6 +41,17 @@ class Command:
         while rest and rest[0].startswith("-"):
             rest = rest[2:] if rest[0] in ("-C", "-c") else rest[1:]
         return rest
+
+    @property
+    def message(self) -> str:
+        """Of a commit, where the command states one."""
+        stated = []
+        for word, following in pairwise([*self.git, ""]):
+            if re.fullmatch(r"-[a-zA-Z]*m|--message", word):
+                word = f"-m{following}"
+            if found := re.fullmatch(r"(?:-m|--message=)@?(.+)", word, re.DOTALL):
+                stated.append(found[1].strip())
+        return self.heredoc.strip() or "\n".join(text for text in stated if "$(" not in text)
 
 
 def commands_in(script: str) -> list[Command]:
@@ -79,18 +91,6 @@ def commits_in(script: str) -> list[Command]:
         return []
     found = (c for c in commands_in(script) if c.git[:1] and c.git[0] in _COMMITTING)
     return [c for c in found if {"--dry-run", "--help", "--no-commit", "--abort"}.isdisjoint(c.git)]
-
-
-def subject_of(commit: Command) -> str:
-    """The first line of its message, where the command states one."""
-    for word, following in zip(commit.git, [*commit.git[1:], ""], strict=True):
-        if re.fullmatch(r"-[a-zA-Z]*m|--message", word):
-            word = f"-m{following}"
-        if found := re.match(r"(?:-m|--message=)@?\s*(.+)", word):
-            if "$(" not in found[1]:
-                return found[1].strip()
-            break
-    return commit.heredoc.strip().partition("\n")[0]
 
 
 def changed_files(script: str, folder: str) -> Iterator[tuple[str, str]]:

@@ -10,7 +10,7 @@ from ..history.pins import is_pin, standing_pins
 from ..history.rounds import Anchor
 from ..history.stored import missing_history, stored_summaries
 from ..history.timeline import Timeline
-from ..transcript import Flag, Record, Transcript
+from ..transcript import Flag
 from ..transcript.exchanges import exchanges
 from ..transcript.speech import APPROVED_PLAN, FEEDBACK_TOOLS, labelled_words
 from .importance import Importance, importance_of
@@ -86,10 +86,6 @@ class Spoken:
         count = next((n for n, m in enumerate(start, 1) if m.head[:1] not in "/!"), 1)
         commands = [m for m in start[: count - 1] if importance_of(m.head) > Importance.BARE]
         return commands + start[count - 1 : count]
-
-
-def messages_in(transcript: Transcript, records: Iterable[Record]) -> list[str]:
-    return [transcript.words(r) for r in records if r.flags & Flag.PERSON]
 
 
 def _originals(timeline: Timeline) -> Iterator[Message]:

@@ -3,11 +3,22 @@
 from collections.abc import Container, Iterable, Iterator
 from typing import NamedTuple
 
-from .content import blocks
+from .content import blocks, strings
 from .parsing import Json, as_object, as_text
 from .reader import Transcript
 from .record import Record
 
+# The member of a tool's input that best says what a call was about.
+_SUBJECTS = (
+    "file_path",
+    "notebook_path",
+    "command",
+    "pattern",
+    "url",
+    "query",
+    "description",
+    "plan",
+)
 _ID_MEMBERS = {"tool_use": "id", "tool_result": "tool_use_id"}
 
 
@@ -61,6 +72,11 @@ def exchanges(records: Iterable[Record], tools: Container[str] | None = None) ->
 
 def input_in(body: Json, call: str) -> Json:
     return as_object(_block(body, "tool_use", call).get("input"))
+
+
+def subject_of(arguments: Json) -> str:
+    named = (as_text(arguments.get(key)) for key in _SUBJECTS)
+    return next(filter(None, named), "") or next(strings(arguments), "")
 
 
 def result_in(body: Json, call: str) -> Json:

@@ -21,6 +21,10 @@ _NOT_RUN = re.compile(
     r"(?:requires? (?:explicit )?approval|was blocked|blocked by|auto mode))"
 )
 
+_REFERENCE = re.compile(
+    r"(?=(https?://\S+))|(?:#|\b(?i:issues?|pull|pr|ticket)[ /#]+)(\d{2,7})\b"
+    r"|\b([A-Z]{2,8}-\d{2,6})\b"
+)
 _HANDLES = (
     COMMIT.pattern[1:],
     BACKGROUND_COMMAND.pattern[1:],
@@ -40,3 +44,26 @@ def handle_lines(output: str) -> list[str]:
 def was_not_run(error: str) -> bool:
     """Whether an error result says that its call was cancelled, blocked or denied."""
     return bool(_NOT_RUN.match(error))
+
+
+def is_launch_notice(output: str) -> bool:
+    return bool(BACKGROUND_AGENT.match(output) or BACKGROUND_COMMAND.match(output))
+
+
+def without_reminder(output: str) -> str:
+    """The client adds a note of its own to some results."""
+    if output.rstrip().endswith("</system-reminder>") and "<system-reminder>" in output:
+        return output.rpartition("<system-reminder>")[0].rstrip()
+    return output
+
+
+def references_in(words: str) -> set[str]:
+    """The pages, issues and tickets that a person's message points at."""
+    return {
+        found.rstrip(".,;:)") for groups in _REFERENCE.findall(words) for found in groups if found
+    }
+
+
+def is_about(subject: str, references: set[str]) -> bool:
+    """Whether a call with this subject fetches one of them."""
+    return any(re.search(rf"(?<![\w.-]){re.escape(r)}(?![\w-])", subject[:300]) for r in references)

@@ -198,7 +198,7 @@ def test_a_pack_of_a_later_format_or_none_is_refused(packed, tmp_path):
         tmp_path / "pack.md",
     )
 
-    (tmp_path / "pack.md").write_text(text.replace('{"format":1', '{"format":2'))
+    (tmp_path / "pack.md").write_text(text.replace('{"format":2', '{"format":3'))
     assert refused(*check)["code"] == "newer-format"
     (tmp_path / "pack.md").write_text(text[:-50])
     assert refused(*check)["code"] == "pack-unreadable"

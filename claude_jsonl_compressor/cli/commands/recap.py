@@ -1,0 +1,30 @@
+"""`recap`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from ...operations.recap import recap
+from ...options import DEFAULT_RECAP_TOKENS
+from ..flags import SelectionFlags, TargetFlags, flag
+from ..wiring import Reply
+
+
+def command(
+    target: TargetFlags,
+    selection: SelectionFlags,
+    tokens: Annotated[
+        int, flag("--target-estimated-tokens", "The most tokens that it may take.", metavar="N")
+    ] = DEFAULT_RECAP_TOKENS,
+    backup_dir: Annotated[
+        Path | None, flag("--backup-dir", "Look for backups here too.", metavar="DIR")
+    ] = None,
+) -> Reply:
+    """Print what matters of a session, to hand to a colleague or a fresh session."""
+    done = recap(
+        target.path,
+        selection,
+        target_estimated_tokens=tokens,
+        backup_dir=backup_dir,
+        env=target.env,
+    )
+    return Reply(done, done.text)

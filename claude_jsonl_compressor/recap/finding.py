@@ -1,0 +1,164 @@
+"""One walk over the history's index that picks the records to read, and makes passages of them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple, TypeVar
+
+from ..history.timeline import Source, Timeline
+from ..text import one_line
+from ..transcript import Flag, Record
+from ..transcript.content import message_text, record_text
+from ..transcript.exchanges import Exchange, exchanges
+from ..transcript.record_types import PLANNING_TOOLS, REPORTING_TOOLS
+from ..transcript.speech import tagged, without_questions
+from ..transcript.tool_output import references_in
+from . import pieces
+from .passages import Passage, Telling, Turn
+from .tool_work import Context, Step, cures, passages_of
+
+T = TypeVar("T")
+
+_CHARACTERS_A_RECORD = 80  # So many of each kind are read as could ever be shown.
+_CUE_CHARACTERS = 60
+_REPLIES_AHEAD = 3
+_WRITERS = REPORTING_TOOLS | PLANNING_TOOLS
+
+
+class _Entry(NamedTuple):
+    place: int
+    source: Source
+    record: Record
+
+
+@dataclass(slots=True)
+class _Span:
+    """The records from what starts the assistant to where it stops."""
+
+    number: int  # Of the user's turn.
+    opening: _Entry | None
+    replies: list[_Entry] = field(default_factory=list)
+    ends_in_words: bool = False
+
+
+class _Reader:
+    """Reads a turn's opening and a reply once, however many passages need them."""
+
+    def __init__(self) -> None:
+        self._turns: dict[int, tuple[Turn, set[str]]] = {}
+        self._texts: dict[int, str] = {}
+        self._names: dict[int, set[str]] = {}
+
+    def turn(self, span: _Span) -> tuple[Turn, set[str]]:
+        """With the pages and issues that the user pointed at."""
+        if span.number not in self._turns:
+            anchor = words = ""
+            if entry := span.opening:
+                anchor, words = (
+                    entry.source.anchor(entry.record),
+                    entry.source.transcript.words(entry.record),
+                )
+            said = one_line(without_questions(words[:2000]), 2000)
+            # Never the whole message, which stands once, among the user's own words.
+            cue = one_line(said, max(min(_CUE_CHARACTERS, len(said) * 2 // 3), 1))
+            self._turns[span.number] = Turn(span.number, anchor, cue), references_in(said)
+        return self._turns[span.number]
+
+    def text(self, reply: _Entry) -> str:
+        if reply.place not in self._texts:
+            self._texts[reply.place] = message_text(
+                reply.source.transcript.body(reply.record)
+            ).strip()
+        return self._texts[reply.place]
+
+    def names_after(self, span: _Span, place: int) -> set[str]:
+        """Those in the next things that the assistant said."""
+        names: set[str] = set()
+        for reply in [reply for reply in span.replies if reply.place > place][:_REPLIES_AHEAD]:
+            if reply.place not in self._names:
+                self._names[reply.place] = pieces.names_in(self.text(reply)[:4000])
+            names |= self._names[reply.place]
+        return names
+
+
+def find_passages(timeline: Timeline, room: int) -> list[Passage]:
+    walk, reader, most = _Walk(timeline), _Reader(), max(room // _CHARACTERS_A_RECORD, 50)
+    found = [*_spoken(walk.spans, reader, most), *_notices(walk, reader, most)]
+    rare = [s for s in walk.steps if s[2].result.flags & Flag.ERROR or s[2].tool in _WRITERS]
+    chosen = {s[2].result: s for s in [*_thinned(walk.steps, most), *_thinned(rare, most // 2)]}
+    steps = [
+        (Step(source, exchange), span, place)
+        for place, source, exchange, span in sorted(chosen.values(), key=lambda s: s[0])
+    ]
+    cured = cures([step for step, _, _ in steps])
+    for step, span, place in steps:
+        turn, references = reader.turn(span)
+        context = Context(
+            place, turn, references, reader.names_after(span, place), cured.get(step, "")
+        )
+        found += passages_of(step, context)
+    return sorted((p for p in found if p.spans), key=lambda passage: passage.place)
+
+
+class _Walk:
+    def __init__(self, timeline: Timeline) -> None:
+        self.spans = [_Span(0, None)]
+        self.steps: list[tuple[int, Source, Exchange, _Span]] = []
+        self.notices: list[tuple[_Entry, _Span]] = []
+        place, span = 0, self.spans[0]
+        for source, records in timeline.stretches:
+            answered = exchanges(records)
+            waiting = next(answered, None)
+            for record in records:
+                place += 1
+                flags = record.flags
+                while waiting and waiting.result is record:
+                    self.steps.append((place, source, waiting, span))
+                    waiting = next(answered, None)
+                if flags & Flag.PERSON:
+                    self.spans.append(span := _Span(span.number + 1, _Entry(place, source, record)))
+                elif record.response:
+                    if flags & Flag.TEXT and not flags & Flag.SYNTHETIC:
+                        span.replies.append(_Entry(place, source, record))
+                        span.ends_in_words = True
+                    span.ends_in_words = span.ends_in_words and not record.calls
+                elif not record.results and not flags & (Flag.META | Flag.SUMMARY | Flag.BOUNDARY):
+                    self.notices.append((_Entry(place, source, record), span))
+                    if span.ends_in_words:  # A task's notice starts the assistant again.
+                        self.spans.append(span := _Span(span.number, span.opening))
+
+
+def _spoken(spans: list[_Span], reader: _Reader, most: int) -> Iterator[Passage]:
+    closing = [(span.replies[-1], span) for span in spans if span.ends_in_words]
+    between = [(r, s) for s in spans for r in s.replies[: len(s.replies) - s.ends_in_words]]
+    for kind, replies in ((Telling.CONCLUSION, closing), (Telling.FINDING, between)):
+        for reply, span in _thinned(replies, most):
+            text = reader.text(reply)
+            spans_ = pieces.findings(text) if kind is Telling.FINDING else pieces.prose(text)
+            telling = Telling.LAST_WORDS if closing and reply is closing[-1][0] else kind
+            anchor, turn = reply.source.anchor(reply.record), reader.turn(span)[0]
+            yield Passage(reply.place, turn, telling, anchor, "Assistant", text, spans_)
+
+
+def _notices(walk: _Walk, reader: _Reader, most: int) -> Iterator[Passage]:
+    """What a background agent reported, and the output of the user's own `!` commands."""
+    for (place, source, record), span in _thinned(walk.notices, most // 2):
+        text, turn = record_text(source.body(record)), reader.turn(span)[0]
+        anchor = source.anchor(record)
+        if report := tagged(text, "result"):
+            speaker = f"Subagent's report ({one_line(tagged(text, 'summary'), 70)})"
+            yield Passage(
+                place, turn, Telling.REPORT, anchor, speaker, report, pieces.prose(report)
+            )
+        elif output := tagged(text, "bash-stdout") or tagged(text, "summary"):
+            speaker = "Output" if "<bash-stdout>" in text else "Background task"
+            yield Passage(
+                place, turn, Telling.OUTCOME, anchor, speaker, output, pieces.outcome(output)
+            )
+
+
+def _thinned(items: list[T], most: int) -> list[T]:
+    """The newest half whole, and the rest evenly spread: older work in less detail."""
+    if len(items) <= most:
+        return items
+    half, older = most // 2, len(items) - most // 2
+    return [items[n * older // half] for n in range(half)] + items[older:]

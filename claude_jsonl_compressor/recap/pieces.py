@@ -1,0 +1,102 @@
+"""Dividing a text into pieces, and telling which of them say something. All return spans."""
+
+import re
+from collections.abc import Iterable
+from itertools import islice
+
+Span = tuple[int, int]
+
+_LINE = re.compile(r"\S[^\n]*")
+_SENTENCE = re.compile(
+    r"(?=\S).{40,360}?(?:[.!?](?=\s)|[。！？]|$)|(?=\S).{1,360}(?=\s|$)|(?=\S).{1,360}"
+)
+_LONG_LINE, _LONGEST_OUTPUT_LINE = 260, 200
+_WORDY = re.compile(r"\w")
+_LAST_SENTENCE = re.compile(r"(?:^|(?<=[.!?])\s+|(?<=[。！？\n]))(?=\S)")
+_ANNOUNCING = re.compile(
+    r"(?:(?:now|next|first|then|ok|okay|good|great|perfect|so|finally),? )*"
+    r"(?:let me|let's|i'll|i will|i'm going to|i need to|now\b)|让我|现在|接下来|我来|次に",
+    re.IGNORECASE,
+)
+_REASON = re.compile(r"\b(?:because|since|so that|instead|but|as the)\b| — |因为|ので")
+_SHORTEST_FINDING = 20  # Bytes. Less is "Perfect!".
+# A name has an inner mark or capital, or a digit.
+_NAME = re.compile(
+    r"(?<![\w.])(?=[A-Za-z]*(?:[\d_]|[a-z][A-Z]|\.[a-z]{2}))[\w.-]{2,60}\w", re.ASCII
+)
+_TROUBLE = re.compile(r"error|fail|exception|denied|fatal|panic|not found|cannot|assert|expected")
+_VERDICT = re.compile(r"\d.*(?:pass|fail|error|warning|issue|problem|\bok\b|%)|^(?:ok|fail|pass)\b")
+_ENDS = 6  # Lines at each end of an output that tell how it went.
+_COMMON = 3  # A name on more lines than this points at none of them.
+
+
+def prose(text: str, longest: int = 20_000) -> list[Span]:
+    """Lines, and the sentences of long lines. Of a longer text, both ends."""
+    ends = [(0, longest * 3 // 4), (len(text) - longest // 4, len(text))]
+    spans: list[Span] = []
+    for start, end in ends if len(text) > longest else [(0, len(text))]:
+        for line in _LINE.finditer(text, start, end):
+            if len(line[0]) > _LONG_LINE:
+                spans += [found.span() for found in _SENTENCE.finditer(text, *line.span())]
+            elif _WORDY.search(line[0]) and not line[0].startswith("```"):
+                spans.append(line.span())
+    return spans
+
+
+def findings(text: str) -> list[Span]:
+    """Of words before a tool call: all but a last sentence that only announces the call."""
+    start = max((found.end() for found in _LAST_SENTENCE.finditer(text[-600:])), default=0)
+    start += max(len(text) - 600, 0)
+    last = text[start:].strip()
+    announces = last.endswith((":", "：", "…", "...")) or _ANNOUNCING.match(last)
+    said = text[:start].rstrip() if announces and not _REASON.search(last) else text
+    return prose(said) if len(said.encode(errors="replace")) >= _SHORTEST_FINDING else []
+
+
+def names_in(text: str) -> set[str]:
+    """Identifiers, file names, hashes and figures: what can be recognized in any language."""
+    return set(_NAME.findall(text))
+
+
+def lines_with(text: str, names: Iterable[str], most: int = 4) -> list[Span]:
+    """The lines in which these names first occur, those with the most first."""
+    counts: dict[Span, int] = {}
+    for name in sorted(names):
+        if (at := text.find(name)) >= 0 and text.count(name) <= _COMMON:
+            start = text.rfind("\n", 0, at) + 1
+            start = start if at - start < _LONGEST_OUTPUT_LINE // 2 else at - 60
+            if line := _LINE.search(text, start, start + _LONGEST_OUTPUT_LINE):
+                counts[line.span()] = counts.get(line.span(), 0) + 1
+    return apart(sorted(counts, key=lambda span: -counts[span]))[:most]
+
+
+def trouble(output: str) -> list[Span]:
+    """Of an error: the lines that name it, then its end and its start."""
+    lines = [span for span in _lines(output) if not output.startswith("Exit code", span[0])]
+    named = (span for span in lines if _TROUBLE.search(output[slice(*span)].lower()))
+    return apart([*islice(named, 4), *lines[-2:], *lines[:3]])
+
+
+def outcome(output: str) -> list[Span]:
+    """Of a command that succeeded: its verdict, or all of a short output."""
+    lines = _lines(output, len(output) - 1500)[-_ENDS:]
+    verdicts = [span for span in lines if _VERDICT.search(output[slice(*span)].lower())]
+    return verdicts[-3:] or (lines if output.count("\n") < _ENDS else [])
+
+
+def _lines(text: str, start: int = 0) -> list[Span]:
+    found = islice(_LINE.finditer(text, max(start, 0)), 2000)
+    return [
+        (m.start(), min(m.end(), m.start() + _LONGEST_OUTPUT_LINE))
+        for m in found
+        if _WORDY.search(m[0])
+    ]
+
+
+def apart(spans: Iterable[Span]) -> list[Span]:
+    """Less those that overlap an earlier one."""
+    kept: list[Span] = []
+    for start, end in spans:
+        if all(end <= begin or stop <= start for begin, stop in kept):
+            kept.append((start, end))
+    return kept
