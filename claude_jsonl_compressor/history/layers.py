@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ..options import Selection
 from ..topology import Conversation, Mode, load
+from ..topology.graph import stands_for_history
 from ..transcript import Flag, Record, Transcript, open_transcript
 from .compactions import earlier_history
 from .queued import with_queued_messages
@@ -80,8 +81,8 @@ def _leads_back(records: list[Record]) -> bool:
 def _with_history(conversation: Conversation, live: list[Record]) -> list[Record]:
     """`live` is the conversation, or what a later rewind left of it."""
     rewound = {record.uuid for record in conversation.records[len(live) :]}
-    summarized = not rewound or any(record.flags & Flag.SUMMARY for record in live)
-    stretches = [live, *earlier_history(conversation)] if summarized else [live]
+    summarized = not rewound or any(map(stands_for_history, live))
+    stretches = [live, *earlier_history(conversation, live)] if summarized else [live]
     if len(stretches) > 1:
         unique = {record.uuid: record for stretch in reversed(stretches) for record in stretch}
         live = [record for record in unique.values() if record.uuid not in rewound]

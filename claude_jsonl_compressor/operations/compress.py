@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Literal
 
+from ..checks import CompressPromise
 from ..findings import FindingKind
 from ..history.sources import Places
 from ..options import Options, require
@@ -122,13 +123,10 @@ def compress(
         report = partial(
             CompressReport, round=assignment.round, summary=facts, evidence_truncated=truncated
         )
-        source, target = (
-            assignment.partition.conversation,
-            assignment.options.cut.target_estimated_tokens,
-        )
-        return deliver(
-            route, source, plan, report, partial(require_fewer_tokens, source, target=target)
-        )
+        source, cut = assignment.partition.conversation, assignment.options.cut
+        judge = partial(require_fewer_tokens, source, target=cut.target_estimated_tokens)
+        promise = CompressPromise(drops_thinking=cut.drop_thinking, stubs=cut.trim_tail)
+        return deliver(route, source, plan, report, judge, promise)
 
 
 def _files_of(summary: SummarySource) -> tuple[Path | None, ...]:

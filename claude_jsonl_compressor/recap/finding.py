@@ -34,7 +34,7 @@ class _Entry(NamedTuple):
 class _Span:
     """The records from what starts the assistant to where it stops."""
 
-    number: int  # Of the user's turn.
+    number: int  # Of the user's turn. One that got no reply shares the next one's.
     opening: _Entry | None
     replies: list[_Entry] = field(default_factory=list)
     ends_in_words: bool = False
@@ -50,7 +50,7 @@ class _Reader:
 
     def turn(self, span: _Span) -> tuple[Turn, set[str]]:
         """With the pages and issues that the user pointed at."""
-        if span.number not in self._turns:
+        if (key := span.opening.place if span.opening else 0) not in self._turns:
             anchor = words = ""
             if entry := span.opening:
                 anchor, words = (
@@ -60,8 +60,8 @@ class _Reader:
             said = one_line(without_questions(words[:2000]), 2000)
             # Never the whole message, which stands once, among the user's own words.
             cue = one_line(said, max(min(_CUE_CHARACTERS, len(said) * 2 // 3), 1))
-            self._turns[span.number] = Turn(span.number, anchor, cue), references_in(said)
-        return self._turns[span.number]
+            self._turns[key] = Turn(span.number, anchor, cue), references_in(said)
+        return self._turns[key]
 
     def text(self, reply: _Entry) -> str:
         if reply.place not in self._texts:
@@ -104,7 +104,7 @@ class _Walk:
         self.spans = [_Span(0, None)]
         self.steps: list[tuple[int, Source, Exchange, _Span]] = []
         self.notices: list[tuple[_Entry, _Span]] = []
-        place, span = 0, self.spans[0]
+        place, span, worked = 0, self.spans[0], True
         for source, records in timeline.stretches:
             answered = exchanges(records)
             waiting = next(answered, None)
@@ -115,8 +115,11 @@ class _Walk:
                     self.steps.append((place, source, waiting, span))
                     waiting = next(answered, None)
                 if flags & Flag.PERSON:
-                    self.spans.append(span := _Span(span.number + 1, _Entry(place, source, record)))
+                    opening = _Entry(place, source, record)
+                    self.spans.append(span := _Span(span.number + worked, opening))
+                    worked = False
                 elif record.response:
+                    worked = True
                     if flags & Flag.TEXT and not flags & Flag.SYNTHETIC:
                         span.replies.append(_Entry(place, source, record))
                         span.ends_in_words = True
@@ -133,7 +136,11 @@ def _spoken(spans: list[_Span], reader: _Reader, most: int) -> Iterator[Passage]
     for kind, replies in ((Telling.CONCLUSION, closing), (Telling.FINDING, between)):
         for reply, span in _thinned(replies, most):
             text = reader.text(reply)
-            spans_ = pieces.findings(text) if kind is Telling.FINDING else pieces.prose(text)
+            spans_ = (
+                pieces.findings(text)
+                if kind is Telling.FINDING
+                else pieces.prose(text, with_code=True)
+            )
             telling = Telling.LAST_WORDS if closing and reply is closing[-1][0] else kind
             anchor, turn = reply.source.anchor(reply.record), reader.turn(span)[0]
             yield Passage(reply.place, turn, telling, anchor, "Assistant", text, spans_)

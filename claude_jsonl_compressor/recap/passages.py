@@ -17,6 +17,7 @@ class Telling(Enum):
     COMMIT = "commit", 0.5
     OUTCOME = "outcome", 0.45  # How a command ended.
     USED = "used", 0.4  # Has a name or a figure that the assistant went on to use.
+    SOURCE = "source", 0.28  # The same, in a file that was read or edited.
     DOCUMENT = "document", 0.35  # Prose that the assistant wrote to a file.
 
     @property

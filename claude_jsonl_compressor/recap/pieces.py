@@ -12,10 +12,10 @@ _SENTENCE = re.compile(
 )
 _LONG_LINE, _LONGEST_OUTPUT_LINE = 260, 200
 _WORDY = re.compile(r"\w")
-_LAST_SENTENCE = re.compile(r"(?:^|(?<=[.!?])\s+|(?<=[。！？\n]))(?=\S)")
+_SENTENCE_START = re.compile(r"(?:^|(?<=[.!?])\s+|(?<=[。！？\n]))(?=\S)")
 _ANNOUNCING = re.compile(
     r"(?:(?:now|next|first|then|ok|okay|good|great|perfect|so|finally),? )*"
-    r"(?:let me|let's|i'll|i will|i'm going to|i need to|now\b)|让我|现在|接下来|我来|次に",
+    r"(?:let me|let's|i'll|i will|i'm going to|i need to|now (?:for|to)\b)|让我|现在|接下来|我来|次に",
     re.IGNORECASE,
 )
 _REASON = re.compile(r"\b(?:because|since|so that|instead|but|as the)\b| — |因为|ので")
@@ -26,31 +26,46 @@ _NAME = re.compile(
 )
 _TROUBLE = re.compile(r"error|fail|exception|denied|fatal|panic|not found|cannot|assert|expected")
 _VERDICT = re.compile(r"\d.*(?:pass|fail|error|warning|issue|problem|\bok\b|%)|^(?:ok|fail|pass)\b")
+_BANNERS = ("===", "!!!", "***", "---")
 _ENDS = 6  # Lines at each end of an output that tell how it went.
 _COMMON = 3  # A name on more lines than this points at none of them.
 
 
-def prose(text: str, longest: int = 20_000) -> list[Span]:
+def prose(text: str, longest: int = 20_000, *, with_code: bool = False) -> list[Span]:
     """Lines, and the sentences of long lines. Of a longer text, both ends."""
     ends = [(0, longest * 3 // 4), (len(text) - longest // 4, len(text))]
     spans: list[Span] = []
     for start, end in ends if len(text) > longest else [(0, len(text))]:
+        in_code = text.count("```", 0, start) % 2 == 1
         for line in _LINE.finditer(text, start, end):
-            if len(line[0]) > _LONG_LINE:
+            if line[0].startswith("```"):
+                in_code = not in_code
+            elif in_code and not with_code:
+                continue
+            elif len(line[0]) > _LONG_LINE:
                 spans += [found.span() for found in _SENTENCE.finditer(text, *line.span())]
-            elif _WORDY.search(line[0]) and not line[0].startswith("```"):
+            elif _WORDY.search(line[0]):
                 spans.append(line.span())
     return spans
 
 
 def findings(text: str) -> list[Span]:
-    """Of words before a tool call: all but a last sentence that only announces the call."""
-    start = max((found.end() for found in _LAST_SENTENCE.finditer(text[-600:])), default=0)
-    start += max(len(text) - 600, 0)
-    last = text[start:].strip()
-    announces = last.endswith((":", "：", "…", "...")) or _ANNOUNCING.match(last)
-    said = text[:start].rstrip() if announces and not _REASON.search(last) else text
-    return prose(said) if len(said.encode(errors="replace")) >= _SHORTEST_FINDING else []
+    """Of words before a tool call: all but the last sentences, where they only announce it."""
+    end = len(text)
+    for start in reversed(
+        [found.end() for found in _SENTENCE_START.finditer(text, max(end - 600, 0))]
+    ):
+        sentence = text[start:end].strip()
+        leads_in = end == len(text) and sentence.endswith((":", "：", "…", "..."))
+        if _REASON.search(sentence) or not (leads_in or _ANNOUNCING.match(sentence)):
+            break
+        end = start
+    said = text[:end].rstrip()
+    return (
+        prose(said, with_code=True)
+        if len(said.encode(errors="replace")) >= _SHORTEST_FINDING
+        else []
+    )
 
 
 def names_in(text: str) -> set[str]:
@@ -73,8 +88,9 @@ def lines_with(text: str, names: Iterable[str], most: int = 4) -> list[Span]:
 def trouble(output: str) -> list[Span]:
     """Of an error: the lines that name it, then its end and its start."""
     lines = [span for span in _lines(output) if not output.startswith("Exit code", span[0])]
-    named = (span for span in lines if _TROUBLE.search(output[slice(*span)].lower()))
-    return apart([*islice(named, 4), *lines[-2:], *lines[:3]])
+    named = [span for span in lines if _TROUBLE.search(output[slice(*span)].lower())]
+    named = [span for span in named if not output.startswith(_BANNERS, span[0])]
+    return apart([*named[:3], *named[-2:], *lines[-2:], *lines[: 1 if named else 4]])
 
 
 def outcome(output: str) -> list[Span]:

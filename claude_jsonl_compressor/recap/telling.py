@@ -26,7 +26,7 @@ def tell(passages: list[Passage], choices: Iterable[Choice], by_turn: bool) -> s
         if by_turn and passage.turn.number != told:
             lines += _heading(passage.turn, passage.turn.number - told - 1)
             told = passage.turn.number
-        lines.append(_entry(passage, sorted(spans[at])))
+        lines.append(_entry(passage, sorted(spans[at]), by_turn))
     return "\n".join(lines).strip()
 
 
@@ -37,11 +37,12 @@ def _heading(turn: Turn, skipped: int) -> Iterator[str]:
         yield f"\n### After the user's {turn.anchor}: {turn.cue}"
 
 
-def _entry(passage: Passage, spans: list[Span]) -> str:
+def _entry(passage: Passage, spans: list[Span], by_turn: bool) -> str:
     text, opening = _excerpt(passage.text, spans), f"[{passage.anchor}] {passage.speaker}:"
     if passage.telling.is_speech:
         # Indented and without headings, so that none of it passes for the recap's own lines.
-        return f"{opening} " + re.sub(r"(?m)^( *)#+ ", r"\1", printable(text)).replace("\n", "\n  ")
+        text = re.sub(r"(?m)^( *)#+ ", r"\1", printable(text)).replace("\n", "\n  ")
+        return f"{opening} {text}" if by_turn else f"- {text} [{passage.anchor}]"
     return "\n".join(filter(None, [opening, quoted(text), passage.sequel]))
 
 

@@ -1,5 +1,6 @@
 """The few lines of a tool's input and output that mattered."""
 
+import re
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import PureWindowsPath
@@ -21,7 +22,13 @@ from ..transcript.record_types import (
     TODO_TOOLS,
     VERBATIM_TOOLS,
 )
-from ..transcript.tool_output import is_about, is_launch_notice, was_not_run, without_reminder
+from ..transcript.tool_output import (
+    COMMIT,
+    is_about,
+    is_launch_notice,
+    was_not_run,
+    without_reminder,
+)
 from . import pieces
 from .passages import Passage, Telling, Turn
 
@@ -29,6 +36,7 @@ _SILENT_TOOLS = TODO_TOOLS | VERBATIM_TOOLS - {"SendUserMessage"}
 _PROSE_FILES = (".md", ".mdx", ".txt", ".rst", ".adoc")
 _LONGEST_OUTPUT, _LONGEST_DOCUMENT, _SUBJECT = 100_000, 6000, 70
 _STEPS_TO_A_CURE = 40
+_TRAILERS = re.compile(r"(?im)^(?:co-authored-by:|signed-off-by:|\W*generated with ).*")
 
 
 class Step:
@@ -79,16 +87,17 @@ class Context(NamedTuple):
 
 
 def cures(steps: list[Step]) -> dict[Step, str]:
-    """For each failure: where the same call next succeeded, and what was edited meanwhile."""
+    """For each failure: where that call next succeeded, and what was edited meanwhile."""
     found = {}
     for at, step in enumerate(steps):
         edited: dict[str, None] = {}
-        for later in steps[at + 1 : at + _STEPS_TO_A_CURE] if step.failed else ():
+        for later in steps[at + 1 : at + _STEPS_TO_A_CURE] if step.failed and step.subject else ():
             if later.failed:
                 continue
-            if (later.tool, later.subject) == (step.tool, step.subject):
+            if later.tool == step.tool and step.subject.strip("()") in later.subject:
+                form = f" as part of ({later.label})" * (later.subject != step.subject)
                 after = f", after edits to {', '.join(list(edited)[:4])}" * bool(edited)
-                found[step] = f"The same call succeeded at {later.anchor}{after}."
+                found[step] = f"Succeeded at {later.anchor}{form}{after}."
                 break
             if later.tool in EDITING_TOOLS:
                 edited[later.label] = None
@@ -127,14 +136,14 @@ def _of_input(step: Step, context: Context) -> _Found:
         said = as_text(step.input.get("message"))
         return Telling.CONCLUSION, "Assistant", said, pieces.prose(said)
     if step.tool in SHELL_TOOLS and (commits := commits_in(step.subject)):
-        message = commits[0].message
+        message = _TRAILERS.sub("", commits[0].message)
         return Telling.COMMIT, "Commit message", message, pieces.prose(message, 1500)
     if step.tool in EDITING_TOOLS:
         new = step.input.get("content") or step.input.get("new_string") or step.input.get("edits")
         text = "\n".join(strings(new)) if "edits" not in step.input else ""
         if step.subject.endswith(_PROSE_FILES):
             return Telling.DOCUMENT, f"{tool} input", text, pieces.prose(text, _LONGEST_DOCUMENT)
-        return Telling.USED, f"{tool} input", text, pieces.lines_with(text, context.names, 2)
+        return Telling.SOURCE, f"{tool} input", text, pieces.lines_with(text, context.names, 2)
     return None
 
 
@@ -155,6 +164,10 @@ def _of_output(step: Step, context: Context) -> _Found:
     if is_about(step.subject, context.references):
         return Telling.SUBJECT, f"{tool} output", output, pieces.prose(output, _LONGEST_DOCUMENT)
     used = pieces.lines_with(output, (name for name in context.names if name not in step.subject))
-    if step.tool in SHELL_TOOLS and (verdict := pieces.outcome(output)):
+    if (
+        step.tool in SHELL_TOOLS
+        and not COMMIT.search(output)
+        and (verdict := pieces.outcome(output))
+    ):
         return Telling.OUTCOME, f"{tool} output", output, pieces.apart([*verdict, *used])
-    return Telling.USED, f"{tool} output", output, used
+    return Telling.SOURCE if step.tool == "Read" else Telling.USED, f"{tool} output", output, used

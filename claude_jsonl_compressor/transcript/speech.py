@@ -28,6 +28,7 @@ _REFUSAL = re.compile(
 )
 
 
+_MEDIUM_STUB = re.compile(r"\[trimmed: (image|document)[ \dx]*; cjc recall --anchor R\d+:L\d+\]")
 _HOOK_NOTICE = re.compile(
     r"Operation stopped by hook\b"
     r"|(?:Stop|SubagentStop|[A-Z]\w+:\w+) hook (?:feedback|blocking error)\b"
@@ -191,6 +192,8 @@ def _typed(content: list[Json]) -> str:
 def _typed_text(text: str) -> str:
     if found := _INTERRUPTION.match(text):
         text = text[found.end() :].lstrip()
+    if found := _MEDIUM_STUB.fullmatch(text):
+        return f"[{found[1]}]"
     if _HOOK_NOTICE.match(text):
         return ""
     if "<" not in text:

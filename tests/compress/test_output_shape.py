@@ -105,7 +105,9 @@ def test_the_ratio_is_the_aim(ratio, tmp_path):
 
 
 def test_the_default_aim_never_crowds_the_window(tmp_path):
-    report, _ = compressed(Builder().turns(100, size=30_000), tmp_path)
+    b = Builder().turns(100, size=30_000)
+    b.record(b.leaf)["message"]["model"] = "claude-haiku-4-5"
+    report, _ = compressed(b, tmp_path)
 
     assert report["after"]["estimated_tokens"] < 140_000
     assert "aim-capped" in codes(report)

@@ -3,7 +3,7 @@
 import random
 from pathlib import Path
 
-from claude_jsonl_compressor import DryRun, Evidence, Options, Output, Summarize, compress
+from claude_jsonl_compressor import Cut, DryRun, Evidence, Options, Output, Summarize, compress
 from tests.support.builder import Builder
 from tests.support.cli import cjc, refused
 from tests.support.loading import summary_text
@@ -67,7 +67,7 @@ def test_a_million_tokens_of_mandatory_evidence_pass_through_a_200k_window(tmp_p
     for number in range(300):
         b.user(f"Question {number}: {prose(rng, 300)}")
         b.assistant(f"Answer {number}: {prose(rng, 1000)}")
-    options = Options(evidence=Evidence(split=True))
+    options = Options(cut=Cut(target_ratio=0.1), evidence=Evidence(split=True))
 
     report = compress(
         b.write(tmp_path / "s.jsonl"), Summarize(model), Output(tmp_path / "o"), options
