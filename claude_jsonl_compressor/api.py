@@ -27,7 +27,7 @@ from .operations.stats import Stats, stats
 from .operations.trim import TrimReport, trim
 from .operations.validate import Validation, validate
 from .options import CheckpointPolicy, Cut, Evidence, Options, Selection, SideRecords, Topic
-from .retrieval.hits import Hit
+from .retrieval.hits import Excerpt, Hit
 from .rewrite.repair import Repairs, Rule, Scope
 from .rewrite.trim import TrimOptions
 from .store import Environment, SessionEntry
@@ -55,6 +55,7 @@ __all__ = [
     "Environment",
     "Event",
     "Evidence",
+    "Excerpt",
     "Finding",
     "Fork",
     "FoundSession",

@@ -1,5 +1,6 @@
 """Groups of flags that several commands share."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -36,7 +37,11 @@ def _environment(
 
 EnvironmentFlags = Annotated[Environment, Group(_environment)]
 SessionArgument = Annotated[
-    str | None, typer.Argument(metavar="SESSION", help="A path, an id or its prefix, or `latest`.")
+    str | None,
+    typer.Argument(
+        metavar="SESSION",
+        help="A path, an id or its start, or `latest`. Inside Claude Code: this one.",
+    ),
 ]
 InputFlag = Annotated[str | None, flag("--input", "The same as SESSION.", SESSION_PANEL)]
 ScanTitlesFlag = Annotated[bool, flag("--scan-titles", "Match titles too.", SESSION_PANEL)]
@@ -48,7 +53,12 @@ def target(
     input_: InputFlag = None,
     scan_titles: ScanTitlesFlag = False,
 ) -> Target:
-    require((session is None) != (input_ is None), "Name one session, as SESSION or with --input.")
+    if session is None and input_ is None:
+        session = os.environ.get("CLAUDE_CODE_SESSION_ID") or None
+    require(
+        (session is None) != (input_ is None),
+        "Name one session, as SESSION or with --input. `list` shows them.",
+    )
     return Target(find_session(session or input_ or "", env, scan_titles=scan_titles), env)
 
 

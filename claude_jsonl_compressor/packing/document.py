@@ -44,6 +44,7 @@ class Pack:
     round: int
     scope: str  # One paragraph on what this pack covers.
     omitted: int = 0
+    states_figure_rule: bool = True
     as_stored: str = ""  # Its text, if it was read from a file.
 
     @property

@@ -11,7 +11,7 @@ from ..options import Evidence
 from ..text import handoff_lines, one_line, printable, shorten
 from ..transcript import Flag, Record, Transcript
 from ..transcript.content import blocks, blocks_of_type, call_arguments, record_text
-from ..transcript.exchanges import Calls
+from ..transcript.exchanges import Calls, subject_of
 from ..transcript.parsing import Json, as_list, as_object, as_text
 from ..transcript.record_types import (
     ACKNOWLEDGING_TOOLS,
@@ -21,6 +21,7 @@ from ..transcript.record_types import (
     REPORTING_TOOLS,
 )
 from ..transcript.speech import APPROVED_PLAN, PERHAPS_FEEDBACK, labelled_words, speaker_of
+from ..transcript.tool_output import is_about, is_launch_notice, references_in, without_reminder
 
 
 class EvidenceKind(StrEnum):
@@ -45,7 +46,7 @@ class EvidenceKind(StrEnum):
 # Rank, and characters shown.
 _OPTIONAL = {
     EvidenceKind.EARLIER_WORDS: (1000, 0),
-    EvidenceKind.REPORT: (60, 8000),
+    EvidenceKind.REPORT: (60, 24_000),
     EvidenceKind.ERROR: (50, 1000),
     EvidenceKind.CALL: (25, 500),
     EvidenceKind.RESULT: (15, 700),
@@ -56,12 +57,11 @@ _KINDS_OF_WORDS = {
     APPROVED_PLAN: EvidenceKind.PLAN,
     PERHAPS_FEEDBACK: EvidenceKind.PERHAPS_USER,
 }
+_UNDER_DISCUSSION = (60, 8000)  # A page or an issue that the user pointed at.
+_REFERRING = 2000  # Characters of a message. Past them it is a paste.
 _CHANGE_RANK, _NEEDLE_RANK, _RECENCY_RANK = 20, 50, 12
 _NEEDLE_CONTEXT = 150
 _LONGEST_ARGUMENT = {"Write": 3000, "Edit": 700, "TodoWrite": 1500, "AskUserQuestion": 2000}
-_REMINDER = re.compile(
-    r"\s*<system-reminder>(?:(?!<system-reminder>).)*</system-reminder>\s*$", re.DOTALL
-)
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,6 +103,9 @@ def record_items(
     needles += [(needle, t.name) for t in options.topic_patterns for needle in t.needles]
     patterns = [(_finder(needle), topic) for needle, topic in needles if needle]
     calls = Calls(transcript, records)
+    todo_lists = [record for record in records if record.tools == ("TodoWrite",)]
+    superseded = {record.line for record in todo_lists[:-1] if not record.flags & Flag.TEXT}
+    references: set[str] = set()
     for position, record in enumerate(records):
         if not record.tokens or (skipping and record.subtype in REANNOUNCED_ATTACHMENTS):
             continue
@@ -110,15 +113,23 @@ def record_items(
         caller = calls.callers.get(record.results[0]) if record.results else None
         tool, call_line = (calls.tool_in(record), caller.line) if caller else ("", 0)
         kind, text = _classify(transcript, record, body, tool)
-        if not text.strip() or (
-            skipping and kind is EvidenceKind.RESULT and tool in ACKNOWLEDGING_TOOLS
-        ):
+        if kind is EvidenceKind.USER:
+            references |= references_in(text[:_REFERRING])
+        says_little = kind in _OPTIONAL and (
+            record.line in superseded
+            or (kind is EvidenceKind.RESULT and tool in ACKNOWLEDGING_TOOLS)
+            or (tool in REPORTING_TOOLS and is_launch_notice(text))
+        )
+        if not text.strip() or (skipping and says_little):
             continue
         detail = one_line(tool or ", ".join(record.tools) or record.subtype, 60)
         time = re.sub(r"[^\d:\- ]", " ", as_text(body.get("timestamp"))[:16])
         rank, shown = 0.0, text
         if kind in _OPTIONAL:
             rank, limit = _OPTIONAL[kind]
+            if kind is EvidenceKind.RESULT and references:
+                if is_about(subject_of(calls.input(record.results[0])), references):
+                    rank, limit = _UNDER_DISCUSSION
             rank += _RECENCY_RANK * position / len(records)
             rank += _CHANGE_RANK * (_changes_something(record, text))
             shown = _shortened_calls(body) if kind is EvidenceKind.CALL else shorten(text, limit)
@@ -161,7 +172,7 @@ def _classify(
     if tool in REPORTING_TOOLS or text.lstrip().startswith("<task-notification>"):
         return EvidenceKind.REPORT, text
     if record.results:
-        return EvidenceKind.RESULT, _REMINDER.sub("", text).rstrip() or "(no output)"
+        return EvidenceKind.RESULT, without_reminder(text).rstrip() or "(no output)"
     return EvidenceKind.NOTE, text
 
 

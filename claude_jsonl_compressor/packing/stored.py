@@ -103,7 +103,13 @@ class StoredPack:
             citable, groups = {item.anchor: item for item in items}, list(self._groups())
         omitted = int(found[1]) if (found := _OMITTED.search(self.text)) else 0
         facts = (self.request, self.header, items, citable, groups, self.allowance, round_)
-        return Pack(*facts, scope="", omitted=omitted, as_stored=self.text)
+        return Pack(
+            *facts,
+            scope="",
+            omitted=omitted,
+            states_figure_rule=read_stamp(self.text)["format"] > 1,
+            as_stored=self.text,
+        )
 
     def _groups(self) -> Iterator[Group]:
         places = {item.anchor: place for place, item in enumerate(self.items)}

@@ -15,7 +15,8 @@ _WORDY = re.compile(r"\w")
 _SENTENCE_START = re.compile(r"(?:^|(?<=[.!?])\s+|(?<=[。！？\n]))(?=\S)")
 _ANNOUNCING = re.compile(
     r"(?:(?:now|next|first|then|ok|okay|good|great|perfect|so|finally),? )*"
-    r"(?:let me|let's|i'll|i will|i'm going to|i need to|now (?:for|to)\b)|让我|现在|接下来|我来|次に",
+    r"(?:let me|let's|i'll|i will|i'm going to|i need to|now (?:for|to)\b)"
+    r"|让我|现在|接下来|我来|次に",
     re.IGNORECASE,
 )
 _REASON = re.compile(r"\b(?:because|since|so that|instead|but|as the)\b| — |因为|ので")

@@ -9,7 +9,9 @@ from ..text import one_line
 from .anchors import CODE_SPAN, rewrite_anchors
 from .attribution import code_given_as_users, given_as_users
 from .faults import Fault, FaultCode
+from .figures import changed_figures
 from .matching import (
+    fold,
     has_path,
     has_prefix,
     has_quotation,
@@ -135,7 +137,8 @@ def _is_users(statement: Statement, before: str, words: str, after: str) -> bool
 
 def claim_faults(statement: Statement, claims: list[Claim], sources: Sources) -> Iterator[Fault]:
     anchors, line = statement.anchors, statement.block.line
-    together = " \n ".join(map(sources.text, anchors))
+    together = sources.together(anchors)
+    yield from _figure_faults(statement, sources, together)
     for claim in claims:
         shown = f"The {claim.noun} `{one_line(claim.text, 70)}`"
         in_one = claim.noun == "quotation"
@@ -154,6 +157,18 @@ def claim_faults(statement: Statement, claims: list[Claim], sources: Sources) ->
             yield Fault(FaultCode.NUMBER, line, message, "Check it.")
         else:
             yield Fault(FaultCode.CLAIM, line, message, _fix(claim, statement, sources, together))
+
+
+def _figure_faults(statement: Statement, sources: Sources, together: str) -> Iterator[Fault]:
+    text = rewrite_anchors(statement.block.text, sources.pack.citable, None)
+    # An older pack did not state this rule, and its summary was accepted without it.
+    code = FaultCode.CLAIM if sources.pack.states_figure_rule else FaultCode.NUMBER
+    if statement.block.kind == "text":
+        prose = fold(_PATH.sub(" ", _URL.sub(" ", CODE_SPAN.sub(" ", text))))
+        for claimed, stated in changed_figures(prose, together):
+            message = f"The figure `{claimed}` is `{stated}` in {', '.join(statement.anchors[:6])}."
+            fix = "Copy the figure, or cite the record that has yours. Spell out your own counts."
+            yield Fault(code, statement.block.line, message, fix)
 
 
 def _reverses(claim: Claim, statement: Statement, sources: Sources) -> bool:

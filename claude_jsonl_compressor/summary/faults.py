@@ -46,7 +46,7 @@ MEANINGS = {
     FaultCode.COVERAGE_MALFORMED: "A line of the coverage list is not of its form.",
     FaultCode.COVERAGE_EXTRA: "A coverage line is repeated, or is for an optional record.",
     FaultCode.EXCERPT: "A coverage excerpt is not in its record, or is too short.",
-    FaultCode.CLAIM: "A quotation, path, name, URL or hash is in no cited record.",
+    FaultCode.CLAIM: "A quotation, path, name, URL, hash or figure is not as its record has it.",
     FaultCode.SPEAKER: "Words given as the user's are someone else's.",
     FaultCode.NUMBER: "A number is in no cited record. This is only a warning.",
     FaultCode.REPEATED: "One section repeats another.",

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 
 from ..text import printable
 
@@ -38,6 +39,16 @@ def _tight(folded: str) -> str:
     return _SPACE_BY_CJK.sub("", folded)
 
 
+@lru_cache(maxsize=256)  # Many claims cite one long record.
+def _tight_records(folded: str) -> list[str]:
+    return _tight(folded).split("\n")
+
+
+@lru_cache(maxsize=256)
+def _negations_joined(folded: str) -> str:
+    return _NEGATION.sub(r"\1 x", folded)
+
+
 def _is_word_character(text: str) -> bool:
     return text.isalnum() and text < "\u0e00"
 
@@ -60,7 +71,7 @@ def has_quotation(quotation: str, folded: str) -> bool:
     """The pieces around an ellipsis or a [bracketed] insertion must occur in their order."""
     wanted = fold(quotation.replace('\\"', '"'))
     readings = [[_tight(p.strip(" .,;:!?")) for p in r] for r in ([wanted], _GAP.split(wanted))]
-    records = _tight(folded).split("\n")
+    records = _tight_records(folded)
     if not any(readings[1]):  # Nothing but gaps.
         readings.pop()
     return any(_in_order(pieces, record) for pieces in readings for record in records)
@@ -68,7 +79,7 @@ def has_quotation(quotation: str, folded: str) -> bool:
 
 def has_quotation_with_negations(quotation: str, folded: str) -> bool:
     """A negated word is respelled on both sides, so it matches only along with its negation."""
-    return has_quotation(_NEGATION.sub(r"\1 x", fold(quotation)), _NEGATION.sub(r"\1 x", folded))
+    return has_quotation(_negations_joined(fold(quotation)), _negations_joined(folded))
 
 
 def _in_order(pieces: list[str], record: str) -> bool:
@@ -89,7 +100,7 @@ def has_path(path: str, folded: str) -> bool:
     wanted = re.sub(r"(?::l?\d[\d:,l-]*|#l\d[\dl-]*)$", "", fold(path))
     wanted = re.sub(r"^(?:~|\.+)/", "", wanted).rstrip("/")
     return all(
-        re.search(rf"(?<![a-z0-9_]){re.escape(piece)}(?![a-z0-9_])", folded)
+        re.search(rf"{re.escape(piece)}(?<![a-z0-9_]{re.escape(piece)})(?![a-z0-9_])", folded)
         for piece in (part.strip("/") for part in wanted.split("..."))
         if piece
     )

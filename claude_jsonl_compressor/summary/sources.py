@@ -17,6 +17,8 @@ class Sources:
     def __init__(self, pack: Pack, transcript: Transcript) -> None:
         self.pack, self._transcript = pack, transcript
         self._texts: dict[str, str] = {}
+        self._said: dict[str, str] = {}
+        self._joined: dict[tuple[str, ...], str] = {}
         self._stems: dict[str, set[str]] = {}
         self._results = {i.call_line: i.line for i in pack.citable.values() if i.call_line}
 
@@ -39,8 +41,15 @@ class Sources:
             self._texts[anchor] = "\n".join(dict.fromkeys(map(fold, parts)))
         return self._texts[anchor]
 
+    def together(self, anchors: tuple[str, ...]) -> str:
+        if anchors not in self._joined:
+            self._joined = {anchors: " \n ".join(map(self.text, anchors))}
+        return self._joined[anchors]
+
     def said(self, anchor: str) -> str:
-        return fold(without_questions(self.pack.citable[anchor].said))
+        if anchor not in self._said:
+            self._said[anchor] = fold(without_questions(self.pack.citable[anchor].said))
+        return self._said[anchor]
 
     def stems(self, anchors: Iterable[str]) -> set[str]:
         found: set[str] = set()

@@ -128,7 +128,7 @@ def test_a_miscited_claim_is_told_where_it_is(with_line, faults):
 def test_an_unsupported_number_is_a_warning(with_line, accepts):
     session, summary = with_line
 
-    (warning,) = accepts(summary(DECISIONS, "- The commit had 977 rows. [L6]"), session=session)[
+    (warning,) = accepts(summary(DECISIONS, "- The commit took 977 drafts. [L6]"), session=session)[
         "warnings"
     ]
 

@@ -202,3 +202,20 @@ def test_a_pack_of_a_later_format_or_none_is_refused(packed, tmp_path):
     assert refused(*check)["code"] == "newer-format"
     (tmp_path / "pack.md").write_text(text[:-50])
     assert refused(*check)["code"] == "pack-unreadable"
+
+
+def test_it_shows_what_was_learnt_and_not_what_is_repeated(tmp_path):
+    b = Builder()
+    b.user("Look at issue #4711")
+    b.exchange("Bash", {"command": "gh issue view 4711"}, issue := filler("issue", 5000))
+    b.exchange("Agent", {"prompt": "Survey"}, "Async agent launched.\nagentId: a1 M_NOT_launch")
+    b.exchange("Agent", {"prompt": "Survey"}, report := filler("report", 15_000))
+    for todo in ("M_NOT_older", "M_newest"):
+        b.exchange("TodoWrite", {"todos": [{"content": todo, "status": "pending"}]})
+    b.exchange("Deploy", {"ports": [8443, 9090], "dry": False, "note": {"to": 'say "hi"'}})
+
+    cjc("pack", b.turns(40).write(tmp_path / "s.jsonl"), "--output", tmp_path / "pack.md")
+
+    shown = "".join(text for _, text in items((tmp_path / "pack.md").read_text()).values())
+    assert issue in shown and report in shown and "M_newest" in shown and "M_NOT" not in shown
+    assert 'ports: [8443, 9090]\ndry: false\nnote: {"to": "say "hi""}' in shown

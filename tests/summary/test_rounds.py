@@ -88,3 +88,19 @@ def test_a_session_of_a_later_format_is_refused(tmp_path):
         refused("compress", output, "--deterministic-summary", "--dry-run")["code"]
         == "newer-format"
     )
+
+
+def test_a_summary_may_quote_what_the_user_said_before_the_clients_compaction(tmp_path, accepts):
+    b = Builder()
+    b.user(RULE)
+    b.turns(2).compact("A forgetful summary")
+    session = b.turns(20, "later").write(tmp_path / "s.jsonl")
+    cjc("pack", session, "--output", tmp_path / "pack.md")
+    quote = '- The user said "never touch the billing export" [R1:L1]'
+
+    summary = write_summary(
+        (tmp_path / "pack.md").read_text(), {"User Wording and Constraints": [quote]}
+    )
+
+    assert accepts(summary, session=session)
+    assert accepts(summary, "--pack", tmp_path / "pack.md", session=session)

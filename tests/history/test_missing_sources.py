@@ -1,0 +1,61 @@
+"""Where a backup is gone, what an earlier round stored is used, and the rest is named."""
+
+import pytest
+
+from tests.support.builder import Builder
+from tests.support.cli import REPLACE, cjc
+from tests.support.loading import codes, summary_text
+
+COMPRESS = ("--deterministic-summary", *REPLACE)
+
+
+def three_rounds(home, *flags):
+    b = Builder()
+    b.user("Never push")
+    b.exchange("Write", {"file_path": "/app/first.py", "content": "x"})
+    b.user("pin: tabs only")
+    session = home.install(b.turns(60, "a", 1500).data())
+    for label in "bc":
+        cjc("compress", session, *COMPRESS, *flags)
+        Builder.continuing(session).turns(60, label, 1500).write(session)
+    return session
+
+
+@pytest.mark.parametrize("gone", [["backup"], ["backup1"], ["backup", "backup1"]])
+def test_the_words_and_the_ledger_are_as_they_were(gone, home):
+    session = three_rounds(home)
+    whole = cjc("recap", session)
+    for name in gone:
+        session.with_suffix(f".jsonl.{name}").unlink()
+
+    found = cjc("recap", session)
+    report = cjc("compress", session, *COMPRESS)
+
+    assert found["user_messages"] == whole["user_messages"] == 182
+    assert "history-missing" in codes(found) & codes(report) and not codes(whole)
+    words = summary_text(session).partition("## The user's own words")[2]
+    assert "is gone" in words and "/app/first.py [R1:L2]" in words
+    assert words.count("Never push") == words.count("pin: tabs only") == 1
+    turns = [f"handle {label}{n:03} next" for label in "ab" for n in range(1, 61)]
+    assert sorted(turns, key=words.index) == turns and all(words.count(t) == 1 for t in turns)
+
+
+def test_what_an_earlier_round_left_out_is_still_counted(home):
+    session = three_rounds(home, "--summary-char-budget", 4000)
+    assert cjc("recap", session)["user_messages_left_to_recall"] == 0
+    for backup in home.sessions.glob("*.backup*"):
+        backup.unlink()
+
+    found = cjc("recap", session)
+
+    assert found["user_messages_left_to_recall"] > 0
+    assert found["user_messages"] + found["user_messages_left_to_recall"] == 182
+
+
+def test_a_file_that_begins_at_a_compaction_says_so(tmp_path):
+    b = Builder()
+    b.compact("What the client remembered")
+
+    text = cjc("recap", b.turns(3).write(tmp_path / "s.jsonl"))["text"]
+
+    assert "What the client remembered" in text and "before the first compaction" in text
