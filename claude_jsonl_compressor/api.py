@@ -23,6 +23,7 @@ from .operations.recap import Recap, recap
 from .operations.repair import RepairReport, repair
 from .operations.reports import Measure, Written
 from .operations.restore import RestoreReport, restore
+from .operations.search import SearchResult, SessionHits, search
 from .operations.stats import Stats, stats
 from .operations.trim import TrimReport, trim
 from .operations.validate import Validation, validate
@@ -75,8 +76,10 @@ __all__ = [
     "RestoreReport",
     "Rule",
     "Scope",
+    "SearchResult",
     "Selection",
     "SessionEntry",
+    "SessionHits",
     "SessionList",
     "SideRecords",
     "Stats",
@@ -100,6 +103,7 @@ __all__ = [
     "recap",
     "repair",
     "restore",
+    "search",
     "stats",
     "trim",
     "validate",

@@ -9,12 +9,14 @@ from typing import Literal
 
 from ..checks.rows import check_rows
 from ..errors import CompressorError
+from ..history.sources import Places
+from ..history.timeline import open_timeline
 from ..options import Selection
+from ..rewrite.compress import installed_recap
 from ..rewrite.gain import LEAST_SAVING
 from ..rewrite.rows.compaction import Compaction, prepare_rows
 from ..rewrite.rows.steps import is_row
 from ..store import Environment
-from ..summary.extracts import extract
 from ..summary.frame import InstalledSummary, compose
 from ..summary.summarizers import Summarizer
 from ..topology import Conversation, load
@@ -24,6 +26,12 @@ from ..transcript import Flag, Record, Role, Transcript, open_transcript, skippi
 from ..transcript.parsing import Json
 from .files import explained_io
 
+_INTRODUCTION = (
+    "This is the conversation so far, compacted; the newest request and steps follow it. Carry on "
+    "with any unfinished task without asking. Before you guess at a detail or redo work, use the "
+    "jsonl-compressor `recall` tool: `query` searches all that was removed, and `anchor` reads one "
+    "record, such as R1:L42, from here or from a `[trimmed: ...]` stub."
+)
 _LAG_SECONDS, _POLL_SECONDS = 2.0, 0.1
 _MOST_OF_THE_ROOM = 0.7  # Any fuller, and the client would soon compact again.
 _UNREAD_RECORDS = skipping(Role.TEXT_COPY, Role.CHECKPOINT)
@@ -56,11 +64,15 @@ class Compacted:
 @explained_io()
 def compact(request: Request, summarizer: Summarizer | None = None) -> Compacted:
     """With no summarizer, the recap."""
-    with _as_the_client_has_it(request) as conversation:
+    places = Places(request.session, Environment.current().projects_dir)
+    with (
+        _as_the_client_has_it(request) as conversation,
+        open_timeline(conversation, places) as history,
+    ):
         before = conversation.tokens
         overhead = min(request.overhead, max(request.in_use - before, 0))
         room = request.threshold - overhead
-        compaction = prepare_rows(conversation, set(request.handles), room, request.focus)
+        compaction = prepare_rows(conversation, history, set(request.handles), room, request.focus)
         most = min(before * (1 - LEAST_SAVING), room * _MOST_OF_THE_ROOM)
         _require_at_most(most, compaction.tail.tokens, before)  # Before any model is paid.
         kind: Literal["recap", "summary"] = "summary" if summarizer else "recap"
@@ -73,11 +85,13 @@ def compact(request: Request, summarizer: Summarizer | None = None) -> Compacted
 def _text(compaction: Compaction, summarizer: Summarizer | None) -> InstalledSummary:
     assignment, frame = compaction.assignment, compaction.frame
     if summarizer is None:
-        return compose(frame, extract(assignment, frame.earlier, None))
+        return installed_recap(assignment, frame, introduction=_INTRODUCTION)
     from ..summary.summarizing import summarize
 
     parts = Environment.current().state_dir / "summaries"
-    return compose(frame, summarize(assignment, summarizer, parts, keeps=False)[0])
+    return compose(
+        frame, summarize(assignment, summarizer, parts, keeps=False)[0].sections, _INTRODUCTION
+    )
 
 
 def _require_at_most(most: float, after: int, before: int) -> None:

@@ -14,6 +14,7 @@ from ..packing.stored import StoredPack
 from ..rewrite.compress import Compression, installed_recap, plan_compression
 from ..rewrite.gain import require_fewer_tokens
 from ..store import Environment, require_outside_config
+from ..store.settings import project_of
 from ..summary.faults import Fault
 from ..summary.frame import InstalledSummary, PriorSummaries, compose
 from ..summary.summarizers import Summarizer
@@ -108,13 +109,14 @@ def compress(
         may_have_grown=isinstance(destination, Fork | DryRun),
         for_recap=isinstance(summary, DeterministicSummary),
     ) as compression:
+        frame = compression.frame
         if isinstance(summary, DeterministicSummary):
             template = read_text(env.absolute(summary.template)) if summary.template else None
             valid, truncated = None, True
-            installed = installed_recap(compression, template)
+            installed = installed_recap(compression.assignment, frame, template)
         else:
             valid, truncated = _by_a_model(summary, stored, compression.assignment, route)
-            installed = compose(compression.frame, valid.sections, "model-written summary")
+            installed = compose(frame, valid.sections, frame.introduction("model-written summary"))
         plan = plan_compression(compression, installed, str(route.source_home))
         if path.stat().st_size > plan.source.fingerprint.size:
             plan.notes.append(SOURCE_GREW.at(None))
@@ -147,7 +149,13 @@ def _by_a_model(
         work = env.absolute(summary.work_dir or env.state_dir) / "summaries"
         require_outside_config(work, env)
         keeps = not isinstance(route.destination, DryRun)
-        return summarize(assignment, summary.summarizer, work, keeps=keeps)
+        return summarize(
+            assignment,
+            summary.summarizer,
+            work,
+            keeps=keeps,
+            project=project_of(route.session, env),
+        )
     pack, truncated = pack_to_hold(assignment, stored, summary.pack and env.absolute(summary.pack))
     return validated(env.absolute(summary.path), pack, assignment), truncated
 

@@ -9,7 +9,7 @@ from ..history.sources import Places
 from ..history.stored import missing_history_findings
 from ..history.timeline import open_timeline
 from ..options import DEFAULT_RECAP_TOKENS, Selection, require_at_least
-from ..recap.sections import recap_sections
+from ..recaps.sections import recap_sections
 from ..results import Result
 from ..store import Environment
 from ..summary.appendix import Appendix

@@ -12,7 +12,7 @@ from ..options import Options
 from ..packing import Assignment
 from ..packing.evidence import earlier_words_item
 from ..plan import Fate, Plan, Step
-from ..recap.sections import recap_sections
+from ..recaps.sections import recap_sections
 from ..summary.frame import Frame, InstalledSummary, build_frame, compose
 from ..topology import Conversation, Mode
 from ..topology.cut import NothingToGain, Partition
@@ -61,6 +61,7 @@ class Compression:
     frame: Frame
     carried: CarriedState
     division: Division
+    history: Timeline  # All of it, the tail too.
 
 
 def prepare(
@@ -82,30 +83,27 @@ def prepare(
             "Nearly all of the session is in records that must stay.",
             remedy="" if cut.trim_tail else "--trim-tail stubs bulky tool content among them.",
         )
-    return prepare_divided(division, options, timeline)
-
-
-def prepare_divided(division: Division, options: Options, timeline: Timeline) -> Compression:
-    """For a caller with a cut of its own."""
-    parts, cut, number = division.partition, options.cut, timeline.present
-    room = min(max(parts.conversation.tokens // 16, _LEAST_CARRIED_TOKENS), _MOST_CARRIED_TOKENS)
+    room = min(max(conversation.tokens // 16, _LEAST_CARRIED_TOKENS), _MOST_CARRIED_TOKENS)
     left = cut.target_estimated_tokens and max(cut.target_estimated_tokens - parts.tail_tokens, 2)
-    carried = carried_state(parts, number, min(room, left // 4) if left else room)
+    carried = carried_state(parts, timeline.present, min(room, left // 4) if left else room)
     frame = build_frame(parts, timeline, cut, left - carried.tokens if left else None)
-    shown = {u for r in parts.summarized if r.flags & Flag.PERSON for u in (r.uuid, r.copy_of) if u}
+    return Compression(assignment_for(parts, options, frame), frame, carried, division, timeline)
+
+
+def assignment_for(parts: Partition, options: Options, frame: Frame) -> Assignment:
+    spoken = (record for record in parts.summarized if record.flags & Flag.PERSON)
+    shown = {uuid for record in spoken for uuid in (record.uuid, record.copy_of) if uuid}
     earlier_words = [
         earlier_words_item(message.anchor, message.text)
         for message in frame.appendix.words.messages
         if not message.label and message.uuid not in shown
     ]
-    assignment = Assignment(parts, options, frame.allowance, number, earlier_words)
-    return Compression(assignment, frame, carried, division)
+    return Assignment(parts, options, frame.allowance, frame.timeline.present, earlier_words)
 
 
 def installed_recap(
-    compression: Compression, template: str | None = None, introduction: str = ""
+    assignment: Assignment, frame: Frame, template: str | None = None, introduction: str = ""
 ) -> InstalledSummary:
-    frame, assignment = compression.frame, compression.assignment
     estimator, limit = assignment.partition.conversation.transcript.estimator, frame.allowance.limit
     whole = int(assignment.partition.summary_tokens / estimator.dense_rate)
     sections = recap_sections(
@@ -117,7 +115,7 @@ def installed_recap(
         handoff=assignment.options.evidence.handoff_summary,
         folds_summaries=frame.prior_summaries == "fallback-folded",
     )
-    return compose(frame, sections, "recap, made by code", introduction)
+    return compose(frame, sections, introduction or frame.introduction("recap, made by code"))
 
 
 def plan_compression(compression: Compression, summary: InstalledSummary, source_path: str) -> Plan:
@@ -130,7 +128,9 @@ def plan_compression(compression: Compression, summary: InstalledSummary, source
     opening[0][METADATA] = _metadata(compression, summary, source_path, opening[0]["uuid"], listed)
 
     kept = [step.source for step in tail.steps if step.source]
-    around = surroundings(conversation, options.side_records, kept, listed[-1])
+    around = surroundings(
+        conversation, options.side_records, kept, listed[-1], compression.division.trimmed
+    )
     for record in parts.summarized:
         around.fates[record.line - 1] = Fate.SUMMARIZED
     for record in kept:

@@ -41,7 +41,7 @@ _UNITS = {
 }
 _FILLERS = "a an and are as at by for from has in is it of on or the to was were with . ; \n"
 _NO_UNIT = frozenset(_FILLERS.split(" "))
-_HEDGES = "about around roughly nearly over under some approximately total all least most another"
+_HEDGES = "about around roughly nearly over under some approximately total least most another"
 _APPROXIMATE = frozenset(_HEDGES.split())
 # What a reader of the records can count for itself.
 _COUNTED = "file commit test edit change time step call command attempt error line issue option run"

@@ -23,7 +23,7 @@ _INTRODUCTION = (
     "To read what was removed, run `cjc recall --anchor R{round}:L<n>` "
     'with an anchor from below, or `cjc recall --query "some words"`.'
 )
-_INTRODUCTION_ROOM = len(_INTRODUCTION) + 40
+_INTRODUCTION_ROOM = len(_INTRODUCTION) + 60
 _EARLIER = "## Earlier summary, verbatim and second-hand"
 _VERBATIM_STRETCH = 1.5
 
@@ -35,6 +35,9 @@ class Frame:
     embedded: str  # Prior summaries, where they are kept verbatim.
     prior_summaries: PriorSummaries
     allowance: Allowance
+
+    def introduction(self, kind: str) -> str:
+        return _INTRODUCTION.format(kind=kind, round=self.timeline.present)
 
     def around(self, sections: str) -> "Frame":
         """A stored pack may have promised more room than today's appendix leaves."""
@@ -81,10 +84,8 @@ def build_frame(partition: Partition, whole: Timeline, cut: Cut, tokens_left: in
     return Frame(timeline, appendix, embedded, prior, allowance)
 
 
-def compose(frame: Frame, sections: str, kind: str, introduction: str = "") -> InstalledSummary:
-    """`kind` is what the default introduction calls it."""
+def compose(frame: Frame, sections: str, introduction: str) -> InstalledSummary:
     frame = frame.around(sections)
-    introduction = introduction or _INTRODUCTION.format(kind=kind, round=frame.timeline.present)
     own, appendix = paragraphs(frame.embedded, sections), frame.appendix
     start = len(introduction) + 2
     metadata = {

@@ -58,9 +58,8 @@ class Message:
     def text(self) -> str:
         if not self.cut:
             return self.head
-        mark = f"[… {self.cut} characters cut; recall {self.anchor}"
-        among = "".join(f"\n… {rule}" for rule in self.rules)
-        return f"{self.head}\n{mark}{among and f'. Among them:{among}'} …]\n{self.tail}"
+        mark = f"[… {self.cut - sum(map(len, self.rules))} characters cut; recall {self.anchor} …]"
+        return "\n".join([self.head, mark, *(f"{rule}\n[…]" for rule in self.rules), self.tail])
 
     def __str__(self) -> str:
         text, opening = self.text, f"[{self.anchor}]" + f" ({self.label})" * bool(self.label)

@@ -70,8 +70,9 @@ def partition(
     live, total = conversation.records, conversation.tokens
     notes: list[Finding] = []
     aim = int(total * cut.target_ratio)
+    model = conversation.transcript.model
     outgrown = any(r.context > SMALL_WINDOW for r in live)
-    window = LARGE_WINDOW if outgrown else conversation.transcript.model.window
+    window = min(LARGE_WINDOW if outgrown else model.window, model.compaction_window)
     if cut.target_ratio == DEFAULT_TARGET_RATIO and aim > window * _WINDOW_SHARE:
         aim = int(window * _WINDOW_SHARE)
         notes.append(AIM_CAPPED.at(None))

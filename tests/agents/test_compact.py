@@ -138,7 +138,6 @@ def test_the_state_of_the_client_outlives_two_compactions(plugin, home):
         assert "WebFetch" in [tool["name"] for tool in request["tools"]]
 
 
-@pytest.mark.xfail(reason="needs the whole history")
 def test_in_the_terminal_with_words_typed_meanwhile_and_rewinds(plugin, home):
     session = home.install(Builder().turns(20).data())
     bulky = Response([tool_call("Bash", command="seq 5000")], usage=FULL)

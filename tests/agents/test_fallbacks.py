@@ -126,7 +126,6 @@ def test_too_little_freed(plugin, home):
     assert_the_client_compacts(home, plugin, "too little", b.turns(2, size=100).data())
 
 
-@pytest.mark.xfail(reason="needs the whole history")
 def test_the_words_arrive_once_whoever_compacted_before(plugin, home):
     session = home.install(varied().data())
     work = [tool_call("Bash", command="seq 5000") for _ in range(4)]

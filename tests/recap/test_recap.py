@@ -10,7 +10,8 @@ from tests.support.builder import Builder, filler
 from tests.support.cli import REPLACE, cjc, refused, run, tree
 from tests.support.loading import codes, compressed, summary_text
 
-FAILURE = f"Exit code 1\n{filler('noise', 2000)}\nAssertionError: expected 5, got 4\n{filler('more', 2000)}"
+FAILURE = f"Exit code 1\n{filler('noise', 2000)}\n"
+FAILURE += f"AssertionError: expected 5, got 4\n{filler('more', 2000)}"
 
 
 def working_session():
@@ -21,13 +22,11 @@ def working_session():
     b.exchange(
         "Agent", {"description": "Survey"}, "Async agent launched.\nagentId: a1 M_NOT_launch"
     )
-    b.user(
-        "<task-notification><task-id>a1</task-id><result>Only the uploader retries</result></task-notification>"
-    )
+    b.user("<task-notification><result>Only the uploader retries</result></task-notification>")
     b.exchange(
         "Read",
         {"file_path": "/app/up.py"},
-        f"{filler('x', 900)}\nMAX_TRIES = 5 - 1\n{filler('y', 900)}",
+        f"{filler('x', 900)}\nMAX_TRIES = attempts - 1\n{filler('y', 900)}",
     )
     b.assistant("The cause is that MAX_TRIES is off by one. Let me run the tests.")
     b.exchange("Bash", {"command": "pytest"}, FAILURE, error=True)
@@ -44,7 +43,7 @@ def working_session():
 TOLD = [
     "> Uploads give up one attempt early",
     "> Only the uploader retries",
-    "MAX_TRIES = 5 - 1",
+    "MAX_TRIES = attempts - 1",
     "Assistant: The cause is that MAX_TRIES is off by one. […]",
     "AssertionError: expected 5, got 4",
     "after edits to up.py",
@@ -60,6 +59,7 @@ def test_it_tells_what_mattered_in_order_and_writes_nothing(home):
 
     text = run("recap", session).out
 
+    assert [told for told in TOLD if told not in text] == []
     assert sorted(TOLD, key=text.index) == TOLD
     assert "et me" not in text and "M_NOT" not in text and "noise row 20" not in text
     assert text.count("issue #4711, and never push") == 1
@@ -79,16 +79,21 @@ def assert_is_extraction(session, text):
 
 
 def test_the_tenth_is_as_true_as_the_first(home):
-    session = home.install(working_session().turns(12).data())
+    b = working_session().turns(12)
+    b.pointer()
+    session, roomy = home.install(b.data()), ("--target-ratio", 0.5)
 
     for number in range(10):
-        if number % 3 == 0:
-            cjc("trim", session, *REPLACE)
         b = Builder.continuing(session)
         if number % 4 == 1:
             b.compact("M_NOT_second_hand")
-        b.turns(12, f"round{number}x").write(session)
-        cjc("compress", session, "--deterministic-summary", *REPLACE)
+        for _ in range(6):
+            b.user("Explain")
+            b.assistant(filler("talk", 9000))
+        b.turns(12, f"round{number}x", 9000).write(session)
+        if number % 3 == 0:
+            cjc("trim", session, *REPLACE)
+        cjc("compress", session, "--deterministic-summary", *REPLACE, *roomy)
 
     for text in (recap(session).text, summary_text(session)):
         assert "M_NOT" not in text and "trimmed:" not in text

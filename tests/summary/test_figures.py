@@ -62,4 +62,6 @@ def test_a_changed_figure_or_unit_is_refused(text, saying, faults):
 def test_the_rest_passes(text, saying, accepts):
     summary, session = saying(text)
 
-    assert bool(accepts(summary, session=session)["warnings"]) == ("40" in text or "14" in text)
+    assert bool(accepts(summary, session=session)["warnings"]) == any(
+        n in text for n in ("40", "14", "2.8")
+    )

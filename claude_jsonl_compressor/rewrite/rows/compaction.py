@@ -1,9 +1,10 @@
 """The cut of a compaction inside the client, and the rows that it ends in."""
 
 from collections.abc import Container
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from ...history.rounds import next_round_number, read_rounds
+from ...history.rounds import COMPACT, Round, lineage_json
+from ...history.timeline import Timeline
 from ...options import Cut, Evidence, Options
 from ...packing import Assignment
 from ...summary.frame import Frame, InstalledSummary, build_frame
@@ -12,6 +13,7 @@ from ...topology.cut import NothingToGain, Partition
 from ...transcript.mod_rows import Kind, labelled
 from ...transcript.parsing import Json
 from ..carried_state import as_rows, carried_state
+from ..compress import assignment_for
 from .shrinking import Kept, built
 from .tail import choose_tail
 
@@ -27,16 +29,32 @@ class Compaction:
     tail: Kept
 
     def rows(self, kind: Kind, summary: InstalledSummary) -> list[Json]:
-        opening = labelled(kind, summary.text, sections=summary.metadata["sections"])
+        opening = labelled(
+            kind, summary.text, sections=summary.metadata["sections"], lineage=self._lineage()
+        )
         return [*(built("user", text) for text in (opening, *self.carried)), *self.tail.rows]
+
+    def _lineage(self) -> Json:
+        """The client's own fork copies only the rows. This leads from them back to this file."""
+        parts, timeline = self.assignment.partition, self.frame.timeline
+        source = parts.conversation
+        current = Round(
+            timeline.present,
+            COMPACT,
+            f"{source.session_id}.jsonl",
+            source.transcript.fingerprint,
+            source.leaf.uuid if source.leaf else "",
+            source.mode,
+            last_summarized=parts.summarized[-1].uuid if parts.summarized else "",
+        )
+        return lineage_json(current, [replace(r, handoff=()) for r in timeline.rounds])
 
 
 def prepare_rows(
-    conversation: Conversation, handles: Container[str], room: int, focus: str
+    conversation: Conversation, history: Timeline, handles: Container[str], room: int, focus: str
 ) -> Compaction:
     """`room` is how many tokens the messages may take before the client compacts again."""
-    transcript = conversation.transcript
-    number = next_round_number(read_rounds(transcript), transcript, conversation.records)
+    transcript, number = conversation.transcript, history.present
     tail = choose_tail(conversation, handles, number)
     kept = set(tail.records)
     summarized = [record for record in conversation.records if record not in kept]
@@ -50,6 +68,6 @@ def prepare_rows(
     parts = Partition(conversation, summarized, in_order, tail.tokens, budget // 2, budget, [])
     state_room = min(max(room // 8, _LEAST_CARRIED_TOKENS), _MOST_CARRIED_TOKENS)
     carried = as_rows(carried_state(parts, number, state_room), conversation)
-    frame = build_frame(parts, cut, number, None)
+    frame = build_frame(parts, history, cut, None)
     options = Options(cut=cut, evidence=Evidence(split=True, focus=focus))
-    return Compaction(Assignment(parts, options, frame.allowance, number), frame, carried, tail)
+    return Compaction(assignment_for(parts, options, frame), frame, carried, tail)

@@ -1,6 +1,5 @@
 """A rule that the user typed is in the request, after the client's compactions and ours."""
 
-from tests.agents.conftest import plugin  # noqa: F401
 from tests.support.builder import filler
 from tests.support.cli import REPLACE, cjc
 from tests.support.client import MockApi, continue_session, run_client
@@ -27,11 +26,11 @@ def test_compact_then_compress(home):
     assert continue_session(home, SESSION, "go on").text.count(RULE) == 1
 
 
-def test_compact_trim_compact(home, plugin):  # noqa: F811
+def test_compact_trim_compact(home, hooks_only):
     with_a_rule_and_a_compaction(home)
 
     cjc("trim", SESSION, *REPLACE)
-    continue_session(home, SESSION, "/compact", "Forgetful again", ("--plugin-dir", plugin))
+    continue_session(home, SESSION, "/compact", "Forgetful again", hooks_only)
 
-    sent = continue_session(home, SESSION, "go on", args=("--plugin-dir", plugin))
+    sent = continue_session(home, SESSION, "go on", args=hooks_only)
     assert sent.text.count(RULE) == 1
