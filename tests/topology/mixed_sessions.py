@@ -52,6 +52,10 @@ class MixedSession(Builder):
         for _ in range(self.random.randint(0, 2)):
             self.do(self.random.choice(replies))
         self.assistant(self.mark("done"))
+        if self.random.random() < 0.25:
+            self.shapes.append("lines_swapped")
+            at = self.random.randrange(start, len(self.lines) - 1)
+            self.lines.insert(at, self.lines.pop(at + 1))
         written = [r for r in self.lines[start:] if r["type"] != "progress" and "uuid" in r]
         self.live_turns.append([r["uuid"] for r in sorted(written, key=lambda r: r["timestamp"])])
         if self.random.random() < 0.6:
