@@ -105,6 +105,6 @@ def _live_before(
             if named not in chain.records or not boundary.summarizes_onward:
                 chain = linked
         live = with_parallel_siblings(graph, chain.records)
-        if not chain.missing_parent and not graph.preserved_incomplete:
+        if not (chain.missing_parent or graph.bridges or graph.preserved_incomplete):
             break
     return graph, live

@@ -28,7 +28,7 @@ def disagreement(session, folder):
     source, trimmed = session.write(folder / "source.jsonl"), folder / "out" / "trimmed.jsonl"
     conversation, sent = loaded(session.data()), resume(source)
     if conversation.errors:
-        if {f.code for f in conversation.errors} != {"parent-missing"} or not session.has_wide_gap:
+        if not session.losses.issuperset(finding.code for finding in conversation.errors):
             return f"refused with {[(f.code, f.line) for f in conversation.errors]}"
     elif warnings := [f.code for f in conversation.findings if f.severity == "warning"]:
         return f"warned of {warnings}"
