@@ -73,18 +73,15 @@ class Rejection:
 
 def last_rejection(conversation: Conversation) -> Rejection | None:
     """None where a reply has come since."""
-    live = conversation.records
+    live, body = conversation.records, conversation.transcript.body
     found: tuple[ApiError, Record] | None = None
-    start, reply = len(live), ""
     for record in reversed(live):
-        if reply and record.response != reply and not record.results and record.is_message:
-            break
         if record.flags & Flag.SYNTHETIC:
-            if not (found or reply) and (error := api_error(conversation.transcript.body(record))):
+            if not found and (error := api_error(body(record))):
                 found = error, record
         elif record.response:
             if not found:
                 return None
-            reply = record.response
-        start -= 1
-    return found and Rejection(conversation, *found, live[start:])
+            start = next(at for at, other in enumerate(live) if other.response == record.response)
+            return Rejection(conversation, *found, live[start:])
+    return found and Rejection(conversation, *found, live)

@@ -82,8 +82,6 @@ def server_exchanges(transcript: Transcript, live: list[Record]) -> list[ServerE
 
 def _splitting(live: list[Record], call: int, result: int) -> list[Record]:
     """The client sends these as a user's message. Results and attachments it puts elsewhere."""
-    if live[call].response != live[result].response:  # The API may answer in its next reply.
-        return []
     inside = (record for record in live[call + 1 : result] if not record.results)
     return [
         record for record in inside if record.type == "user" or record.subtype == "local_command"

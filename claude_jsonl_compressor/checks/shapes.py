@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ..text import one_line
 from ..transcript import Flag, Record, Transcript
 from ..transcript.content import as_blocks, is_blank_text
-from ..transcript.parsing import Json, as_object, as_text, parse_line
+from ..transcript.parsing import Json, as_text, parse_line
 from ..transcript.spans import DELETE
 from . import kinds
 from .flaws import Flaw, Placed, addition_label, placed_blocks
@@ -147,7 +147,9 @@ def _result(placed: Placed) -> Iterator[Flaw]:
     if not isinstance(failed, bool):
         yield _flaw(placed, True, bool(failed), "is_error", detail="Its `is_error` is no boolean.")
     parts = as_blocks(content)
-    is_blank = all(is_blank_text(part) and not as_object(part.get("text")) for part in parts)
+    is_blank = all(
+        is_blank_text(part) and isinstance(part.get("text"), str | None) for part in parts
+    )
     if not isinstance(content, str | list | None):
         yield _flaw(placed, False, spelled(content), "content", detail="Its content is no text.")
     elif failed and is_blank:

@@ -1,6 +1,7 @@
 """The one road from a plan to its destination: render, check, publish, report."""
 
 import io
+import os
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -14,12 +15,14 @@ from ..fingerprint import read_chunks
 from ..history.rounds import read_rounds
 from ..plan import Plan, render
 from ..progress import listener
+from ..rewrite.closing import closing_records
 from ..rewrite.identity import fork_title, with_identity
 from ..topology import Conversation, Mode, load
 from ..transaction import (
     deferred_interrupts,
 )
 from ..transcript import Role, read_transcript
+from ..transcript.parsing import encode
 from .destinations import DryRun, Fork, Output
 from .files import OutputIsInput
 from .publishing import publish
@@ -51,6 +54,11 @@ def deliver(
         if route.operation != "repair":  # Its report lists all that remains.
             plan.notes.extend(unsendable(output, findings))
         judge(output)
+        if _forks_own_session(route) and (closing := closing_records(output)):
+            spool.seek(0, io.SEEK_END)
+            spool.writelines(encode(record) + b"\n" for record in closing)
+            spool.flush()
+            output = load(read_transcript(spool, None, plan.source.estimator, plan.twin_of))
         report = report_type(**report_fields(route, source, plan, output))
         if isinstance(route.destination, DryRun):
             return report
@@ -58,6 +66,11 @@ def deliver(
         with deferred_interrupts():
             report = publish(route, report, read_chunks(spool))
             return save_reports(report, route.reports, plan.fates)
+
+
+def _forks_own_session(route: Route) -> bool:
+    is_own = os.environ.get("CLAUDE_CODE_SESSION_ID") == route.session.stem
+    return is_own and isinstance(route.destination, Fork) and route.operation != "repair"
 
 
 def _require_no_source(path: Path, source: Conversation) -> None:

@@ -13,6 +13,7 @@ from claude_jsonl_compressor.rewrite.repair.rules import promise_of
 from claude_jsonl_compressor.transcript.spans import members
 from claude_jsonl_compressor.transcript.speech import person_words
 from tests.repair import damage as d
+from tests.repair import rejected as r
 from tests.support.builder import OTHER_SESSION, SESSION, Builder
 from tests.support.loading import live_text, loaded
 
@@ -23,6 +24,9 @@ SAFE = [
     *(d.lone_surrogate, d.unsigned_thinking, d.cut_signature),
 ]
 UNSAFE = [d.reused_id, d.second_result, d.invalid_id, d.wide_image, d.empty_pages]
+SAFE += [r.empty_name, r.empty_error, r.untyped_part, r.wrong_media_type, r.empty_image]
+SAFE += [r.orphaned_search, r.unanswered_search, r.split_search, r.advice_split_by_command]
+UNSAFE += [r.stray_member, r.cut_image, r.image_in_error, r.foreign_server_id, r.gone_tool]
 GAPS = [d.missing_parent, d.torn_parent]
 NEEDING_NO_LEAF = tuple(rule for rule in Rule if rule is not Rule.REWRITE_POINTER)
 EDITABLE = {"parentUuid", "message", "leafUuid", "explicit", "compactMetadata", "logicalParentUuid"}
