@@ -15,13 +15,15 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from claude_jsonl_compressor import CompressorError, DeterministicSummary, Output, compress
+from claude_jsonl_compressor.history.layers import Past
+from claude_jsonl_compressor.history.sources import Places
 from claude_jsonl_compressor.topology import load
-from claude_jsonl_compressor.transcript import open_transcript
-from claude_jsonl_compressor.transcript.speech import person_words
+from claude_jsonl_compressor.transcript import Flag, open_transcript
 from tests.support.client import Sent, resume
 
 KINDS = ("messages", "files", "commits", "failing")
 COMMAND_START = 150
+NEVER_RAN = ("The user doesn't", "<tool_use_error>")
 
 
 def squeezed(text: str) -> str:
@@ -29,9 +31,13 @@ def squeezed(text: str) -> str:
 
 
 def users_messages(session: Path) -> set[str]:
-    """Without our own framing of images, commands and answers, which the tail does not have."""
+    """From the start of the session, through every compaction in the file.
+
+    Without our own framing of images, commands and answers, which the tail does not have.
+    """
     with open_transcript(session) as transcript:
-        spoken = [person_words(transcript.body(record)) for record in load(transcript).records]
+        present = next(Past(load(transcript), Places(session, session.parent)).layers())
+        spoken = [transcript.words(r) for r in present.records if r.flags & Flag.PERSON]
     framing = r"(?m)^\[image\]$|\A[/!]\S*|^Asked: .*? Answered: | Note: "
     return {squeezed(part) for words in spoken for part in re.split(framing, words)} - {""}
 
@@ -46,7 +52,7 @@ def tool_facts(sent: Sent) -> tuple[set[str], set[str], set[str]]:
         if command := squeezed(call["input"].get("command", "")):
             if "commit" in command:
                 commits.update(re.findall(r"(?m)^\[\S+ ([0-9a-f]{7,})\] ", output))
-            failed = result.get("is_error") and not output.startswith("The user doesn't")
+            failed = result.get("is_error") and not output.startswith(NEVER_RAN)
             (failing.add if failed else failing.discard)(command[:COMMAND_START])
     return files, commits, failing
 

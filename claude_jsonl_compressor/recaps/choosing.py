@@ -14,7 +14,9 @@ _OPENING_WORTH = 1.25  # A passage's first piece usually says what the rest is a
 _HALF_WORTH_AT = 4000  # Characters into a passage.
 # What a piece keeps when all of its words have been said. Speech is more than its words.
 _REPEATED_SPEECH, _REPEATED_DATA = 0.55, 0.0
-_LEAST_WORTH = 0.1
+_LEAST_WORTH = 0.07
+# The history is cut in so many stretches. One that has taken this share of the room is worth half.
+_ERAS, _ERA_SHARE = 12, 0.2
 _SHORT = 15  # Characters. A piece this short says half as much as its length.
 _PIECE_FRAMING, _PASSAGE_FRAMING = 3, 20
 
@@ -31,6 +33,7 @@ def choose(passages: list[Passage], room: int, measure: Callable[[str], int]) ->
     opened: set[int] = set()
     turns: set[int] = set()
     chosen: list[Choice] = []
+    share, taken = max(room * _ERA_SHARE, 1), [0] * (_ERAS + 1)
     # A piece's worth only falls as others are chosen, so it is weighed when it comes to the top.
     heap = [(-worth, at, span, worth) for at, span, worth in _candidates(passages)]
     heapq.heapify(heap)
@@ -44,6 +47,8 @@ def choose(passages: list[Passage], room: int, measure: Callable[[str], int]) ->
         worth = whole_worth * (kept + (1 - kept) * fresh**0.5)
         if worth < _LEAST_WORTH or (text in shown and whole_worth < 2):
             continue
+        era = passage.place * _ERAS // passages[-1].place
+        worth *= share / (share + taken[era])
         if heap and worth < -heap[0][0] * 0.95:
             heapq.heappush(heap, (-worth, at, span, whole_worth))
             continue
@@ -53,6 +58,7 @@ def choose(passages: list[Passage], room: int, measure: Callable[[str], int]) ->
         if passage.turn.number not in turns:
             cost += measure(passage.turn.cue) + _PASSAGE_FRAMING
         room -= cost
+        taken[era] += cost
         said |= terms
         shown.add(text)
         opened.add(at)

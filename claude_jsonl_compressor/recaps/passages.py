@@ -17,8 +17,9 @@ class Telling(Enum):
     COMMIT = "commit", 0.5
     OUTCOME = "outcome", 0.45  # How a command ended.
     USED = "used", 0.4  # Has a name or a figure that the assistant went on to use.
-    SOURCE = "source", 0.28  # The same, in a file that was read or edited.
+    SOURCE = "source", 0.28  # The same in a file that was read, or what an edit added.
     DOCUMENT = "document", 0.35  # Prose that the assistant wrote to a file.
+    OTHER = "other", 0.22  # How a command's output began: told where there is room to spare.
 
     @property
     def worth(self) -> float:

@@ -25,9 +25,16 @@ _SHORTEST_FINDING = 20  # Bytes. Less is "Perfect!".
 _NAME = re.compile(
     r"(?<![\w.])(?=[A-Za-z]*(?:[\d_]|[a-z][A-Z]|\.[a-z]{2}))[\w.-]{2,60}\w", re.ASCII
 )
-_TROUBLE = re.compile(r"error|fail|exception|denied|fatal|panic|not found|cannot|assert|expected")
-_VERDICT = re.compile(r"\d.*(?:pass|fail|error|warning|issue|problem|\bok\b|%)|^(?:ok|fail|pass)\b")
+_TROUBLE = re.compile(r"error|fail|exception|denied|fatal|panic|not found|cannot|assert|conflict")
+_VERDICT = re.compile(
+    r"\d.*(?:pass|fail|error|warning|issue|problem|\bok\b|%)|^(?:ok|fail|pass|error)\b"
+)
 _BANNERS = ("===", "!!!", "***", "---")
+_TELLING_CODE = re.compile(
+    r"(?://+|#|/?\*+|--|\"{3}) ?\w+\W+\w+\W+\w|(?:(?:export|pub|public|async|static) )*"
+    r"(?:def|class|func|function|fn|interface|struct|enum|type)\b|\W*[A-Z_]{4,}\W*[=:]"
+)
+_CODE_LINES = 8
 _ENDS = 6  # Lines at each end of an output that tell how it went.
 _COMMON = 3  # A name on more lines than this points at none of them.
 
@@ -86,9 +93,24 @@ def lines_with(text: str, names: Iterable[str], most: int = 4) -> list[Span]:
     return apart(sorted(counts, key=lambda span: -counts[span]))[:most]
 
 
+def new_code(text: str, replaced: str) -> list[Span]:
+    """Of an edit: the comments that give its reasons and what it declares, then its other lines."""
+    lines = [span for span in _lines(text, most=300) if text[slice(*span)] not in replaced]
+    telling = [span for span in lines if _TELLING_CODE.match(text, span[0])]
+    return apart(
+        [*telling[:_CODE_LINES], *(lines if replaced and len(lines) <= _CODE_LINES else ())]
+    )
+
+
+def opening(output: str) -> list[Span]:
+    return _lines(output, most=_ENDS)
+
+
 def trouble(output: str) -> list[Span]:
     """Of an error: the lines that name it, then its end and its start."""
-    lines = [span for span in _lines(output) if not output.startswith("Exit code", span[0])]
+    lines = [
+        span for span in _lines(output) if not output.startswith(("Exit code", "hint:"), span[0])
+    ]
     named = [span for span in lines if _TROUBLE.search(output[slice(*span)].lower())]
     named = [span for span in named if not output.startswith(_BANNERS, span[0])]
     return apart([*named[:3], *named[-2:], *lines[-2:], *lines[: 1 if named else 4]])
@@ -101,8 +123,8 @@ def outcome(output: str) -> list[Span]:
     return verdicts[-3:] or (lines if output.count("\n") < _ENDS else [])
 
 
-def _lines(text: str, start: int = 0) -> list[Span]:
-    found = islice(_LINE.finditer(text, max(start, 0)), 2000)
+def _lines(text: str, start: int = 0, most: int = 2000) -> list[Span]:
+    found = islice(_LINE.finditer(text, max(start, 0)), most)
     return [
         (m.start(), min(m.end(), m.start() + _LONGEST_OUTPUT_LINE))
         for m in found

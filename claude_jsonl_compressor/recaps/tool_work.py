@@ -143,7 +143,9 @@ def _of_input(step: Step, context: Context) -> _Found:
         text = "\n".join(strings(new)) if "edits" not in step.input else ""
         if step.subject.endswith(_PROSE_FILES):
             return Telling.DOCUMENT, f"{tool} input", text, pieces.prose(text, _LONGEST_DOCUMENT)
-        return Telling.SOURCE, f"{tool} input", text, pieces.lines_with(text, context.names, 2)
+        added = pieces.new_code(text, as_text(step.input.get("old_string")))
+        used = pieces.lines_with(text, context.names, 2)
+        return Telling.SOURCE, f"{tool} input", text, pieces.apart([*used, *added])
     return None
 
 
@@ -164,10 +166,12 @@ def _of_output(step: Step, context: Context) -> _Found:
     if is_about(step.subject, context.references):
         return Telling.SUBJECT, f"{tool} output", output, pieces.prose(output, _LONGEST_DOCUMENT)
     used = pieces.lines_with(output, (name for name in context.names if name not in step.subject))
-    if (
-        step.tool in SHELL_TOOLS
-        and not COMMIT.search(output)
-        and (verdict := pieces.outcome(output))
-    ):
+    if step.tool == "Read":
+        return Telling.SOURCE, f"{tool} output", output, used
+    runs = step.tool in SHELL_TOOLS or step.tool == "BashOutput"
+    if runs and COMMIT.search(output):  # The ledger has it.
+        return None
+    if runs and (verdict := pieces.outcome(output)):
         return Telling.OUTCOME, f"{tool} output", output, pieces.apart([*verdict, *used])
-    return Telling.SOURCE if step.tool == "Read" else Telling.USED, f"{tool} output", output, used
+    telling = Telling.USED if used else Telling.OTHER
+    return telling, f"{tool} output", output, used or pieces.opening(output)

@@ -22,6 +22,8 @@ _OPENERS, _CLOSERS = ("if", "for", "while", "until", "case", "{"), ("fi", "done"
 _PREFIX = re.compile(r"\w+=.*|sudo|command|env|time|then|do|else|!", re.DOTALL)
 _MAY_CHANGE_FILES = re.compile(r">(?!&| ?/dev/)|\b(?:sed|mv|rm|tee|cp)\b")
 _UNKNOWABLE = re.compile(r"[$`\0{]|^/dev/|^-$|^$")
+_WRAPPED = 5  # Words in which git may follow a wrapper, as in `timeout 60 git`.
+_NOT_RUNNING = ("echo", "printf", "grep", "rg", "man", "ssh", "which", "docker")
 _COMMITTING = ("commit", "cherry-pick", "revert")
 
 
@@ -37,7 +39,10 @@ class Command:
     @property
     def git(self) -> list[str]:
         """Git's subcommand and what follows it."""
-        rest = self.words[1:] if self.words[:1] == ["git"] else []
+        names = [posixpath.basename(word).removesuffix(".exe") for word in self.words[:_WRAPPED]]
+        if "git" not in names or names[0] in _NOT_RUNNING:
+            return []
+        rest = self.words[names.index("git") + 1 :]
         while rest and rest[0].startswith("-"):
             rest = rest[2:] if rest[0] in ("-C", "-c") else rest[1:]
         return rest

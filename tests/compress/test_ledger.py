@@ -67,6 +67,8 @@ def test_a_command_that_never_ran_neither_fails_nor_passes(error, ledger):
         ('grep "git.*commit.*-m" log', "[main 1a2b3c4] Old", []),
         ("echo 'git commit -m \"x\"'", "", []),
         ("cat > howto <<EOF\ngit commit -m x\nEOF", "", []),
+        ("timeout 9 /usr/bin/git commit -m One", "[a 1a2b3c4] One", ["1a2b3c4 on a: One"]),
+        ("echo git commit -m x", "", []),
         ("git commit --dry-run -m x", "", []),
         ("git commit -m x || true", "nothing to commit, working tree clean", []),
     ],

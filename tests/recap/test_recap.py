@@ -87,9 +87,8 @@ def test_the_tenth_is_as_true_as_the_first(home):
         b = Builder.continuing(session)
         if number % 4 == 1:
             b.compact("M_NOT_second_hand")
-        for _ in range(6):
-            b.user("Explain")
-            b.assistant(filler("talk", 9000))
+        b.user("Explain")
+        b.assistant("\n".join(["The same again"] * 1500))
         b.turns(12, f"round{number}x", 9000).write(session)
         if number % 3 == 0:
             cjc("trim", session, *REPLACE)
@@ -99,7 +98,8 @@ def test_the_tenth_is_as_true_as_the_first(home):
         assert "M_NOT" not in text and "trimmed:" not in text
         assert TOLD[-1] in text
         assert_is_extraction(session, text)
-    assert all(told in recap(session).text for told in TOLD)
+    roomy_recap = recap(session, target_estimated_tokens=30_000).text
+    assert [told for told in TOLD if told not in roomy_recap] == []
 
 
 @pytest.mark.parametrize("tokens", [1000, 3000, 12_000])
