@@ -69,9 +69,11 @@ export function register(on: On, options: { compaction?: string }): void {
 
   // The client would give up on a server that waits for the first set-up, so it is held till then.
   on("mcp.connect", { server: "plugin:jsonl-compressor:sessions" }, async ($, event, next) => {
+    const named = await $.env.get("CJC_PYTHON");
     const status = await prepare($).catch(() => undefined);
-    if (status !== NOT_READY) return next(event);
-    void connectOnceSetUp($).catch(() => undefined);
+    // Only a later connection reads the variable again.
+    if (status !== NOT_READY && named === (await $.env.get("CJC_PYTHON"))) return next(event);
+    $.clock.after(1, () => connectOnceSetUp($, status).catch(() => undefined));
     return { value: { isConnected: false, reason: "failed", message: SETTING_UP } };
   });
 
@@ -164,9 +166,9 @@ async function prepare($: Client): Promise<number> {
   throw new Error("Ours needs Python 3.11 or newer on PATH, or named by CJC_PYTHON.");
 }
 
-async function connectOnceSetUp($: Client): Promise<void> {
-  const done = await run($, ["mcp"], SET_UP_MS);
-  if (!done.exitCode) await $.mcp.connect("sessions");
+async function connectOnceSetUp($: Client, status: number | undefined): Promise<void> {
+  const failed = status === NOT_READY && (await run($, ["mcp"], SET_UP_MS)).exitCode;
+  if (!failed) await $.mcp.connect("sessions");
   else $.ui.log(`The set-up failed. To see why, run: ${python} "${$.plugin.root}/bin/cjc" mcp`);
 }
 

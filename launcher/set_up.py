@@ -108,7 +108,9 @@ def install(stage: Path) -> Path:
         run_module(python, ["venv", str(stage / "pip")], remedy)
         python = stage / "pip" / ("Scripts" if os.name == "nt" else "bin") / "python"
     options = ["--quiet", "--no-input", "--no-deps", "--disable-pip-version-check"]
-    options += ["--no-compile", f"--target={packages}", *(f"-r{lock}" for lock in LOCKS)]
+    options += [f"--target={packages}", *(f"-r{lock}" for lock in LOCKS)]
+    if not os.environ.get("PYTHONDONTWRITEBYTECODE"):
+        options.append("--no-compile")  # Python compiles the few modules that we use.
     remedy = "Check the network and pip's settings, then run the command again."
     run_module(python, ["pip", "install", *options], remedy)
     return packages
