@@ -78,7 +78,7 @@ export function register(on: On, options: { compaction?: string }): void {
   });
 
   // The terminal would show each row that we built in full, as if the user had typed it.
-  on("ui.render", { component: "UserMessage" }, async (_$, event, next) => {
+  on("ui.render", { component: "UserMessage", props: { text: LABEL } }, async (_$, event, next) => {
     const kind = event.props.isExpanded ? undefined : LABEL.exec(event.props.text)?.[1];
     if (!kind) return next(event);
     return next({ ...event, props: { ...event.props, text: `[${kind}; ctrl+o shows it]` } });

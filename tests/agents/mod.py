@@ -38,6 +38,14 @@ def option(value):
     return "--settings", json.dumps(settings)
 
 
+def only_on_path(home, **programs):
+    folder = home.path / "path"
+    folder.mkdir()
+    for name, target in {"touch": "touch", "rm": "rm", **programs}.items():
+        (folder / name).symlink_to(shutil.which(target))
+    return {"PATH": str(folder)}
+
+
 def lines_shown(events):
     return [event["text"] for event in events if event.get("subtype") == "ui_log"]
 

@@ -2,13 +2,19 @@
 
 import json
 import os
-import shutil
 import sys
 from pathlib import Path
 
 import pytest
 
-from tests.agents.mod import compact_and_go_on, compactions, copy_plugin, lines_shown, using
+from tests.agents.mod import (
+    compact_and_go_on,
+    compactions,
+    copy_plugin,
+    lines_shown,
+    only_on_path,
+    using,
+)
 from tests.agents.shapes import RULE, varied
 from tests.packaging.tools import bare_python
 from tests.support.builder import Builder
@@ -51,14 +57,6 @@ def python_that(home, does):
     path.write_text(f'#!/bin/sh\n[ "$3" = --mod ] && {{ {does}; }}\nexec "{sys.executable}" "$@"\n')
     path.chmod(0o755)
     return {"CJC_PYTHON": str(path)}
-
-
-def only_on_path(home, **programs):
-    folder = home.path / "path"
-    folder.mkdir()
-    for name, target in {"touch": "touch", "rm": "rm", **programs}.items():
-        (folder / name).symlink_to(shutil.which(target))
-    return {"PATH": str(folder)}
 
 
 @pytest.mark.parametrize(
