@@ -2,10 +2,11 @@
 
 import io
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import takewhile
 
 from ..history.rounds import STUB
+from ..history.timeline import Timeline
 from ..topology import Conversation, load
 from ..transcript import Flag, Record, read_transcript
 from ..transcript.content import block_text, message_text
@@ -15,12 +16,12 @@ from ..transcript.parsing import Json, encode
 from ..transcript.record_types import SYNTHETIC_MODEL
 from .output import require_kept
 from .promise import Promise, Rewrite
-from .summarized import missing_words
+from .summarized import unaccounted_words
 
 _BOUNDARY = {"type": "system", "subtype": "compact_boundary", "compactMetadata": {}}
 
 
-def check_rows(source: Conversation, rows: list[Json], round_: int) -> Conversation:
+def check_rows(source: Conversation, history: Timeline, rows: list[Json]) -> Conversation:
     """Returns the conversation that the rows become."""
     stored, parent = io.BytesIO(), None
     for number, body in enumerate([_BOUNDARY, *_stored(source, rows)]):
@@ -29,7 +30,7 @@ def check_rows(source: Conversation, rows: list[Json], round_: int) -> Conversat
         parent = body["uuid"]
     stored.seek(0)
     output = load(read_transcript(stored, None, source.transcript.estimator))
-    require_kept(_RowsPromise(rows, round_), Rewrite(source, output))
+    require_kept(_RowsPromise(rows, history), Rewrite(source, output))
     return output
 
 
@@ -38,7 +39,7 @@ class _RowsPromise(Promise):
     """Our text, then the newest step and others, each as it was or with a stub that leads back."""
 
     rows: list[Json]
-    round: int
+    history: Timeline
 
     def faults(self, rewrite: Rewrite) -> Iterator[str]:
         source, output = rewrite.source, rewrite.output
@@ -58,11 +59,21 @@ class _RowsPromise(Promise):
             if not results.issuperset(record.results):
                 yield f"the result in line {record.line}, which the model has yet to read, is lost"
         yield from self._rebuilt_exchanges(rewrite)
-        texts = (message_text(stored.body(r)) for r in output.records if r.flags & Flag.BUILT)
-        gone = [r for r in source.records if r.uuid not in kept and results.isdisjoint(r.results)]
-        yield from missing_words(
-            replace(source, records=gone), len(gone), "\n".join(texts), self.round
-        )
+        yield from self._words(rewrite, kept, results)
+
+    def _words(self, rewrite: Rewrite, kept: set[str], results: set[str]) -> Iterator[str]:
+        source, output = rewrite.source.transcript, rewrite.output
+        made = (record for record in output.records if record.flags & Flag.BUILT)
+        opening, *others = [message_text(output.transcript.body(r)) for r in made] or [""]
+        tail = [r for r in rewrite.source.records if r.uuid in kept or results & set(r.results)]
+        # Words typed during a step that was rebuilt are said again, once for each time.
+        for record in reversed(rewrite.source.records):
+            if record.flags & Flag.PERSON and not record.is_message and record.uuid not in kept:
+                words = f"\n{source.words(record)}"
+                if again := next((text for text in others if text.endswith(words)), None):
+                    others.remove(again)
+                    tail.append(record)
+        yield from unaccounted_words(self.history, source, sorted(tail), opening)
 
     def _rebuilt_exchanges(self, rewrite: Rewrite) -> Iterator[str]:
         source, output = rewrite.source, rewrite.output
@@ -75,7 +86,7 @@ class _RowsPromise(Promise):
                     continue
                 was = block_text(dict(tool_slots(source.transcript, old))[call].block)
                 now = block_text(slot.block)
-                leads_back = {(str(self.round), str(old.line)), *STUB.findall(was)}
+                leads_back = {(str(self.history.present), str(old.line)), *STUB.findall(was)}
                 if now != was and leads_back.isdisjoint(STUB.findall(now)):
                     yield f"line {old.line} changed, with no stub that leads to what it held"
 

@@ -77,7 +77,7 @@ def compact(request: Request, summarizer: Summarizer | None = None) -> Compacted
         _require_at_most(most, compaction.tail.tokens, before)  # Before any model is paid.
         kind: Literal["recap", "summary"] = "summary" if summarizer else "recap"
         rows = compaction.rows(kind, _text(compaction, summarizer))
-        after = check_rows(conversation, rows, compaction.assignment.round).tokens
+        after = check_rows(conversation, history, rows).tokens
         _require_at_most(most, after, before)
         return Compacted(kind, rows, before, after)
 

@@ -5,6 +5,7 @@ import zlib
 from dataclasses import dataclass
 
 from ..findings import Finding, FindingKind
+from ..summary import words
 from ..text import one_line
 from ..topology import Conversation
 from ..topology.cut import Partition
@@ -27,7 +28,6 @@ STATE_SHORTENED = FindingKind(
     "note",
     "Invoked skills or start-up hook output did not fit whole; `recall` has the rest.",
 )
-REMINDER_OPENING = "The conversation was compacted. These are earlier messages, not new requests."
 _HOOK = "hookDigest"
 _START_UP = "A SessionStart hook gave this context when the session began:\n"
 _SKILL = "This skill was invoked earlier. Go on following it where it applies:\n"
@@ -114,7 +114,7 @@ def is_start_hook(transcript: Transcript, record: Record) -> bool:
 def is_reminder(transcript: Transcript, record: Record) -> bool:
     """Our own hook's copy of the user's words, which a summary of ours has too."""
     from_hook = record.subtype == "hook_additional_context"
-    return from_hook and REMINDER_OPENING in _output(transcript.body(record))
+    return from_hook and words.is_reminder(_output(transcript.body(record)))
 
 
 def _start_hooks(transcript: Transcript, partition: Partition) -> list[Record]:

@@ -26,6 +26,7 @@ from tests.support.client import (
     Script,
     Sent,
     Stall,
+    continue_session,
     converse,
     resume,
     text,
@@ -178,6 +179,25 @@ def test_in_the_terminal_with_words_typed_meanwhile_and_rewinds(plugin, home):
     assert "REWOUND" not in rewound + last.text and last.text.count("typed meanwhile") == 1
     assert history(resume(session)) == history(last)
     assert not cjc("recall", session, "REWOUND")["hits"]
+
+
+@pytest.mark.parametrize("parent_stays", [True, False])
+def test_a_fork_by_the_client_keeps_the_words(parent_stays, plugin, home):
+    parent = home.install(varied().data())
+    compact_and_go_on(home, parent, plugin)
+    work = Script(*(tool_call("Bash", command="seq 5000") for _ in range(3)))
+    continue_session(home, parent.stem, "work", work, ("--fork-session", "--allowedTools", "Bash"))
+    (fork,) = set(home.sessions.glob("*.jsonl")) - {parent}
+    if not parent_stays:
+        parent.unlink()
+
+    _, requests, sent = compact_and_go_on(home, fork, plugin)
+
+    assert requests == [] and "REWOUND" not in sent.text
+    assert [sent.text.count(words) for words in (RULE, "Now the newest request")] == [1, 1]
+    if parent_stays:
+        anchor = re.search(r"\[(R\d+:L\d+)\][^[]*Never touch", sent.text)[1]
+        assert cjc("recall", fork, "--anchor", anchor)["hits"][0]["text"] == RULE
 
 
 @pytest.mark.parametrize(

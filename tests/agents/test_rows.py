@@ -9,6 +9,8 @@ from hypothesis import strategies as st
 from claude_jsonl_compressor.checks.output import OutputRejected
 from claude_jsonl_compressor.checks.rows import check_rows
 from claude_jsonl_compressor.history.rounds import STUB
+from claude_jsonl_compressor.history.sources import Places
+from claude_jsonl_compressor.history.timeline import open_timeline
 from claude_jsonl_compressor.operations.mod import answer
 from claude_jsonl_compressor.rewrite.rows.steps import is_row
 from claude_jsonl_compressor.topology import load
@@ -124,6 +126,14 @@ def test_a_model_is_asked_only_where_the_user_chose_it(option, trigger, asks, ho
     assert ("ask" in told) == asks
 
 
+@pytest.mark.parametrize(("size", "fits"), [(6000, True), (60_000, False)])
+def test_a_pin_is_whole_or_the_client_compacts(size, fits, home):
+    b = Builder()
+    b.user(pin := f"pin: {filler('rule', size)}")
+    told = asked(home, b.turns(10, size=1500))
+    assert pin in told["rows"][0]["text"] if fits else "pinned" in told["declined"]
+
+
 def test_it_writes_nothing(home):
     home.install(varied().data())
     before = tree(home.path)
@@ -167,10 +177,14 @@ def _replacing(old, new):
 )
 def test_the_check_refuses_spoiled_rows(spoil, fault, home):
     rows = asked(home, varied())["rows"]
-    with open_transcript(home.install(varied().data())) as transcript:
-        check_rows(load(transcript), rows, 1)
+    session = home.install(varied().data())
+    with (
+        open_transcript(session) as transcript,
+        open_timeline(source := load(transcript), Places(session, home.sessions)) as history,
+    ):
+        check_rows(source, history, rows)
         with pytest.raises(OutputRejected, match=fault):
-            check_rows(load(transcript), spoil(rows), 1)
+            check_rows(source, history, spoil(rows))
 
 
 SIZES = st.sampled_from([10, 2000, 40_000])

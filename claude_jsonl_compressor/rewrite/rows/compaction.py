@@ -8,8 +8,10 @@ from ...history.timeline import Timeline
 from ...options import Cut, Evidence, Options
 from ...packing import Assignment
 from ...summary.frame import Frame, InstalledSummary, build_frame
+from ...summary.spoken import PinsTooLarge
 from ...topology import Conversation
 from ...topology.cut import NothingToGain, Partition
+from ...transcript import Flag
 from ...transcript.mod_rows import Kind, labelled
 from ...transcript.parsing import Json
 from ..carried_state import as_rows, carried_state
@@ -60,14 +62,22 @@ def prepare_rows(
     summarized = [record for record in conversation.records if record not in kept]
     if not any(record.is_message for record in summarized) and tail.tokens >= conversation.tokens:
         raise NothingToGain("Ours would free too little: the conversation is short.")
-    share = min(room // 4, (conversation.tokens - tail.tokens) // 2)
-    characters = transcript.estimator.prose_characters(share)
-    cut = Cut(summary_char_budget=min(max(characters, _LEAST_CHARACTERS), _MOST_CHARACTERS))
-    budget = transcript.estimator.prose(" " * cut.summary_char_budget)
+    # An earlier recap stands for far more than its size, so it is not halved each time.
+    earlier = sum(record.tokens for record in summarized if record.flags & Flag.SUMMARY)
+    share = min(room // 4, (conversation.tokens - tail.tokens + earlier) // 2)
     in_order = [record for record in conversation.records if record in kept]
-    parts = Partition(conversation, summarized, in_order, tail.tokens, budget // 2, budget, [])
-    state_room = min(max(room // 8, _LEAST_CARRIED_TOKENS), _MOST_CARRIED_TOKENS)
-    carried = as_rows(carried_state(parts, number, state_room), conversation)
-    frame = build_frame(parts, history, cut, None)
-    options = Options(cut=cut, evidence=Evidence(split=True, focus=focus))
-    return Compaction(assignment_for(parts, options, frame), frame, carried, tail)
+
+    def within(characters: int) -> Compaction:
+        cut = Cut(summary_char_budget=min(max(characters, _LEAST_CHARACTERS), _MOST_CHARACTERS))
+        budget = transcript.estimator.prose(" " * cut.summary_char_budget)
+        parts = Partition(conversation, summarized, in_order, tail.tokens, budget // 2, budget, [])
+        frame = build_frame(parts, history, cut, None)
+        state_room = min(max(room // 8, _LEAST_CARRIED_TOKENS), _MOST_CARRIED_TOKENS)
+        carried = as_rows(carried_state(parts, number, state_room), conversation)
+        options = Options(cut=cut, evidence=Evidence(split=True, focus=focus))
+        return Compaction(assignment_for(parts, options, frame), frame, carried, tail)
+
+    try:
+        return within(transcript.estimator.prose_characters(share))
+    except PinsTooLarge:
+        return within(_MOST_CHARACTERS)
