@@ -5,6 +5,7 @@ from .errors import CompressorError
 from .findings import Finding
 from .operations.backups import BackupList, backups
 from .operations.check_summary import SummaryCheck, check_summary
+from .operations.clean import CleanReport, clean
 from .operations.compactions import Compactions, compactions
 from .operations.compress import (
     CompressReport,
@@ -45,6 +46,7 @@ __all__ = [
     "BackupList",
     "CheckpointPolicy",
     "ClaudeSummarizer",
+    "CleanReport",
     "CommandSummarizer",
     "Compactions",
     "CompressReport",
@@ -93,6 +95,7 @@ __all__ = [
     "Written",
     "backups",
     "check_summary",
+    "clean",
     "compactions",
     "compress",
     "find",

@@ -1,3 +1,4 @@
+import sys
 import tempfile
 from pathlib import Path
 
@@ -8,6 +9,9 @@ from tests.support.isolation import isolate
 from tests.support.scratch import Home
 
 isolate()
+
+# The pinned client, and the terminal that drives it, are run on Linux only.
+collect_ignore_glob = ["*_client.py"] if sys.platform == "win32" else []
 
 settings.register_profile(
     "seeded",

@@ -17,6 +17,8 @@ from .suggestions import following_on, make_runnable
 from .terminal import prepare_streams, showing_progress, write
 from .wiring import Reply
 
+_TYPER_INTERRUPTED = 130  # Its answer to Ctrl-C while it reads the arguments.
+
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = list(sys.argv[1:] if argv is None else argv)
@@ -32,6 +34,8 @@ def main(argv: Sequence[str] | None = None) -> int:
                     arguments, as_json = routed, True
                 run.enter_context(following_on(arguments))
                 reply = root.main(arguments or ["--help"], standalone_mode=False)
+            if reply == _TYPER_INTERRUPTED:
+                raise KeyboardInterrupt
             return _show(reply, as_json) if isinstance(reply, Reply) else int(reply or 0)
         except typer.TyperException as error:
             return _fail(UsageError(error.format_message(), remedy="See --help."), as_json)

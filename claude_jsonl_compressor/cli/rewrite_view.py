@@ -1,5 +1,7 @@
 """The text that compress, trim and repair print."""
 
+from collections import Counter
+
 from ..operations.reports import RewriteReport
 from ..plan import Fate
 from .suggestions import restore_command, resume_command
@@ -13,6 +15,16 @@ _HEADLINES = {
     "forked": "Forked to {path}",
     "committed": "Replaced {path}",
 }
+_FATES: dict[str, str] = {
+    Fate.KEPT: "kept",
+    Fate.EDITED: "edited",
+    Fate.SUMMARIZED: "summarized",
+    Fate.REMOVED: "removed",
+    Fate.BEFORE_COMPACTION: "dropped from before a compaction",
+    Fate.INACTIVE: "dropped from abandoned branches",
+    Fate.UNKNOWN_TYPE: "dropped of unknown type",
+    Fate.UNREADABLE: "dropped as unreadable",
+}
 
 
 def rewrite_reply(report: RewriteReport, *details: str) -> Reply:
@@ -24,16 +36,14 @@ def rewrite_reply(report: RewriteReport, *details: str) -> Reply:
         "estimate, messages only)",
         f"  size    {size(before.bytes)} -> {size(after.bytes)} "
         f"({_change(before.bytes, after.bytes)})",
-        wrapped(
-            "  lines   " + ", ".join(f"{n:,} {fate}" for fate, n in report.fates.items()), " " * 10
-        ),
+        wrapped(f"  lines   {_fates(report.fates)}", " " * 10),
         *(wrapped(f"  {detail}", " " * 10) for detail in details),
         *(finding_line(finding) for finding in report.findings if finding.severity != "note"),
     ]
     if notes := [finding.code for finding in report.findings if finding.severity == "note"]:
-        lines.append(wrapped(f"notes (all ordinary): {', '.join(dict.fromkeys(notes))}"))
+        lines.append(wrapped(f"notes (nothing to do): {', '.join(dict.fromkeys(notes))}"))
     if Fate.CHECKPOINT_DROPPED in report.fates:
-        lines.append("File rewind no longer reaches the prompts that were removed.")
+        lines.append("/rewind can no longer restore your files to the prompts that were removed.")
     lines += [f"Backup: {written.backup}"] if written.backup else []
     lines += [f"Report: {written.report}"] if written.report else []
     if written.folder_synced is False:
@@ -41,6 +51,14 @@ def rewrite_reply(report: RewriteReport, *details: str) -> Reply:
             "This system cannot sync the folder, so a power cut may bring the old file back."
         )
     return Reply(report, "\n".join([*lines, *_next_steps(report)]), written.path is not None)
+
+
+def _fates(counts: dict[str, int]) -> str:
+    """The report has each fate by name."""
+    said = Counter[str]()
+    for fate, count in counts.items():
+        said[_FATES.get(fate, "dropped that the model never sees")] += count
+    return ", ".join(f"{count:,} {words}" for words, count in said.items())
 
 
 def _change(before: int, after: int) -> str:
@@ -51,7 +69,10 @@ def _change(before: int, after: int) -> str:
 def _next_steps(report: RewriteReport) -> list[str]:
     written = report.written
     if report.operation_state in ("dry-run", "written"):
-        return ["Next: run it with --fork, or --replace-original --confirm-session-closed"]
+        return [
+            "Next: run it with --fork to make a new session and leave this one as it is,",
+            "or with --replace-original --confirm-session-closed to change this one.",
+        ]
     if written.path is None:
         return []
     steps = [f"Next: {resume_command(written.path)}"]

@@ -1,5 +1,7 @@
 """A session's title, for the files that we write."""
 
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 
 from ..store.listing import given_title, session_title
@@ -12,20 +14,17 @@ _COMPARED = 150  # The client stores only the start of a prompt as its title.
 
 
 def title_of(path: Path, conversation: Conversation) -> str:
-    """The title that `list` shows, unless that is a prompt which was rewound. May be empty."""
+    """The title that `list` shows, unless that is a prompt which may be rewound. May be empty."""
     if title := given_title(path):
         return title
     listed = session_title(path) or ""
     start = listed.removesuffix("…")[:_COMPARED]
 
-    def prompts(records: list[Record]) -> list[str]:
+    def prompts(records: Iterable[Record]) -> Iterator[str]:
         spoken = (record for record in records if record.flags & Flag.PERSON)
-        return [one_line(conversation.transcript.words(record), 200) for record in spoken]
+        return (one_line(conversation.transcript.words(record), 200) for record in spoken)
 
-    live = prompts(conversation.records)
-    if start and (
-        any(start in words for words in live)
-        or any(start in words for part in earlier_history(conversation) for words in prompts(part))
-    ):
-        return listed
-    return next((words for words in live if words[:1] not in "/!"), "")
+    live = conversation.records
+    first = next((words for words in prompts(live) if words[:1] not in "/!"), "")
+    others = prompts(chain(reversed(live), chain.from_iterable(earlier_history(conversation))))
+    return listed if start and any(start in words for words in chain([first], others)) else first

@@ -30,8 +30,8 @@ class ConfirmationMissing(CompressorError):
 def require_replaceable(session: Path, confirmed: bool, env: Environment) -> None:
     if not confirmed:
         raise ConfirmationMissing(
-            "A client that stays open across a replacement can lose the history.",
-            remedy="Close the session and pass --confirm-session-closed.",
+            "If Claude Code has the session open while its file is replaced, history can be lost.",
+            remedy="Close the session there, then add --confirm-session-closed.",
         )
     require_live_session(session, env)
     require_closed(session, env)
@@ -61,7 +61,8 @@ class Route:
         """`inputs` are other files that the run reads, and so must not write."""
         new_id = destination.target_session_id
         require(
-            new_id is None or bool(_UUID.fullmatch(new_id)), "--target-session-id must be a uuid."
+            new_id is None or bool(_UUID.fullmatch(new_id)),
+            "--target-session-id must be a UUID, like a session's id.",
         )
         path = reports = source_home = session
         if isinstance(destination, Output):

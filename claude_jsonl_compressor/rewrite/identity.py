@@ -14,10 +14,8 @@ from ..transcript.spans import Edit
 _DONE = {"compress": "compressed", "trim": "trimmed", "repair": "repaired"}
 
 
-def fork_title(
-    source: Conversation, operation: str, session_id: str, original: Path | None = None
-) -> str:
-    title = title_of(original or Path(source.transcript.file.name), source) or source.session_id[:8]
+def fork_title(source: Conversation, operation: str, session_id: str, original: Path) -> str:
+    title = title_of(original, source) or source.session_id[:8]
     title = re.sub(rf" \((?:{'|'.join(_DONE.values())}) [0-9a-f]+\)$", "", title)
     return f"{one_line(title, 80)} ({_DONE[operation]} {session_id[:4]})"
 

@@ -14,17 +14,16 @@ def require_live_session(path: Path, env: Environment) -> None:
     """Refuse anything but an existing regular `.jsonl` file under a projects folder."""
     path = env.absolute(path)
     if not os.path.isfile(path):  # noqa: PTH113
-        fault = "is not an existing regular file"
-    elif path.suffix != ".jsonl":
-        fault = "is not a .jsonl file"
-    elif not any(_is_under_projects(form, env) for form in spellings(path)):
-        fault = f"is not under a projects folder such as {env.projects_dir}"
-    else:
-        return
-    raise NotALiveSession(
-        f"{path} {fault}.",
-        remedy="Write a new file with --output, or name the projects folder with --root.",
-    )
+        raise _not_live(f"{path} is not an existing regular file.")
+    require_session_place(path, env)
+
+
+def require_session_place(path: Path, env: Environment) -> None:
+    """The same for a file that need not exist."""
+    if path.suffix != ".jsonl":
+        raise _not_live(f"{path} is not a .jsonl file.")
+    if not any(_is_under_projects(form, env) for form in spellings(path)):
+        raise _not_live(f"{path} is not under a projects folder such as {env.projects_dir}.")
 
 
 def require_outside_config(path: Path, env: Environment) -> None:
@@ -39,6 +38,12 @@ def require_outside_config(path: Path, env: Environment) -> None:
                     "where the client could mistake it for its own file or delete it.",
                     remedy="Choose a path outside that folder.",
                 )
+
+
+def _not_live(cause: str) -> NotALiveSession:
+    return NotALiveSession(
+        cause, remedy="Write a new file with --output, or name the projects folder with --root."
+    )
 
 
 def _is_under_projects(path: Path, env: Environment) -> bool:

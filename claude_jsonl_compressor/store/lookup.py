@@ -10,6 +10,7 @@ from .listing import session_title
 from .projects import directory_sessions, session_paths
 
 _MATCHES_SHOWN = 20
+_WHERE = "`cjc list` shows the sessions, and `cjc backups --all` what is left of deleted ones."
 
 
 def find_session(query: str, env: Environment, *, scan_titles: bool = False) -> Path:
@@ -23,20 +24,16 @@ def find_session(query: str, env: Environment, *, scan_titles: bool = False) -> 
     if exists and not is_folder:
         return path
     sessions = session_paths(env)
-    matches = _by_id(query, sessions) or (_by_title(query, sessions) if scan_titles else [])
-    matches = list({real(match): match for match in matches}.values())
-    if len(matches) == 1:
-        return matches[0]
+    matches = by_id(query, sessions) or (_by_title(query, sessions) if scan_titles else [])
     if matches:
-        raise _ambiguous(query, matches)
+        return exactly_one(query, matches)
     if is_folder:
         raise SessionNotFound(f"{path} is a folder.", remedy="Name one session file, or its id.")
     if Path(query).name != query or ".jsonl" in query:
-        raise SessionNotFound(f"There is no file {path}.", remedy="`cjc list` shows the sessions.")
+        raise SessionNotFound(f"There is no file {path}.", remedy=_WHERE)
     raise SessionNotFound(
         f"No session in {env.projects_dir} matches {query!r}.",
-        remedy="`cjc list` shows the sessions."
-        + ("" if scan_titles else " To search by title, add --scan-titles."),
+        remedy=_WHERE + ("" if scan_titles else " To search by title, add --scan-titles."),
     )
 
 
@@ -49,7 +46,7 @@ def _latest(env: Environment) -> Path:
     )
 
 
-def _by_id(query: str, sessions: list[Path]) -> list[Path]:
+def by_id(query: str, sessions: list[Path]) -> list[Path]:
     wanted = query.strip().lower()
     exact = [path for path in sessions if wanted in (path.stem.lower(), path.name.lower())]
     return exact or [path for path in sessions if path.stem.lower().startswith(wanted)]
@@ -68,11 +65,14 @@ def _folded(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
-def _ambiguous(query: str, matches: list[Path]) -> AmbiguousSession:
+def exactly_one(query: str, matches: list[Path]) -> Path:
+    matches = list({real(match): match for match in matches}.values())
+    if len(matches) == 1:
+        return matches[0]
     lines = [f"  {path}" for path in matches[:_MATCHES_SHOWN]]
     if len(matches) > _MATCHES_SHOWN:
         lines.append(f"  and {len(matches) - _MATCHES_SHOWN} more")
-    return AmbiguousSession(
+    raise AmbiguousSession(
         "\n".join([f"{len(matches)} sessions match {query!r}:", *lines, ""]),
         remedy="Give more of the id, or the path.",
         matches=[str(path) for path in matches],

@@ -30,7 +30,7 @@ def session_paths(env: Environment, project: str | None = None) -> list[Path]:
         return own
     if named := [folder for folder in folders if folder.name == project]:
         return _sessions_in(named)
-    if Path(project).is_absolute() or not (part := _dashed(project).strip("-").lower()):
+    if Path(project).root or not (part := _dashed(project).strip("-").lower()):
         return []
     return _sessions_in([folder for folder in folders if part in folder.name.lower()])
 

@@ -40,8 +40,8 @@ def copy_side_state(session: Path, fork: Path, env: Environment) -> SideState:
         return SideState(_copy_checkpoints(history, target), tuple(notes), target)
     except OSError as error:
         notes.append(
-            "File rewind in the fork cannot go back past this point, "
-            f"because its checkpoints could not be copied: {error}."
+            "In the fork, /rewind cannot restore your files to any earlier prompt, "
+            f"because the saved versions could not be copied: {error}."
         )
         return SideState(0, tuple(notes))
 

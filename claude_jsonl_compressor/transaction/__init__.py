@@ -1,6 +1,6 @@
 """Durable writes: a path holds the whole old file or the whole new one, whatever happens."""
 
-from .backups import list_backups, make_backup, next_backup_path
+from .backups import list_backups, make_backup, next_backup_path, remove_backup, tidy_backups
 from .create import bring_back, create_fork, write_file
 from .interrupts import deferred_interrupts, has_committed, interruptible_until_commit
 from .lock import backups_locked
@@ -18,7 +18,9 @@ __all__ = [
     "list_backups",
     "make_backup",
     "next_backup_path",
+    "remove_backup",
     "replace_session",
     "shell_words",
+    "tidy_backups",
     "write_file",
 ]

@@ -1,7 +1,7 @@
 """Making and listing the numbered backups of a session. None is ever overwritten."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from io import FileIO
@@ -131,3 +131,18 @@ def make_backup(session: Path, *, lock_dir: Path, backup_dir: Path | None = None
             mark_committed()
             share_identical(backup.parent, made=backup)
             return backup
+
+
+def remove_backup(backup: Path) -> None:
+    """Only under `backups_locked(to_delete=True)`."""
+    stop_if_interrupted()
+    with explained(f"delete {backup}"):
+        backup.unlink(missing_ok=True)
+    mark_committed()
+
+
+def tidy_backups(folders: Iterable[Path]) -> None:
+    """Clear the stages of killed runs, and let identical backups share their bytes."""
+    for folder in folders:
+        clear_leftovers(folder / "backups")
+        share_identical(folder)

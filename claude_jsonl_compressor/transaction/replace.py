@@ -17,6 +17,7 @@ from .errors import (
     LateLines,
     ReplacementUnconfirmed,
     RollbackFailed,
+    SourceChanged,
     WriteNotVerified,
     explained,
     source_changed,
@@ -111,7 +112,11 @@ class _Swap:
             self._drop_backup()
             raise
         try:
-            stage.publish_over(self.path)
+            # What holds up the rename on Windows may be a writer.
+            stage.publish_over(self.path, before_retry=self._require_untouched)
+        except SourceChanged:
+            self._drop_backup()
+            raise
         except OSError as error:
             if not self._took_effect(stage, error):
                 self._drop_backup()

@@ -8,7 +8,7 @@ import shutil
 import stat
 import sys
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from io import FileIO
 from pathlib import Path
@@ -81,9 +81,9 @@ class Stage:
         while pending:
             del pending[: self._file.write(pending)]
 
-    def publish_over(self, target: Path) -> None:
+    def publish_over(self, target: Path, before_retry: Callable[[], None] = lambda: None) -> None:
         self._close_if_required()
-        system.replace(self.path, target)
+        system.replace(self.path, target, before_retry)
 
     def publish_new(self, target: Path) -> None:
         """Raises FileExistsError rather than overwrite."""

@@ -65,8 +65,8 @@ def close_quietly(file: FileIO) -> None:
         file.close()
 
 
-def replace(source: Path, target: Path) -> None:
-    _patiently(lambda: source.replace(target))
+def replace(source: Path, target: Path, before_retry: Callable[[], None] = lambda: None) -> None:
+    _patiently(lambda: source.replace(target), before_retry)
 
 
 def require_not_held(path: Path) -> None:
@@ -75,13 +75,16 @@ def require_not_held(path: Path) -> None:
         _patiently(lambda: path.rename(path))
 
 
-def _patiently(rename: Callable[[], object]) -> None:
+def _patiently(
+    rename: Callable[[], object], before_retry: Callable[[], None] = lambda: None
+) -> None:
     # On Windows, virus scanners and indexers hold a fresh file for a moment.
     for delay in () if RENAMES_OPEN_FILES else _REPLACE_RETRY_DELAYS:
         with suppress(PermissionError):
             rename()
             return
         time.sleep(delay)
+        before_retry()
     rename()
 
 

@@ -14,6 +14,7 @@ from claude_jsonl_compressor.store import (
     require_live_session,
     require_outside_config,
 )
+from tests.support.marks import needs_symlinks, not_on_windows
 from tests.transaction.cases import contents, refused
 
 
@@ -29,6 +30,7 @@ def touch(folder, *names):
         (folder / name).touch()
 
 
+@needs_symlinks
 def test_an_open_session_is_refused_under_any_name(add, env, home, tmp_path):
     session = add("s")
     register(home.config)
@@ -54,6 +56,7 @@ def test_a_stale_entry_does_not_count(add, env, home, entry):
     assert not describe_session(add("s"), env).open
 
 
+@not_on_windows("has no zombies")
 def test_an_ended_process_does_not_count_even_before_it_is_reaped(add, env, home):
     with subprocess.Popen([sys.executable, "-Sc", "input()"], stdin=subprocess.PIPE) as child:
         register(home.config, pid=child.pid)
@@ -71,6 +74,7 @@ def test_a_client_in_another_container_counts_as_running(add, env, home):
     assert str(home.config / "sessions" / "1.json") in str(caught.value)
 
 
+@needs_symlinks
 def test_a_live_session_is_a_jsonl_file_under_a_projects_folder(add, env, tmp_path):
     session = add("s")
     touch(tmp_path, "projects/p/s.jsonl", "cfg/projects/p/s.jsonl", "cfg/.claude.json")
@@ -101,6 +105,7 @@ def test_a_live_session_is_a_jsonl_file_under_a_projects_folder(add, env, tmp_pa
         "dotfiles/pack.md",
     ],
 )
+@needs_symlinks
 def test_config_folders_are_refused(env, tmp_path, name):
     touch(tmp_path, "configured/x", "plain/x", "dotfiles/x", "home/x", ".claude-work/projects/x")
     touch(tmp_path, "shaped/projects/x", "shaped/file-history/x")

@@ -5,6 +5,7 @@ import pytest
 
 from claude_jsonl_compressor.store import Environment, find_session, session_paths
 from claude_jsonl_compressor.store.projects import folder_name
+from tests.support.marks import needs_symlinks
 from tests.transaction.cases import refused
 
 
@@ -44,6 +45,7 @@ def test_several_matches_are_listed(add, env):
         find_session("abc1", env)
 
 
+@needs_symlinks
 def test_a_project_reached_by_two_names_is_one_match(add, env, home):
     session = add("abc1")
     home.sessions.with_name("-alias").symlink_to(home.sessions)
@@ -79,7 +81,8 @@ def test_a_project_is_a_directory_a_folder_name_or_part_of_one(add, env, home):
     mine, shop, old = add("a"), add("b", folder="-src-shop"), add("c", folder="-src-shop-old")
     assert session_paths(env) == [old, shop, mine]
     assert session_paths(env, ".") == session_paths(env, str(home.project)) == [mine]
-    assert session_paths(env, "/src/shop") == session_paths(env, "-src-shop") == [shop]
+    assert session_paths(env, "-src-shop") == [shop]
+    assert session_paths(replace(env, cwd=Path("/")), "/src/shop") == [shop]
     assert session_paths(env, "Shop") == [old, shop]
     assert session_paths(env, "/src") == []
 

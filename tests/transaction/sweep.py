@@ -52,36 +52,58 @@ class Scenario:
 
 
 @dataclass(frozen=True)
+class Change:
+    """For a command that replaces no session, such as a fork.
+
+    `state` asserts that all is whole, and says "old" or "new". `settled` asserts what must hold
+    after a rerun, which is made only in the states of `rerun_when`.
+    """
+
+    run: Callable[[], int]
+    state: Callable[[], str]
+    settled: Callable[[], None]
+    rerun_when: tuple[str, ...] = ("old",)
+
+
+@dataclass(frozen=True)
 class Result:
     steps: list[str]
     outcomes: Counter
     """How often each (exit status, "old" or "new") was seen. A signal's status is negative."""
 
 
-def sweep(folder: Path, scenario: Callable[[Path], Scenario], fault: str, stride=1) -> Result:
+def sweep(
+    folder: Path, scenario: Callable[[Path], Scenario | Change], fault: str, stride=1
+) -> Result:
     steps = _steps(folder / "survey", scenario)
-    numbers = range(0, len(steps), stride)
+    # Whatever the stride, those that change a name, and the last.
+    naming = [
+        n for n, step in enumerate(steps) if step.startswith(("link ", "unlink ", "replace "))
+    ]
+    numbers = sorted({*range(0, len(steps), stride), *naming, len(steps) - 1})
     outcomes = Counter()
     for start in range(0, len(numbers), AT_ONCE):
         batch = numbers[start : start + AT_ONCE]
-        points = [_Point(folder / str(n), scenario, f"{fault} at {n}, {steps[n]}") for n in batch]
+        points = [_point(folder / str(n), scenario, f"{fault} at {n}, {steps[n]}") for n in batch]
         children = [p.start(_injector(fault, n, p)) for n, p in zip(batch, points, strict=True)]
         for point, status in zip(points, list(map(_wait, children)), strict=True):
             outcomes[status, point.judge(fault, status)] += 1
-        reruns = [point.start(None) for point in points]
+        reruns = [point.rerun() for point in points]
         for point, status in zip(points, list(map(_wait, reruns)), strict=True):
             point.judge_rerun(status)
             shutil.rmtree(point.folder)
     return Result(steps, outcomes)
 
 
+def _point(folder, scenario, label):
+    folder.mkdir(parents=True)
+    built = scenario(folder)
+    return (_Point if isinstance(built, Change) else _Replacing)(folder, built, label)
+
+
 class _Point:
     def __init__(self, folder, scenario, label):
-        folder.mkdir(parents=True)
-        self.folder, self.scenario, self.label = folder, scenario(folder), label
-        self.session = self.scenario.session
-        self.old, self.mode = self.session.read_bytes(), self.session.stat().st_mode
-        self.neighbours = self._files()
+        self.folder, self.scenario, self.label = folder, scenario, label
         self.log, self.fired = folder / "child.log", folder / "fired"
 
     def start(self, profiler, afterwards=lambda: None):
@@ -112,9 +134,44 @@ class _Point:
         if fault in SIGNALS:
             truthful = (-signal.SIGKILL,) if fault == "kill" else set(truthful) - {4}
         self._require(status in truthful, f"exit {status} with the {self.state} file in place")
+        return self.state
+
+    def rerun(self):
+        return self.start(None) if self.state in self.scenario.rerun_when else None
+
+    def judge_rerun(self, status):
+        self._require(not status and self._state() == "new", f"the rerun exited {status}")
+        self._labelled(self.scenario.settled)
+
+    def _state(self):
+        return self._labelled(self.scenario.state)
+
+    def _labelled(self, check):
+        try:
+            return check()
+        except AssertionError as error:
+            error.add_note(f"{self.label}\n{self.log.read_text()}")
+            raise
+
+    def _require(self, condition, problem):
+        assert condition, f"{self.label}: {problem}\n{self.log.read_text()}"
+
+
+class _Replacing(_Point):
+    def __init__(self, folder, scenario, label):
+        super().__init__(folder, scenario, label)
+        self.session = scenario.session
+        self.old, self.mode = self.session.read_bytes(), self.session.stat().st_mode
+        self.neighbours = self._files()
+
+    def judge(self, fault, status):
+        state = super().judge(fault, status)
         if status == 1:
             self._require(not self._linked_backups(), "a refusal left a link to the live file")
-        return self.state
+        return state
+
+    def rerun(self):
+        return self.start(None)
 
     def judge_rerun(self, status):
         allowed = self.scenario.rerun_statuses_once_replaced if self.state == "new" else (0,)
@@ -146,12 +203,9 @@ class _Point:
     def _linked_backups(self):
         return [path for path in self._backups() if path.samefile(self.session)]
 
-    def _require(self, condition, problem):
-        assert condition, f"{self.label}: {problem}\n{self.log.read_text()}"
-
 
 def _steps(folder, scenario):
-    point, steps = _Point(folder, scenario, "survey"), []
+    point, steps = _point(folder, scenario, "survey"), []
     listing = folder / "steps"
     status = _wait(
         point.start(_on_step(steps.append), lambda: listing.write_text("\n".join(steps)))
@@ -200,4 +254,4 @@ def _is_importing(frame):
 
 
 def _wait(child):
-    return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    return child and os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])

@@ -13,6 +13,7 @@ from claude_jsonl_compressor.transaction import (
     next_backup_path,
     write_file,
 )
+from tests.support.marks import WINDOWS, needs_fork, needs_symlinks
 from tests.transaction.cases import (
     LATE,
     NEW,
@@ -35,9 +36,10 @@ def test_a_write_creates_its_folders_and_is_private(tmp_path):
     path = tmp_path / "a" / "b" / ("n" * 255)
     write_file(path, [OLD] * 500, expected=print_of(OLD * 500))
     assert contents(path.parent) == {path.name: OLD * 500}
-    assert stat.S_IMODE(path.stat().st_mode) == 0o600
+    assert WINDOWS or stat.S_IMODE(path.stat().st_mode) == 0o600
 
 
+@needs_symlinks
 def test_a_write_goes_through_a_symlink_with_the_given_mode(session, tmp_path):
     (link := tmp_path / "link").symlink_to(session)
     write_file(link, [NEW], mode=0o644)
@@ -51,7 +53,7 @@ def test_a_refused_write_leaves_not_even_a_folder(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize("make", [os.mkdir, os.mkfifo])
+@pytest.mark.parametrize("make", [os.mkdir] if WINDOWS else [os.mkdir, os.mkfifo])
 def test_only_a_regular_file_is_overwritten(tmp_path, make):
     make(tmp_path / "special")
     with refused("target-exists"):
@@ -59,6 +61,7 @@ def test_only_a_regular_file_is_overwritten(tmp_path, make):
     assert not (tmp_path / "special").is_file()
 
 
+@needs_fork
 def test_the_next_write_clears_the_stage_of_a_killed_one(tmp_path):
     def dies():
         yield NEW
@@ -90,7 +93,8 @@ def test_a_fork_backs_up_its_source_though_the_original_has_grown(session, backu
     }
     assert backup == session.with_name("f.jsonl.backup")
     for path in session.parent.iterdir():
-        assert (stat.S_IMODE(path.stat().st_mode), path.stat().st_nlink) == (0o640, 1)
+        assert path.stat().st_nlink == 1
+        assert WINDOWS or stat.S_IMODE(path.stat().st_mode) == 0o640
 
 
 @pytest.mark.parametrize(

@@ -92,11 +92,13 @@ def test_of_runs_that_start_together_exactly_one_commits(tmp_path, backup_kind):
 
 
 def test_a_second_run_is_refused_and_leaves_the_first_alone(session, tmp_path, backup_kind):
+    lock_dir = tmp_path / ("locks" if sys.platform == "win32" else "other-state")
+
     def second_run():
         with refused("session-locked"):
-            replace(session, lock_dir=tmp_path / "other-state")
+            replace(session, lock_dir=lock_dir)
         with refused("session-locked"):
-            make_backup(session, lock_dir=tmp_path / "other-state")
+            make_backup(session, lock_dir=lock_dir)
 
     replace(session, precondition=second_run)
 

@@ -1,5 +1,4 @@
 import errno
-import fcntl
 import os
 import shlex
 import shutil
@@ -15,7 +14,11 @@ import pytest
 
 from claude_jsonl_compressor.errors import UsageError
 from claude_jsonl_compressor.transaction import list_backups, next_backup_path, system
+from tests.support.marks import WINDOWS, needs_modes, needs_symlinks, not_on_windows
 from tests.transaction.cases import LATE, NEW, OLD, append, contents, failing, refused, replace
+
+if sys.platform != "win32":
+    import fcntl
 
 UNTOUCHED = {"s.jsonl": OLD}
 REPLACED = {"s.jsonl": NEW, "s.jsonl.backup": OLD}
@@ -48,9 +51,9 @@ def test_only_the_session_and_its_backup_remain(session, tmp_path, backup_kind):
 
     assert contents(session.parent) == REPLACED
     assert (done.backup, done.backup_is_link) == (hint, backup_kind == "link")
-    assert done.folder_synced
+    assert done.folder_synced != WINDOWS
     assert done.writer_checked == (sys.platform == "linux")
-    assert list(tmp_path.iterdir()) == [session.parent]
+    assert set(tmp_path.iterdir()) == {session.parent, *[tmp_path / "locks"] * WINDOWS}
 
 
 def test_a_restore_is_exact_and_can_be_undone(session, backup_kind):
@@ -66,6 +69,7 @@ def test_a_restore_is_exact_and_can_be_undone(session, backup_kind):
 
 
 @pytest.mark.parametrize("mode", [0o600, 0o640, 0o400, 0o666])
+@needs_modes
 def test_mode_and_owner_are_kept(session, backup_kind, mode):
     owner = (1234, 5678) if os.geteuid() == 0 else (session.stat().st_uid, session.stat().st_gid)
     os.chown(session, *owner)
@@ -77,7 +81,7 @@ def test_mode_and_owner_are_kept(session, backup_kind, mode):
         assert (stat.S_IMODE(status.st_mode), status.st_uid, status.st_gid) == (mode, *owner)
 
 
-@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a file away")
+@pytest.mark.skipif(WINDOWS or os.geteuid() != 0, reason="only root can give a file away")
 def test_an_owner_who_would_be_locked_out_stops_the_run(session, monkeypatch):
     os.chown(session, 1234, 5678)
     monkeypatch.setattr(os, "fchown", failing(errno.EPERM))
@@ -86,6 +90,7 @@ def test_an_owner_who_would_be_locked_out_stops_the_run(session, monkeypatch):
     assert contents(session.parent) == UNTOUCHED
 
 
+@needs_symlinks
 def test_a_symlinked_session_stays_a_link(session, tmp_path):
     (tmp_path / "folder-link").symlink_to(session.parent)
     link = tmp_path / "link.jsonl"
@@ -127,6 +132,7 @@ def test_a_changed_source_is_refused(session, backup_kind, changed, when):
     assert contents(session.parent) == {"s.jsonl": changed}
 
 
+@not_on_windows("cannot delete an open file")
 def test_the_backup_stays_if_the_session_is_deleted_meanwhile(session, backup_kind):
     with refused("source-changed"):
         replace(session, precondition=session.unlink)
@@ -155,6 +161,7 @@ def test_a_full_disk_is_refused_before_writing(session, monkeypatch):
     assert contents(session.parent) == UNTOUCHED
 
 
+@not_on_windows("has no such pipes")
 def test_a_missing_session_or_a_pipe_is_refused(session):
     session.unlink()
     with refused("io-error"):
@@ -164,6 +171,7 @@ def test_a_missing_session_or_a_pipe_is_refused(session):
         replace(session)
 
 
+@not_on_windows("cannot sync a folder")
 def test_everything_is_on_disk_before_the_rename(session, backup_kind, around_rename, monkeypatch):
     synced, early, sync = [], [], os.fsync
     monkeypatch.setattr(os, "fsync", lambda fd: (synced.append(os.fstat(fd).st_ino), sync(fd)))
@@ -176,6 +184,8 @@ def test_everything_is_on_disk_before_the_rename(session, backup_kind, around_re
 
 
 def test_late_lines_stay_in_the_backup(session, backup_kind, around_rename):
+    if WINDOWS and backup_kind == "copy":
+        pytest.skip("cannot hold the old file open")
     around_rename(session, before=lambda: append(session))
 
     with refused("late-lines", 4) as caught:
@@ -184,7 +194,9 @@ def test_late_lines_stay_in_the_backup(session, backup_kind, around_rename):
     assert contents(session.parent) == {"s.jsonl": NEW, "s.jsonl.backup": OLD + LATE}
     facts = caught.value.to_json()
     assert (facts["backup"], facts["late_bytes"]) == (f"{session}.backup", len(LATE))
-    assert {"restore", facts["backup"]} <= set(shlex.split(facts["restore_command"]))
+    assert {"restore", Path(facts["backup"]).as_posix()} <= set(
+        shlex.split(facts["restore_command"])
+    )
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux can wait for a writer")
@@ -255,6 +267,7 @@ def test_a_signal_after_the_rename_does_not_undo_the_result(session, around_rena
     assert replace(session).backup.read_bytes() == OLD
 
 
+@not_on_windows("needs fcntl")
 def test_without_file_locks_the_lock_folder_serves(session, monkeypatch):
     flock, inode = fcntl.flock, session.stat().st_ino
 
@@ -291,6 +304,7 @@ def test_under_windows_rules_handles_are_closed_and_the_rename_retried(
     assert contents(session.parent) == REPLACED
 
 
+@not_on_windows("needs fcntl")
 def test_under_macos_rules_the_drive_cache_is_flushed(session, monkeypatch):
     commands = []
     with monkeypatch.context() as patch:
@@ -302,3 +316,14 @@ def test_under_macos_rules_the_drive_cache_is_flushed(session, monkeypatch):
 
     assert set(commands) == {51}
     assert (done.folder_synced, done.writer_checked) == (True, False)
+
+
+@not_on_windows("cannot hold the old file open")
+def test_a_failure_to_keep_late_lines_needs_attention(session, around_rename, monkeypatch):
+    def disk_fills():
+        monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(total=9, free=0))
+
+    monkeypatch.setattr(os, "link", failing(errno.EPERM))
+    around_rename(session, before=lambda: append(session), after=disk_fills)
+    with refused("replacement-unconfirmed", 4):
+        replace(session)

@@ -13,13 +13,22 @@ from ..wiring import Reply
 def command(
     env: EnvironmentFlags,
     words: Annotated[
-        str | None, typer.Argument(metavar="QUERY", help="An id, a prefix or `latest`.")
+        str | None,
+        typer.Argument(
+            metavar="QUERY",
+            help="A session's id or its start, `latest`, or with --scan-titles words of its title.",
+        ),
     ] = None,
-    query: Annotated[str | None, flag("--query", "The same as QUERY.")] = None,
+    query: Annotated[str | None, flag("--query", "The same as QUERY.", metavar="QUERY")] = None,
     scan_titles: ScanTitlesFlag = False,
-    backup: Annotated[bool, flag("--backup", "Also make a numbered, verified backup.")] = False,
+    backup: Annotated[
+        bool, flag("--backup", "Also make a backup of it, which `restore` can put back.")
+    ] = False,
 ) -> Reply:
-    """Locate exactly one session, and print its path."""
-    require((words is None) != (query is None), "Give one QUERY, or --query.")
+    """Print the path of one session's file."""
+    require(
+        (words is None) != (query is None),
+        "Say once what to find: a session's id or its start, or `latest`.",
+    )
     found = find(words or query or "", scan_titles=scan_titles, backup=backup, env=env)
     return Reply(found, str(found.session.path) + f"\nBackup: {found.backup}" * backup, backup)

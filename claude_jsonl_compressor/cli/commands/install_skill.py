@@ -12,17 +12,19 @@ from ..wiring import Reply
 
 
 def command(
-    codex: Annotated[bool, flag("--codex", "Install it for Codex, not Claude Code.")] = False,
+    codex: Annotated[bool, flag("--codex", "Install it for Codex, in ~/.agents/skills.")] = False,
 ) -> Reply:
-    """Install the skill that lets an agent use this tool."""
+    """Install the skill that teaches Claude Code, or Codex, to use this tool."""
     env = Environment.current()
-    home = env.absolute(os.environ.get("CODEX_HOME") or "~/.codex") if codex else env.config_dir
+    home = env.home / ".agents" if codex else env.config_dir
     launcher = data_path("bin/claude-jsonl-compressor")  # Only a checkout has it.
     start = [str(launcher)] if launcher.is_file() else ["-P", "-m", "claude_jsonl_compressor"]
     command = [sys.executable, *start]
     done = install_skill(home / "skills", command, for_codex=codex)
     lines = [f"Installed {done.folder}"]
     lines += [f"The SKILL.md that was there is now {done.previous}"] if done.previous else []
-    return Reply(
-        done, "\n".join([*lines, "Next: start a new session, and ask it to compress one."])
-    )
+    older = env.absolute(os.environ.get("CODEX_HOME") or "~/.codex") / "skills" / done.folder.name
+    if codex and older.is_dir() and not older.samefile(done.folder):
+        lines.append(f"Codex may also load the older copy in {older}. Delete that one.")
+    lines.append("Next: start a new session, and ask it to compress one.")
+    return Reply(done, "\n".join(lines), changed_something=True)

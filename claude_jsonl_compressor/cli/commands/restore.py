@@ -5,31 +5,49 @@ from typing import Annotated
 
 from ...operations.restore import restore
 from ...text import counted
-from ..flags import BackupDirFlag, ConfirmFlag, TargetFlags, flag
-from ..terminal import command_line
+from ..backups_view import BackupDir, named_session
+from ..flags import EnvironmentFlags, InputFlag, ScanTitlesFlag, SessionArgument, flag
+from ..suggestions import restore_command, resume_command
 from ..wiring import Reply
 
 
 def command(
-    target: TargetFlags,
-    backup: Annotated[Path | None, flag("--backup", "This backup, not the newest.")] = None,
-    confirmed: ConfirmFlag = False,
-    backup_dir: BackupDirFlag = None,
+    env: EnvironmentFlags,
+    session: SessionArgument = None,
+    confirmed: Annotated[
+        bool, flag("--confirm-session-closed", "Confirm that Claude Code does not have it open.")
+    ] = False,
+    backup: Annotated[
+        Path | None, flag("--backup", "Restore this backup, not the newest.", metavar="FILE")
+    ] = None,
+    backup_dir: BackupDir = None,
+    input_: InputFlag = None,
+    scan_titles: ScanTitlesFlag = False,
 ) -> Reply:
-    """Put a backup back. The current file is backed up first, so this can be undone."""
+    """Undo a change, or bring back a deleted session, from a backup.
+
+    The current file is backed up first, so this can be undone too.
+    """
     done = restore(
-        target.path,
+        named_session(env, session, input_, scan_titles, backup_dir),
         confirm_session_closed=confirmed,
         backup=backup,
         backup_dir=backup_dir,
-        env=target.env,
+        env=env,
     )
-    if done.backup is None:
-        return Reply(done, f"The session already has the bytes of {done.restored_from}")
-    undo = command_line("restore", target.path, "--backup", done.backup, "--confirm-session-closed")
-    lines = [
-        f"Restored {done.restored_from}",
-        f"The file that it replaced holds {counted(done.newer_turns, 'newer turn')}: {done.backup}",
-        f"Undo: {undo}",
-    ]
+    if done.was_deleted:
+        lines = [
+            f"Brought back {done.session}",
+            f"It is as it was when this backup was made: {done.restored_from}",
+            f"Next: {resume_command(done.session)}",
+        ]
+    elif done.backup:
+        newer = counted(done.newer_turns, "newer turn")
+        lines = [
+            f"Restored {done.restored_from}",
+            f"The file that it replaced holds {newer}: {done.backup}",
+            f"Undo: {restore_command(done.session, done.backup)}",
+        ]
+    else:
+        return Reply(done, f"The session is already the same as {done.restored_from}")
     return Reply(done, "\n".join(lines), changed_something=True)

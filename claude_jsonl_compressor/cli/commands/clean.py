@@ -1,0 +1,44 @@
+"""`clean`."""
+
+from collections import Counter
+from typing import Annotated
+
+from ...operations.clean import clean
+from ...text import counted
+from ..backups_view import REASONS, BackupDir, by_session
+from ..flags import EnvironmentFlags, flag
+from ..suggestions import command_line
+from ..terminal import size
+from ..wiring import Reply
+
+
+def command(
+    env: EnvironmentFlags,
+    delete: Annotated[bool, flag("--delete", "Delete them. Without this, only list them.")] = False,
+    orphans: Annotated[
+        bool,
+        flag("--orphans", "Include the backups of deleted sessions, which may be the only copy."),
+    ] = False,
+    backup_dir: BackupDir = None,
+) -> Reply:
+    """Show the backups that can go, and with --delete free their space.
+
+    What `recall` needs, and each session's newest backup, always stay.
+    """
+    done = clean(delete=delete, orphans=orphans, backup_dir=backup_dir, env=env)
+    lines = list(by_session(done.removable, with_reasons=False))
+    count, freed = counted(len(done.removable), "backup"), size(done.freed_bytes)
+    if not done.removable:
+        lines.append("No backup can go.")
+    elif delete:
+        lines += ["", f"Deleted {count}, which freed {freed}."]
+    else:
+        lines += ["", f"{count} can go, which frees {freed}. Nothing was deleted."]
+    kept = Counter(backup.kept_for for backup in done.kept)
+    lines += [f"  {number:>4,} kept: {REASONS[reason]}" for reason, number in kept.most_common()]
+    if kept["orphan"]:
+        lines.append(f"To include deleted sessions: {command_line('clean', '--orphans')}")
+    if done.removable and not delete:
+        lines.append("Once they are deleted, `restore` cannot go back to those states.")
+        lines.append(f"Next: {command_line('clean', *['--orphans'] * orphans, '--delete')}")
+    return Reply(done, "\n".join(lines), changed_something=delete and bool(done.removable))
