@@ -42,6 +42,7 @@ class Graph:
     # Parents that the client puts in: of a mod's copied results, and at the gaps walked so far.
     copied_results: dict[str, str] = field(default_factory=dict, init=False)
     bridges: dict[str, str] = field(default_factory=dict, init=False)
+    unbridged: set[str] = field(default_factory=set, init=False)  # Gaps that it does not get to.
 
     def __post_init__(self) -> None:
         whole = self.transcript.records
@@ -133,7 +134,8 @@ class Graph:
             records.append(record := parent)
 
     def _bridge(self, orphan: Record, walked: bytearray) -> Record | None:
-        if target := harmless_bridge(self, orphan, walked):
+        target = None if orphan.uuid in self.unbridged else harmless_bridge(self, orphan, walked)
+        if target:
             self.bridges[orphan.uuid] = target.uuid
         return target
 

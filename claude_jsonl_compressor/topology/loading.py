@@ -102,12 +102,25 @@ def _as_it_lies(graph: Graph) -> Conversation:
         if record.role is Role.NODE and not record.flags & Flag.SIDECHAIN
         if record.line >= start or record.uuid in preserved
     )
-    live = _parents_first(graph, live)
+    live = _parents_first(graph, _from_last_replay(live))
     tolerated: list[Finding] = [
         replace(finding, severity="warning") if finding.severity == "error" else finding
         for finding in [*session_findings(live), *exchange_findings(graph.transcript, live)]
     ]
     return Conversation(graph, live, live[-1], last_pointer(graph), Mode.PHYSICAL_TAIL, tolerated)
+
+
+def _from_last_replay(records: list[Record]) -> list[Record]:
+    """History that is written again under a new root stands for the earlier one."""
+    roots: dict[tuple[str, str], int] = {}
+    root = start = 0
+    for at, record in enumerate(records):
+        if record.parent is None:
+            root = at
+        for call in record.calls:
+            if roots.setdefault((record.response, call), root) != root:
+                start = root
+    return records[start:]
 
 
 def _parents_first(graph: Graph, records: list[Record]) -> list[Record]:

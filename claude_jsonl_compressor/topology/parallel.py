@@ -12,13 +12,14 @@ def with_parallel_siblings(graph: Graph, chain: list[Record]) -> list[Record]:
     """The chain with the records that the client recovers, each beside its reply."""
     off_chain = _OffChain(graph, chain)
     loaded: list[Record] = []
+    written_at = graph.first_line if graph.earlier_copies else None  # Records sort by line.
     done = 0
     for index in off_chain.touching(chain):
         if index < done or (start := _reply_start(chain, index, done)) is None:
             continue
         end = _reply_end(chain, start)
         if end > index and (extra := off_chain.recover(own := chain[start:end])):
-            reply = [own[0], *merge(own[1:], extra, key=graph.first_line)]
+            reply = [own[0], *merge(own[1:], extra, key=written_at)]
             loaded += [*chain[done:start], *_calls_first(reply)]
             done = end
     return loaded + chain[done:] if loaded else chain
@@ -103,7 +104,7 @@ class _OffChain:
         ]
 
     def recover(self, own: list[Record]) -> list[Record]:
-        found = self._other_fragments(own)
+        found = self._other_fragments(own) if own[0].response in self.fragments else []
         calls = [call for record in own + found for call in record.calls]
         found += {self.results.pop(call) for call in calls if call in self.results}
         if not any(record.results for record in own + found):
@@ -121,7 +122,7 @@ class _OffChain:
         """A mod's compaction, and a replayed history, write a reply again under its old id."""
         made = {call for record in own for call in record.calls}
         stretch, found = bisect(self._compactions, own[0].line), []
-        for fragment in self.fragments.pop(own[0].response, ()):
+        for fragment in self.fragments.pop(own[0].response):
             if bisect(self._compactions, fragment.line) == stretch:
                 if not (fragment.calls and made.issuperset(fragment.calls)):
                     found.append(fragment)

@@ -1,7 +1,7 @@
 """Choosing the leaf from the last `last-prompt` pointer."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import takewhile
 
 from ..findings import Finding
@@ -9,6 +9,7 @@ from ..options import Selection
 from ..transcript import Flag, Record, Role
 from . import finding_kinds as kinds
 from .failed_compactions import without_summary
+from .gaps import is_main, marks_a_rewind
 from .graph import Chain, Graph, stands_for_history
 from .parallel import with_parallel_siblings
 
@@ -48,6 +49,11 @@ def last_pointer(graph: Graph) -> Pointer | None:
 
 def choose(graph: Graph, newest: Record, pointer: Pointer | None) -> Choice:
     """The client's choice. Where that is ambiguous, with an error finding."""
+    choice = _by_pointer(graph, newest, pointer)
+    return replace(choice, chain=_onward_to_the_newest_prompt(graph, choice.chain))
+
+
+def _by_pointer(graph: Graph, newest: Record, pointer: Pointer | None) -> Choice:
     if graph.preserved and newest.uuid == graph.anchor:
         newest = graph.nodes[graph.preserved[-1]]
     chain = graph.chain_to(newest)
@@ -66,6 +72,8 @@ def choose(graph: Graph, newest: Record, pointer: Pointer | None) -> Choice:
         return Choice(chain, kinds.POINTER_DANGLING.at(line))
     if pointer.explicit and not written_after:
         return Choice(graph.chain_to(named), kinds.POINTER_PINNED.at(line), True)
+    if graph.bridges:
+        chain = _without_bridges_below(graph, named, chain)
     if named is newest:
         return Choice(chain, None, True)
     if any(record is named for record in reversed(chain.records)):
@@ -73,6 +81,33 @@ def choose(graph: Graph, newest: Record, pointer: Pointer | None) -> Choice:
     if named in with_parallel_siblings(graph, chain.records):
         return Choice(chain, kinds.POINTER_STALE.at(line), True)
     return _choose_between(graph, graph.chain_to(named), chain, line)
+
+
+def _without_bridges_below(graph: Graph, named: Record, chain: Chain) -> Chain:
+    """The client looks for the pointer's leaf above the newest record by the links alone."""
+    later = (r for r in reversed(chain.records) if r.line > named.line and r.uuid in graph.bridges)
+    if (orphan := next(later, None)) is None:
+        return chain
+    del graph.bridges[orphan.uuid]
+    graph.unbridged.add(orphan.uuid)
+    return graph.chain_to(chain.records[-1])
+
+
+def _onward_to_the_newest_prompt(graph: Graph, chain: Chain) -> Chain:
+    """Where it relinks, the client takes no notice for the leaf while a turn goes on beside it."""
+    newest, leaf = graph.newest_message, chain.records[-1]
+    if not graph.preserved or leaf.is_message or newest is None:
+        return chain
+    last = next((record for record in reversed(chain.records) if record.is_message), None)
+    later = graph.records[newest.line - graph.records[0].line + 1 :]
+    if last is newest or any(marks_a_rewind(graph, record) for record in later):
+        return chain
+    for record in later:
+        newest = record if is_main(record) and graph.parent_of(record) == newest.uuid else newest
+    onward = graph.chain_to(newest)
+    beside = [*takewhile(lambda record: record is not last, reversed(onward.records))]
+    goes_on = len(beside) < len(onward.records) and any(record.is_prompt for record in beside)
+    return onward if goes_on else chain
 
 
 def _choose_between(graph: Graph, pointed: Chain, newest: Chain, line: int) -> Choice:

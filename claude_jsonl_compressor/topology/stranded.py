@@ -1,10 +1,10 @@
 """Turns that nobody rewound, and that the client does not load all the same."""
 
 import shlex
-from bisect import bisect
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise
+from operator import attrgetter
 from typing import NamedTuple
 
 from ..findings import Finding
@@ -38,21 +38,54 @@ def turns_before(graph: Graph, line: int) -> int:
 def stranded_findings(graph: Graph, chain: list[Record], live: list[Record]) -> Iterator[Finding]:
     if len(live) == len(graph.nodes):
         return
-    loaded = bytearray(len(graph.records) + 1)
-    for record in live:
-        loaded[record.line] = True
-    unloaded = [
-        record
-        for record in graph.records[chain[0].line :]
-        if not loaded[record.line] and is_main(record) and graph.nodes[record.uuid] is record
-    ]
-    if not any(record.response for record in unloaded):
-        return
-    for record, skipped in shortcuts(graph, chain, live):
-        prompts, replies = sum(r.is_prompt for r in skipped), {r.response for r in skipped} - {""}
-        detail = f"Turns stranded: {prompts}. Replies: {len(replies)}."
-        yield kinds.PROGRESS_FORK.at(record.line, detail)
-    yield from _other_writers(graph, live, unloaded)
+    unloaded = graph.nodes.keys() - map(attrgetter("uuid"), live)
+    branches = _branches(graph, unloaded, chain[0].line)
+    openings = (_first_spoken(branch) for _, branch in branches)
+    if any(first and first.response for first in openings):
+        for record, skipped in shortcuts(graph, chain, live):
+            turns, replies = sum(r.is_prompt for r in skipped), {r.response for r in skipped} - {""}
+            detail = f"Turns stranded: {turns}. Replies: {len(replies)}."
+            yield kinds.PROGRESS_FORK.at(record.line, detail)
+    for fork, branch in branches:
+        if _outlived_its_fork(graph, fork, branch, unloaded):
+            leaf = shlex.quote(one_line(branch[-1].uuid, 80))
+            command = f"repair --rule rewrite-pointer --resume-leaf {leaf} --fork"
+            kind = replace(kinds.TWO_WRITERS, remedy=f"`{command}` makes a session of that branch.")
+            turns = sum(record.is_prompt for record in branch)
+            yield kind.at(branch[0].line, f"Turns stranded: {turns}. Their leaf: {leaf}.")
+
+
+def _branches(graph: Graph, unloaded: set[str], after: int) -> list[tuple[Record, list[Record]]]:
+    """Each that hangs off a live record, with that record."""
+    records = [r for r in map(graph.nodes.__getitem__, unloaded) if r.line > after and is_main(r)]
+    branch_of: dict[str | None, list[Record]] = {}
+    found = []
+    for record in sorted(records):
+        parent = graph.parent_of(record)
+        if (branch := branch_of.get(parent)) is None:
+            branch = []
+            if parent in graph.nodes and parent not in unloaded:
+                found.append((graph.nodes[parent], branch))
+        branch.append(record)
+        branch_of[record.uuid] = branch
+    return found
+
+
+def _first_spoken(branch: list[Record]) -> Record | None:
+    return next((record for record in branch if record.response or record.is_prompt), None)
+
+
+def _outlived_its_fork(
+    graph: Graph, fork: Record, branch: list[Record], unloaded: set[str]
+) -> bool:
+    """A rewound branch stops before the live one goes on. Another writer's keeps growing."""
+    replies = (r for r in reversed(branch) if r.response and not r.flags & Flag.SYNTHETIC)
+    if not (last := next(replies, None)) or not any(record.is_prompt for record in branch):
+        return False
+    meanwhile = graph.records[fork.line : graph.first_line(last)]
+    return any(
+        r.uuid not in unloaded and r.is_prompt and graph.nodes[r.uuid] is r for r in meanwhile
+    )
 
 
 def shortcuts(graph: Graph, chain: list[Record], live: list[Record]) -> Iterator[Shortcut]:
@@ -67,7 +100,7 @@ def shortcuts(graph: Graph, chain: list[Record], live: list[Record]) -> Iterator
         if not any(r.response and r not in loaded for r in between):
             continue
         skipped = _last_branch_beside(graph, [r for r in between if is_main(r)], above, loaded)
-        first = next((r for r in skipped if r.response or r.is_prompt), None)
+        first = _first_spoken(skipped)
         if first and first.response and first.line < progress.line:
             if not any(marks_a_rewind(graph, r) for r in between if r.line > skipped[-1].line):
                 yield Shortcut(record, skipped)
@@ -84,26 +117,3 @@ def _last_branch_beside(
         uuid = graph.parent_of(record)
     top = graph.nodes.get(uuid or "")
     return branch[::-1] if top and top in loaded and top.line >= fork.line else []
-
-
-def _other_writers(graph: Graph, live: list[Record], unloaded: list[Record]) -> Iterator[Finding]:
-    """A rewound branch stops before the live one goes on. Another writer's keeps growing."""
-    roots: dict[str, Record] = {}
-    branches: dict[Record, list[Record]] = {}
-    for record in unloaded:
-        root = roots[record.uuid] = roots.get(graph.parent_of(record) or "", record)
-        branches.setdefault(root, []).append(record)
-    positions = {record.uuid: at for at, record in enumerate(live)}
-    prompts = [at for at, record in enumerate(live) if record.is_prompt]
-    for root, branch in branches.items():
-        fork = positions.get(graph.parent_of(root) or "")
-        if fork is None or (following := bisect(prompts, fork)) == len(prompts):
-            continue
-        went_on = graph.first_line(live[prompts[following]])
-        turns = sum(record.is_prompt for record in branch)
-        replies = (r for r in branch if r.response and not r.flags & Flag.SYNTHETIC)
-        if turns and any(graph.first_line(reply) > went_on for reply in replies):
-            leaf = shlex.quote(one_line(branch[-1].uuid, 80))
-            command = f"repair --rule rewrite-pointer --resume-leaf {leaf} --fork"
-            kind = replace(kinds.TWO_WRITERS, remedy=f"`{command}` makes a session of that branch.")
-            yield kind.at(root.line, f"Turns stranded: {turns}. Their leaf: {leaf}.")

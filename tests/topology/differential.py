@@ -4,7 +4,7 @@
 
 A session agrees if the client sends the texts of our live conversation and no others, with the
 calls and the turns in our order, and does so again after a trim. We may refuse a session only
-where it was built to lose history, and the client must then really lose some.
+where the client loses history, and the rule that we name must bring that back.
 """
 
 import os
@@ -28,14 +28,21 @@ def disagreement(session, folder):
     source, trimmed = session.write(folder / "source.jsonl"), folder / "out" / "trimmed.jsonl"
     conversation, sent = loaded(session.data()), resume(source)
     if conversation.errors:
-        if not session.losses.issuperset(finding.code for finding in conversation.errors):
-            return f"refused with {[(f.code, f.line) for f in conversation.errors]}"
-    elif warnings := [f.code for f in conversation.findings if f.severity == "warning"]:
-        return f"warned of {warnings}"
+        refusal, lost = conversation.errors[0], sent
+        source = folder / "repaired" / "session.jsonl"
+        flags = ["--rule", refusal.rule]
+        if refusal.rule == "rewrite-pointer":
+            flags += ["--resume-leaf", conversation.candidate_leaves()[0].uuid]
+        if run("repair", folder / "source.jsonl", *flags, "--output", source).status:
+            return f"refused with {refusal.code}, which no rule mends"
+        conversation, sent = loaded(source.read_bytes()), resume(source)
+        if markers(sent.text) <= markers(lost.text):
+            return f"refused with {refusal.code}, though the client lost nothing"
+        session.shapes.append(f"refused: {refusal.code}")
+    if faults := [f.code for f in conversation.findings if f.severity != "note"]:
+        return f"found {faults}"
     if difference := _difference(conversation, sent):
         return difference
-    if conversation.errors:
-        return ""
     done = run("trim", source, "--output", trimmed, "--keep-recent", 1000)
     if done.status:
         return f"the trim failed: {done.err}"

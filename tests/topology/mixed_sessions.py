@@ -11,7 +11,6 @@ class MixedSession(Builder):
     def __init__(self, seed):
         super().__init__()
         self.random, self.shapes = random.Random(seed), []
-        self.losses = set()  # The findings for history that the client will not load.
         self.live_turns = []  # The uuids of each turn that a compaction could keep.
         self.may_replay = True
         if self.random.random() < 0.15:
@@ -33,8 +32,6 @@ class MixedSession(Builder):
         if self.random.random() < 0.08:
             self.do(self.wide_gap)
         self.do(self.random.choice([self.one_turn] * 3 + [self.withdrawn_prompt, self.killed]))
-        if "uuid" in self.lines[-1] and self.lines[-2].get("parentUuid") == self.lines[-1]["uuid"]:
-            self.losses.add("pointer-diverged")  # The client takes the last line for the leaf.
         self.side("api-request-blob", message="padding " * 4000)  # So that a trim has a gain.
 
     def do(self, shape):
@@ -149,7 +146,6 @@ class MixedSession(Builder):
         self.gap(self.random.choice([0, 0.3, 2, 5]))
 
     def wide_gap(self):
-        self.losses.add("parent-missing")
         self.gap(self.random.choice([5.001, 9]))
 
     def replayed(self):

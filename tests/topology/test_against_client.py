@@ -5,7 +5,7 @@ import re
 import pytest
 
 from tests.support import shared
-from tests.support.builder import LEAF, ZERO, Builder
+from tests.support.builder import LEAF, ZERO, Builder, filler
 from tests.support.client import resume
 from tests.support.loading import compressed, live_text, loaded, markers
 
@@ -128,7 +128,7 @@ def after_a_compaction(b):
     fork = b.assistant("M_DEAD_summarized")
     kept = [b.user("M_kept"), b.assistant("M_kept_reply")]
     b.pointer()
-    return fork, kept, b.compact("Summary", kept)
+    return fork, kept, b.compact(filler("summary", 40_000), kept)
 
 
 def file_ends_at_the_summary(b):
@@ -140,8 +140,17 @@ def parent_before_the_boundary(b):
 
 
 def incomplete_preserved_list(b):
-    b.compact("M_summary", [b.assistant("M_DEAD_listed"), ZERO])
+    b.compact(f"M_summary {filler('summary', 40_000)}", [b.assistant("M_DEAD_listed"), ZERO])
     carry_on(b, b.leaf)
+
+
+def prompt_beside_a_notice_where_records_are_preserved(b):
+    after_a_compaction(b)
+    b.user("M_next")
+    fork = b.assistant("M_end")
+    b.user("M_taken_back")
+    b.node("system", fork, subtype="away_summary", content="Away")
+    b.pointer()
 
 
 def repeats_that_agree(b):
@@ -164,6 +173,7 @@ SHAPES = [
     file_ends_at_the_summary,
     parent_before_the_boundary,
     incomplete_preserved_list,
+    prompt_beside_a_notice_where_records_are_preserved,
     repeats_that_agree,
 ]
 

@@ -90,6 +90,15 @@ def test_the_physical_tail_keeps_an_exchange_that_is_written_backwards(command, 
     assert markers(resume(output).text) == {"M_ask", "M_text", "M_out", "M_done"}
 
 
+def test_the_physical_tail_has_a_replayed_call_once():
+    b = Builder().turns(3)
+    history_replayed(b)
+
+    conversation = loaded(b.data(), preserve_physical_tail=True)
+
+    assert [call for r in conversation.records for call in r.calls] == resume(b.data()).tool_calls
+
+
 def too_wide(b):
     gap(b, 5.1)
 
@@ -107,6 +116,11 @@ def rewind_in_the_gap(b):
     stamp(b, b.assistant("Reply to a lost prompt", parent=MISSING), 2, dead)
 
 
+def below_a_stale_pointer(b):
+    b.pointer()
+    gap(b)
+
+
 def nearest_skips_a_turn(b):
     earlier = b.leaf
     b.turn("skipped")
@@ -114,7 +128,14 @@ def nearest_skips_a_turn(b):
 
 
 @pytest.mark.parametrize(
-    "shape", [too_wide, nearest_is_on_a_rewound_branch, rewind_in_the_gap, nearest_skips_a_turn]
+    "shape",
+    [
+        too_wide,
+        nearest_is_on_a_rewound_branch,
+        rewind_in_the_gap,
+        below_a_stale_pointer,
+        nearest_skips_a_turn,
+    ],
 )
 def test_a_gap_that_loses_or_revives_history_is_refused(shape, tmp_path):
     b = Builder().turns(4)
