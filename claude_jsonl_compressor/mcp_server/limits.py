@@ -36,8 +36,15 @@ def servable_session(name: str, env: Environment) -> Path:
     return find_session(str(path), env)
 
 
+def excess(reply: dict[str, Any]) -> float:
+    """Over 1 for a reply that would be cut."""
+    return len(_encoded(reply)) / MOST_CHARACTERS
+
+
 def bounded(reply: dict[str, Any]) -> str:
     """Compact JSON. Lists lose their ends first, which `omitted` counts; then text is cut."""
+    if excess(reply) <= 1:
+        return _encoded(reply)
     reply, longest = dict(reply), _LONGEST_STRING
     while len(text := _encoded(_clipped(reply, longest))) > MOST_CHARACTERS:
         lists = [key for key, value in reply.items() if isinstance(value, list) and len(value) > 1]

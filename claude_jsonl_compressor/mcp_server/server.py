@@ -17,14 +17,15 @@ from ..operations.compactions import compactions
 from ..operations.inspect import inspect
 from ..operations.list import list_sessions
 from ..operations.recall import MOST_AROUND, recall
+from ..operations.recap import recap
 from ..operations.search import search_in
 from ..operations.stats import stats_of
-from ..options import require
+from ..options import DEFAULT_RECAP_TOKENS, require
 from ..store import Environment, session_paths
 from ..text import shorten
 from ..transcript.speech import Speaker
 from ..version import __version__
-from .limits import bounded, is_servable, servable_session
+from .limits import bounded, excess, is_servable, servable_session
 
 _INSTRUCTIONS = (
     "Read-only views of the user's Claude Code sessions. Use recall to read back what a "
@@ -34,6 +35,7 @@ _INSTRUCTIONS = (
 )
 _EVENTS_A_PAGE = 10
 _SUMMARY_CHARACTERS = 1000
+_LEAST_RECAP = 1000
 
 Reply = dict[str, Any]
 Session = Annotated[
@@ -139,6 +141,23 @@ class _Tools:
             env=self.env,
         ).to_json()
 
+    def recap(
+        self,
+        session: Session = "latest",
+        target_estimated_tokens: Annotated[
+            int, Field(ge=_LEAST_RECAP, description="At most this long; a reply has its limit too.")
+        ] = DEFAULT_RECAP_TOKENS,
+    ) -> Reply:
+        """What matters of a whole session, put together with no model: what happened in order,
+        the user's own words, files changed, commits and open work. Use it to take over from
+        another session. recall takes its anchors."""
+        path, tokens = servable_session(session, self.env), target_estimated_tokens
+        while True:  # A shorter recap loses less than one with its end cut off.
+            found = recap(path, target_estimated_tokens=tokens, env=self.env)
+            if (over := excess(found.to_json())) <= 1 or tokens == _LEAST_RECAP:
+                return found.to_json()
+            tokens = max(_LEAST_RECAP, int(min(tokens, found.estimated_tokens) / over * 0.95))
+
     def search_sessions(
         self,
         query: Annotated[str, Field(description="A question, or words to find.")],
@@ -169,6 +188,7 @@ def build_server(env: Environment) -> MCPServer[Any]:
         tools.get_compaction_events,
         tools.list_sessions,
         tools.inspect_session,
+        tools.recap,
         tools.recall,
         tools.search_sessions,
     ):

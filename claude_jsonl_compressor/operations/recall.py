@@ -15,9 +15,9 @@ from ..retrieval.expression import Expression
 from ..retrieval.filters import Filters
 from ..retrieval.hits import Hit
 from ..retrieval.media import media_of
+from ..retrieval.originals import open_originals
 from ..retrieval.pages import Asked, Page, beside, listed_page, page_count, parts_page, ranked_page
 from ..retrieval.query import Query
-from ..retrieval.timeline import whole_timeline
 from ..store import Environment
 from ..topology import load
 from ..transaction import write_file
@@ -130,11 +130,11 @@ def _parsed(text: str) -> Anchor:
 
 
 def _found(past: Past, asked: Asked | None, filters: Filters, limit: int, page: int) -> Page:
-    with whole_timeline(past) as timeline:
+    with open_originals(past) as originals:
         if asked is None:
-            found = listed_page(timeline, filters, limit, page)
+            found = listed_page(originals, filters, limit, page)
         else:
-            found = ranked_page(timeline, asked, filters, limit, page)
+            found = ranked_page(originals, asked, filters, limit, page)
     if past.missing and len(past.missing) == len(past.rounds) and not found.total:
         raise source_gone(past.missing[0])
     return found
@@ -149,11 +149,11 @@ def _whole(record: Recalled, page: int, raw: bool) -> Page:
 
 
 def _around(past: Past, record: Recalled, count: int, shown: Page) -> tuple[list[Hit], list[Hit]]:
-    require(bool(record.uuid), "--around needs a message, and this is a line of a handoff file.")
+    require(bool(record.uuids), "--around needs a message, and this is a line of a handoff file.")
     room = PAGE_CHARACTERS * 6 // 5 - sum(len(hit.text) for hit in shown.hits)
-    with whole_timeline(past) as timeline:
-        at = timeline.position(record.uuid)
-        return ([], []) if at is None else beside(timeline, at, count, room)
+    with open_originals(past) as originals:
+        at = originals.position(record.uuids[0])
+        return ([], []) if at is None else beside(originals, at, count, room)
 
 
 def _result(path: Path, past: Past, shown: Page, page: int) -> RecallResult:

@@ -42,7 +42,7 @@ def _heading(shown: Excerpt, time: str, *notes: str) -> str:
 
 
 def _who(shown: Excerpt) -> str:
-    detail = ", ".join(filter(None, (shown.tool, "failed" * shown.error)))
+    detail = ", ".join(filter(None, (shown.tool, "failed" * shown.error, shown.label)))
     return f"{shown.speaker} ({detail})" if detail else shown.speaker
 
 

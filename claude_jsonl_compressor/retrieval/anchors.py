@@ -10,7 +10,7 @@ from ..transcript.content import record_text
 from ..transcript.parsing import Json
 from .errors import AnchorNotLive, AnchorUnknown
 from .hits import Hit, hit
-from .timeline import Timeline
+from .originals import Originals, first_uuids
 
 _PAIRED_CHARACTERS = 1500
 _REACH = 1000  # Records between a call and its result.
@@ -21,7 +21,7 @@ class Recalled:
     hit: Hit  # With the whole text.
     body: Json
     raw: str
-    uuid: str = ""
+    uuids: tuple[str, ...] = ()  # Its own, and for a copy by a mod, that of the first record.
 
 
 def resolve(past: Past, anchor: Anchor) -> Recalled:
@@ -72,17 +72,17 @@ def _record_at(layer: Layer, anchor: Anchor) -> Record:
 
 def _same(layer: Layer, later: Recalled) -> Record | None:
     """By uuid, so that a stub which a record only quotes leads nowhere."""
-    return next((record for record in layer.records if record.uuid == later.uuid), None)
+    return next((record for record in layer.records if record.uuid in later.uuids), None)
 
 
 def _recalled(past: Past, layer: Layer, record: Record) -> Recalled:
     body = layer.transcript.body(record)
     text, raw = record_text(body), layer.transcript.raw(record).decode(errors="replace")
     at = layer.records.index(record)
-    start = max(0, at - _REACH)
-    near = Timeline(past, [replace(layer, records=layer.records[start : at + _REACH])])
-    found = hit(near, at - start, text, _PAIRED_CHARACTERS)
-    return Recalled(replace(found, characters=len(text)), body, raw, record.uuid)
+    near = Originals.of_all(past, layer, layer.records[max(0, at - _REACH) : at + _REACH])
+    found = hit(near, min(at, _REACH), text, _PAIRED_CHARACTERS)
+    first = first_uuids([layer]).get(record.uuid) if record.copy_of else record.uuid
+    return Recalled(replace(found, characters=len(text)), body, raw, (record.uuid, first or ""))
 
 
 def _handoff_line(round_: Round | None, anchor: Anchor) -> Recalled:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ..transcript.content import time_of
 from ..transcript.speech import Speaker
-from .timeline import Timeline, searchable_text, weight_of
+from .originals import Originals, searchable_text, weight_of
 from .vocabulary import vocabulary
 
 # What was said is searched for most often, and smaller blocks tell better where words meet.
@@ -45,21 +45,21 @@ def checksum(text: str) -> int:
     return zlib.crc32(text.encode(errors="replace"))
 
 
-def blocks_of(timeline: Timeline) -> Iterator[Block]:
+def blocks_of(originals: Originals) -> Iterator[Block]:
     """Cut from the start, so that a session which grows or forks keeps all but its last two."""
     talk, tools = _Filling(True), _Filling(False)
-    for at, record in enumerate(timeline.records):
-        body = timeline.body(at)
+    for at, record in enumerate(originals.records):
+        body = originals.body(at)
         if not (text := searchable_text(body)):
             continue
-        speaker = timeline.speaker(at)
+        speaker = originals.speaker(at)
         place = Place(
-            timeline.rounds[at],
+            originals.rounds[at],
             *record[:3],
             checksum(text),
             speaker,
-            timeline.tool(at),
-            timeline.failed(at),
+            originals.tool(at),
+            originals.failed(at),
             weight_of(record, text),
             text if speaker == "handoff" else "",
         )

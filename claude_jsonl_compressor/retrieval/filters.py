@@ -9,8 +9,8 @@ from ..transcript.exchanges import input_in
 from ..transcript.parsing import Json, as_object, as_text
 from ..transcript.record_types import SHELL_TOOLS
 from ..transcript.speech import Speaker
+from .originals import Originals
 from .query import folded
-from .timeline import Timeline
 
 SPEAKERS: tuple[str, ...] = get_args(Speaker)
 _PATH_ARGUMENTS = ("file_path", "notebook_path", "path")
@@ -36,35 +36,35 @@ class Filters:
     def __bool__(self) -> bool:
         return any((self.speaker, self.tool, self.errors, self.file))
 
-    def select(self, timeline: Timeline) -> list[int] | range:
-        everything = range(len(timeline.records))
-        return [at for at in everything if self._passes(timeline, at)] if self else everything
+    def select(self, originals: Originals) -> list[int] | range:
+        everything = range(len(originals.records))
+        return [at for at in everything if self._passes(originals, at)] if self else everything
 
-    def listing(self, timeline: Timeline) -> list[int]:
+    def listing(self, originals: Originals) -> list[int]:
         """Each call once, since its result is shown with it; for errors, each result."""
-        chosen = dict.fromkeys(self.select(timeline))
+        chosen = dict.fromkeys(self.select(originals))
 
         def is_shown_with_another(at: int) -> bool:
-            second = not timeline.failed(at) if self.errors else timeline.records[at].results
-            return bool(second) and any(other in chosen for other in timeline.partners(at))
+            second = not originals.failed(at) if self.errors else originals.records[at].results
+            return bool(second) and any(other in chosen for other in originals.partners(at))
 
-        return [at for at in chosen if not is_shown_with_another(at) and _has_text(timeline, at)]
+        return [at for at in chosen if not is_shown_with_another(at) and _has_text(originals, at)]
 
-    def _passes(self, timeline: Timeline, at: int) -> bool:
-        if self.speaker and timeline.speaker(at) != self.speaker:
+    def _passes(self, originals: Originals, at: int) -> bool:
+        if self.speaker and originals.speaker(at) != self.speaker:
             return False
-        if self.tool and not any(_is_tool(tool, self.tool) for tool in timeline.tools(at)):
+        if self.tool and not any(_is_tool(tool, self.tool) for tool in originals.tools(at)):
             return False
         if not (self.errors or self.file):
             return True
-        together = [at, *timeline.partners(at)]
-        if self.errors and not any(map(timeline.failed, together)):
+        together = [at, *originals.partners(at)]
+        if self.errors and not any(map(originals.failed, together)):
             return False
-        return not self.file or any(_touches(timeline, other, self.file) for other in together)
+        return not self.file or any(_touches(originals, other, self.file) for other in together)
 
 
-def _has_text(timeline: Timeline, at: int) -> bool:
-    return bool(timeline.records[at].results or timeline.text(at).strip())
+def _has_text(originals: Originals, at: int) -> bool:
+    return bool(originals.records[at].results or originals.text(at).strip())
 
 
 def _is_tool(name: str, asked: str) -> bool:
@@ -72,11 +72,11 @@ def _is_tool(name: str, asked: str) -> bool:
     return asked.strip().lower() in (name.lower(), name.lower().rpartition("__")[2])
 
 
-def _touches(timeline: Timeline, at: int, file: str) -> bool:
-    record = timeline.records[at]
+def _touches(originals: Originals, at: int, file: str) -> bool:
+    record = originals.records[at]
     if not record.calls and record.type != "attachment":
         return False
-    body = timeline.body(at)
+    body = originals.body(at)
     paths = [as_text(as_object(body.get("attachment")).get("filename"))]
     for call, tool in zip(record.calls, record.tools, strict=True):
         paths += _paths_in(input_in(body, call), tool)

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from ..transcript.speech import Speaker
+from .originals import Originals, label_of
 from .passages import Span, both_ends, excerpt, focus, window
 from .ranking import Match
-from .timeline import Timeline
 
 _MOST_PAIRED = 3
 _SEQUEL_REACH = 10
@@ -24,6 +24,8 @@ class Excerpt:
     """For a query, the parts that match. For an anchor, one page of the record, unchanged."""
     error: bool = False
     """The record is a tool's result, and says that the call failed or was refused."""
+    label: str | None = None
+    """What the record is, where it stands as the user's but the user did not write it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,16 +36,16 @@ class Hit(Excerpt):
     """A call's result, a result's call, or for a reply that matches, what came of it."""
 
 
-def outline(timeline: Timeline, at: int, size: int) -> Hit:
+def outline(originals: Originals, at: int, size: int) -> Hit:
     """Of a record that no query points into."""
-    return hit(timeline, at, both_ends(timeline.text(at), size), size)
+    return hit(originals, at, both_ends(originals.text(at), size), size)
 
 
-def matching(timeline: Timeline, match: Match, needles: Mapping[str, float], size: int) -> Hit:
-    text = matching_text(timeline.text(match.at), match.shown, needles, size)
+def matching(originals: Originals, match: Match, needles: Mapping[str, float], size: int) -> Hit:
+    text = matching_text(originals.text(match.at), match.shown, needles, size)
     room = max(size // 2, size - len(text))
-    others = timeline.partners(match.at) or _sequel(timeline, match.at)
-    return _hit(timeline, match.at, text, others, room)
+    others = originals.partners(match.at) or _sequel(originals, match.at)
+    return _hit(originals, match.at, text, others, room)
 
 
 def matching_text(text: str, passages: list[Span], needles: Mapping[str, float], size: int) -> str:
@@ -52,41 +54,43 @@ def matching_text(text: str, passages: list[Span], needles: Mapping[str, float],
     return excerpt(text, [window(text, middle, each) for middle in middles])
 
 
-def hit(timeline: Timeline, at: int, text: str, room: int) -> Hit:
+def hit(originals: Originals, at: int, text: str, room: int) -> Hit:
     """`room` is for its call or its result."""
-    return _hit(timeline, at, text, timeline.partners(at), room)
+    return _hit(originals, at, text, originals.partners(at), room)
 
 
-def _hit(timeline: Timeline, at: int, text: str, others: list[int], room: int) -> Hit:
+def _hit(originals: Originals, at: int, text: str, others: list[int], room: int) -> Hit:
     others = others[:_MOST_PAIRED]
     # A call says little in many words, so a result gets more of the room.
-    shares = [1 if timeline.records[other].calls else 3 for other in others]
+    shares = [1 if originals.records[other].calls else 3 for other in others]
     paired = tuple(
         Excerpt(
-            *_head(timeline, other),
+            *_head(originals, other),
             both_ends(
-                timeline.words(other) or timeline.text(other), room * share // max(2, sum(shares))
+                originals.words(other) or originals.text(other), room * share // max(2, sum(shares))
             ),
-            timeline.failed(other),
+            originals.failed(other),
+            label_of(originals.body(other)),
         )
         for other, share in zip(others, shares, strict=True)
     )
-    return Hit(*_head(timeline, at), text, timeline.failed(at), paired=paired)
+    label = label_of(originals.body(at))
+    return Hit(*_head(originals, at), text, originals.failed(at), label, paired=paired)
 
 
-def _head(timeline: Timeline, at: int) -> tuple[str, Speaker, str | None, str, int]:
-    who = timeline.anchor(at), timeline.speaker(at), timeline.tool(at)
-    return *who, timeline.time(at), len(timeline.text(at))
+def _head(originals: Originals, at: int) -> tuple[str, Speaker, str | None, str, int]:
+    who = originals.anchor(at), originals.speaker(at), originals.tool(at)
+    return *who, originals.time(at), len(originals.text(at))
 
 
-def _sequel(timeline: Timeline, at: int) -> list[int]:
+def _sequel(originals: Originals, at: int) -> list[int]:
     """What came of a reply, which seldom repeats its words: "the second", or a test's output."""
-    if timeline.speaker(at) == "assistant":
-        for later in range(at + 1, min(at + _SEQUEL_REACH, len(timeline.records))):
-            if (speaker := timeline.speaker(later)) == "user":
+    if originals.speaker(at) == "assistant":
+        for later in range(at + 1, min(at + _SEQUEL_REACH, len(originals.records))):
+            if (speaker := originals.speaker(later)) == "user":
                 return [later]
             if speaker == "tool-call":
-                return [later, *timeline.partners(later)]
+                return [later, *originals.partners(later)]
             if speaker != "system":
                 break
     return []

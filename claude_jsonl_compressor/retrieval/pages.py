@@ -8,9 +8,9 @@ from ..options import require
 from .expression import Expression
 from .filters import Filters
 from .hits import Hit, matching, matching_text, outline
+from .originals import Originals
 from .query import Query
 from .ranking import Ranking, Texts, rank
-from .timeline import Timeline
 
 _Item = TypeVar("_Item")
 Asked = Query | Expression
@@ -30,13 +30,15 @@ class Page:
     still_in_session: int = 0
 
 
-def ranked_page(timeline: Timeline, asked: Asked, filters: Filters, limit: int, page: int) -> Page:
+def ranked_page(
+    originals: Originals, asked: Asked, filters: Filters, limit: int, page: int
+) -> Page:
     """`limit` removed records, and half as many of those that the model still has."""
-    ranking = _ranking(asked, timeline, filters.select(timeline))
+    ranking = _ranking(asked, originals, filters.select(originals))
     removed: list[int] = []
     kept: list[int] = []
     for place, match in enumerate(ranking.matches):
-        (kept if timeline.in_session(match.at) else removed).append(place)
+        (kept if originals.in_session(match.at) else removed).append(place)
     kept_limit = -(-limit // 2) if removed else limit
     pages = page_count(max(-(-len(removed) // limit), -(-len(kept) // kept_limit)), 1, page)
     gone, present = _cut(removed, limit, page), _cut(kept, kept_limit, page)
@@ -45,7 +47,7 @@ def ranked_page(timeline: Timeline, asked: Asked, filters: Filters, limit: int, 
     scale = min(1.0, _ROOM / (sum(sizes) or 1))
     shown = {
         place: replace(
-            matching(timeline, ranking.matches[place], ranking.needles, int(size * scale)),
+            matching(originals, ranking.matches[place], ranking.needles, int(size * scale)),
             rank=place + 1,
         )
         for place, size in zip(places, sizes, strict=True)
@@ -55,15 +57,15 @@ def ranked_page(timeline: Timeline, asked: Asked, filters: Filters, limit: int, 
     return Page(hits, len(removed), pages, partial, in_session, len(kept))
 
 
-def listed_page(timeline: Timeline, filters: Filters, limit: int, page: int) -> Page:
+def listed_page(originals: Originals, filters: Filters, limit: int, page: int) -> Page:
     """Oldest first."""
-    listed = filters.listing(timeline)
-    kept = set(filter(timeline.in_session, listed))
+    listed = filters.listing(originals)
+    kept = set(filter(originals.in_session, listed))
     pages = page_count(len(listed), limit, page)
     hits: list[Hit] = []
     in_session: list[Hit] = []
     for place, at in enumerate(_cut(listed, limit, page), (page - 1) * limit + 1):
-        shown = outline(timeline, at, min(_LISTED, _ROOM // 2 // limit))
+        shown = outline(originals, at, min(_LISTED, _ROOM // 2 // limit))
         (in_session if at in kept else hits).append(replace(shown, rank=place))
     return Page(hits, len(listed) - len(kept), pages, False, in_session, len(kept))
 
@@ -85,21 +87,21 @@ def parts_page(whole: Hit, asked: Asked, limit: int, page: int) -> Page:
     return Page(hits, len(spans), pages, not all(match.complete for match in ranking.matches))
 
 
-def beside(timeline: Timeline, at: int, count: int, room: int) -> tuple[list[Hit], list[Hit]]:
+def beside(originals: Originals, at: int, count: int, room: int) -> tuple[list[Hit], list[Hit]]:
     """The messages before a record and after it. A call and its result are one."""
-    size, taken = min(_BESIDE, room // 6 // count), {at, *timeline.partners(at)}
+    size, taken = min(_BESIDE, room // 6 // count), {at, *originals.partners(at)}
     sides = []
-    for positions in (range(at - 1, -1, -1), range(at + 1, len(timeline.records))):
+    for positions in (range(at - 1, -1, -1), range(at + 1, len(originals.records))):
         side: list[int] = []
         for other in positions:
             if len(side) == count:
                 break
-            if other not in taken and timeline.speaker(other) not in ("system", "handoff"):
-                partners = timeline.partners(other)
-                if partners or timeline.text(other).strip():
+            if other not in taken and originals.speaker(other) not in ("system", "handoff"):
+                partners = originals.partners(other)
+                if partners or originals.text(other).strip():
                     taken.update(partners)
                     side.append(min([other, *partners]))
-        shown = [outline(timeline, other, size) for other in sorted(set(side))]
+        shown = [outline(originals, other, size) for other in sorted(set(side))]
         sides.append([h if h.tool else replace(h, paired=()) for h in shown])
     return sides[0], sides[1]
 

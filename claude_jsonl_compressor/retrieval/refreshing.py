@@ -15,7 +15,7 @@ from ..transcript import Role, Transcript, open_outline, open_transcript
 from ..transcript.errors import NotASession
 from .blocks import blocks_of
 from .index import Facts, Index
-from .timeline import Timeline, whole_timeline
+from .originals import Originals, open_originals
 
 _SAVE_EVERY = 200 << 20  # An interrupted first run keeps most of its work.
 _WORTH_ANNOUNCING = 50 << 20
@@ -69,8 +69,8 @@ def _read(index: Index, path: Path, projects_dir: Path) -> None:
     try:
         with open_transcript(path) as transcript:
             past = Past(load(transcript), Places(path, projects_dir))
-            with whole_timeline(past) as timeline:
-                index.put(str(path), blocks_of(timeline), _facts(path, past, timeline, watched))
+            with open_originals(past) as originals:
+                index.put(str(path), blocks_of(originals), _facts(path, past, originals, watched))
     except CompressorError as error:
         harmless = isinstance(error, NotASession) and _only_lacks_messages(path)
         index.put(
@@ -95,17 +95,17 @@ def _has_unreadable_lines(transcript: Transcript) -> bool:
     return any(transcript.whole_line(record).endswith(b"\n") for record in unreadable)
 
 
-def _facts(path: Path, past: Past, timeline: Timeline, watched: dict[str, str]) -> Facts:
+def _facts(path: Path, past: Past, originals: Originals, watched: dict[str, str]) -> Facts:
     session = past.session
-    sources = {str(number): str(source) for number, source in timeline.paths.items()}
+    sources = {str(number): str(source) for number, source in originals.paths.items()}
     # A lost source is watched too, for the day that it is put back.
     others = [*sources.values(), *(round_.source_path for round_ in past.missing)]
     facts = Facts({other: _signature(other) for other in others} | watched, sources)
     facts.title = one_line(session.title(), _TITLE_CHARACTERS)
-    if timeline.records:
-        facts.started = timeline.time(0)
-        foreign = timeline.records[0].session not in ("", path.stem)
-        facts.is_fork = foreign or "forkedFrom" in timeline.body(0)
+    if originals.records:
+        facts.started = originals.time(0)
+        foreign = originals.records[0].session not in ("", path.stem)
+        facts.is_fork = foreign or "forkedFrom" in originals.body(0)
     if session.errors:
         facts.problem = session.errors[0].code
     elif _has_unreadable_lines(session.transcript):

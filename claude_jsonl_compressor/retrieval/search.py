@@ -16,9 +16,9 @@ from .blocks import Place, checksum
 from .fts import any_of
 from .hits import Excerpt, matching_text
 from .index import Candidate, Facts, Index
+from .originals import label_of, searchable_text
 from .query import Query
 from .ranking import rank
-from .timeline import searchable_text
 from .vocabulary import expressions
 
 _MOST_BLOCKS, _MOST_BYTES, _MOST_RECORDS = 400, 16 << 20, 8000
@@ -38,6 +38,7 @@ class _Found(NamedTuple):
     place: Place
     text: str
     time: str
+    label: str | None
     sessions: set[int]  # All that hold the record.
 
 
@@ -66,7 +67,9 @@ def search_index(index: Index, query: Query, paths: list[Path], since: str) -> l
         for place, body, text in _read(places, groups[holders[0]].facts):
             if (time := time_of(body)) >= since:
                 name = as_text(body.get("uuid")), place.checksum
-                found.setdefault(name, _Found(place, text, time, set())).sessions.update(holders)
+                label = label_of(body) if place.speaker == "user" else None
+                record = found.setdefault(name, _Found(place, text, time, label, set()))
+                record.sessions.update(holders)
     records = _Records(sorted(found.values(), key=lambda record: record.time))
     ranking = rank(query, records, range(len(records)), index.rarity(asked))
     best: dict[int, Group] = {}
@@ -123,4 +126,4 @@ def _excerpt(record: _Found, text: str) -> Excerpt:
     place = record.place
     anchor = str(Anchor(place.round, "H" if place.handoff else "L", place.line))
     head = anchor, place.speaker, place.tool, record.time
-    return Excerpt(*head, len(record.text), text, place.error)
+    return Excerpt(*head, len(record.text), text, place.error, record.label)

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.analytics.shapes import chat, legacy, timed
-from tests.support.builder import SESSION, Builder
+from tests.support.builder import SESSION, Builder, filler
 from tests.support.cli import ROOT, cjc, conforming, tree
 from tests.support.client import MockApi, Script, Sent, run_client, tool_call
 
@@ -72,7 +72,7 @@ def test_each_tool_answers_as_its_command_and_changes_nothing(home, installed):
         ("search_sessions", {"query": "zebra"}),
     )
     stats, events, listed, inspected, recalled, calls, around, searched = map(parsed, results)
-    assert len(tools) == 6
+    assert len(tools) == 7
     assert all(tool.description and tool.annotations.read_only_hint for tool in tools)
     assert tools[0].input_schema["properties"]["days"]["default"] == 7
     assert conforming(stats, "stats")["total_compactions"] == 1
@@ -93,7 +93,7 @@ def test_only_sessions_under_the_projects_folder_are_read(home, installed, sessi
     backup = session.write(installed.with_suffix(".jsonl.backup"))
     climbing = home.sessions / os.path.relpath(outside, home.sessions)
     names = [outside, outside.name, "link", climbing, backup, home.project / "absent.jsonl"]
-    tools = ("inspect_session", "get_compaction_events", "recall")
+    tools = ("inspect_session", "get_compaction_events", "recall", "recap")
     calls = [(tool, {"session": str(name)}) for tool in tools for name in names]
     _, (*refusals, unknown, listed, stats, searched, wrong) = converse(
         home,
@@ -129,6 +129,23 @@ def test_replies_are_bounded_and_say_what_is_left_out(home, session):
     assert (events["compaction_count"], len(events["events"]), events["pages"]) == (25, 5, 3)
     assert beyond["code"] == "usage"
     assert len(stats["by_session"]) + stats["omitted"]["by_session"] == 301
+
+
+def test_a_recap_comes_whole_and_is_made_shorter_rather_than_cut(home, session):
+    for number in range(400):
+        session.user(f"Please see to part {number} of the plan, {filler(f'p{number}', 150)}")
+        session.assistant(f"I decided to keep part {number} because it is sound.")
+    path = home.install(session.data())
+    _, results = converse(
+        home,
+        ("recap", {"target_estimated_tokens": 9000}),
+        ("recap", {"target_estimated_tokens": 900_000}),
+    )
+    usual, longest = map(parsed, results)
+    assert usual == cjc("recap", path, "--target-estimated-tokens", 9000)
+    assert len(longest["text"]) > 30_000
+    assert "characters cut]" not in longest["text"]
+    assert "omitted" not in longest
 
 
 @pytest.mark.parametrize("ending", [None, signal.SIGINT, signal.SIGTERM])

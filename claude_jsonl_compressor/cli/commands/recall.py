@@ -11,7 +11,6 @@ from ...operations.recall import recall
 from ...operations.recall_text import recall_text
 from ...options import require
 from ...retrieval.filters import SPEAKERS, Filters
-from ...store import find_session
 from ..flags import (
     EnvironmentFlags,
     InputFlag,
@@ -21,7 +20,7 @@ from ..flags import (
     flag,
     target,
 )
-from ..terminal import command_line
+from ..suggestions import command_line
 from ..wiring import Group, Reply
 
 _OWN_SESSION = "CLAUDE_CODE_SESSION_ID"
@@ -56,7 +55,7 @@ def _filters(
     return Filters(speaker, tool, errors, file)
 
 
-def _named_or_own(
+def _target(
     env: EnvironmentFlags,
     filters: Annotated[Filters, Group(_filters)],
     session: SessionArgument = None,
@@ -68,15 +67,11 @@ def _named_or_own(
     # Before the lookup, so that a lone query is not reported as a missing session.
     asks = query is not None or anchor is not None or bool(filters)
     require(asks, "Give SESSION QUERY, --query TEXT, --anchor ANCHOR, or a filter such as --file.")
-    if session is not None or input_ is not None:
-        return target(env, session, input_, scan_titles)
-    own = os.environ.get(_OWN_SESSION, "")
-    require(bool(own), f"Name a SESSION. Only inside Claude Code does ${_OWN_SESSION} give one.")
-    return Target(find_session(own, env), env)
+    return target(env, session, input_, scan_titles)
 
 
 def command(
-    target: Annotated[Target, Group(_named_or_own)],
+    target: Annotated[Target, Group(_target)],
     query: Annotated[str | None, Group(_query)],
     filters: Annotated[Filters, Group(_filters)],
     anchor: AnchorFlag = None,
@@ -114,6 +109,5 @@ def command(
     if anchor is None and (best := found.hits or found.in_session):
         own = target.path.stem == os.environ.get(_OWN_SESSION)
         where: list[str | Path] = [] if own else [target.path]
-        where += ["--backup-dir", backup_dir] if backup_dir else []
         lines.append(f"Next: {command_line('recall', *where, '--anchor', best[0].anchor)}")
     return Reply(found, "\n".join(lines))

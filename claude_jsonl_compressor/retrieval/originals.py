@@ -1,12 +1,15 @@
-"""A session's whole past as one list: each record once, as it first was, oldest first."""
+"""A session's whole past as one list: each record once, as it first was, oldest first.
 
-import os
+Unlike `history.timeline`, which serves summaries, it leaves no kind of record out.
+"""
+
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import cached_property
+from typing import Self
 
 from ..history.layers import Layer, Past
 from ..history.rounds import STUB, Anchor
@@ -16,7 +19,7 @@ from ..transcript.content import record_text, time_of
 from ..transcript.exchanges import exchanges
 from ..transcript.parsing import Json
 from ..transcript.record_types import REPORTING_TOOLS
-from ..transcript.speech import Speaker, speaker_of
+from ..transcript.speech import Speaker, labelled_words, speaker_of
 
 _HANDOFF = "handoff"
 _MOST_REMEMBERED = 2 << 20
@@ -56,11 +59,26 @@ def weight_of(record: Record, text: str) -> float:
     return _WEIGHTS.get(_speaker(record), 1.0)
 
 
+def label_of(body: Json) -> str | None:
+    labelled = labelled_words(body, (), "")
+    return (labelled and labelled[0]) or None
+
+
+def first_uuids(layers: list[Layer]) -> dict[str, str]:
+    """For each copy that a mod made, the uuid of the record that it goes back to."""
+    firsts: dict[str, str] = {}
+    for layer in reversed(layers):
+        for record in layer.records:
+            if record.copy_of:
+                firsts[record.uuid] = firsts.get(record.copy_of, record.copy_of)
+    return firsts
+
+
 def _speaker(record: Record) -> Speaker:
     return "handoff" if record.type == _HANDOFF else speaker_of(record)
 
 
-class Timeline:
+class Originals:
     """Records are named by their position. The layers come newest first, and are all open."""
 
     def __init__(self, past: Past, layers: list[Layer]) -> None:
@@ -72,18 +90,46 @@ class Timeline:
         self._remembered = 0
         self.records: list[Record] = []
         self.rounds: list[int] = []
+        self._firsts = first_uuids(layers)
         for layer in reversed(layers):
-            seen = {record.uuid for record in self.records}
-            self._add(layer.round, (r for r in layer.records if r.uuid not in seen))
+            self._add(layer.round, self._new_in(layer.records))
         for number, lines in self._handoffs.items():
             self._add(number, (Record(n + 1, 0, 0, Role.NODE, _HANDOFF) for n in range(len(lines))))
 
+    @classmethod
+    def of_all(cls, past: Past, layer: Layer, records: list[Record]) -> Self:
+        """Of just these records of one layer, be they copies or not."""
+        found = cls(past, [replace(layer, records=[])])
+        found.records, found.rounds = records, [layer.round] * len(records)
+        return found
+
+    def _new_in(self, records: list[Record]) -> Iterator[Record]:
+        """A mod's compaction writes records again: copied, or rebuilt with the same tool ids."""
+        seen = {self._first(record.uuid) for record in self.records}
+        rebuilt = any(record.flags & Flag.BUILT for record in records)
+        own = (r for r in (*self.records, *records) if not r.flags & Flag.BUILT) if rebuilt else ()
+        calls = {call for record in own for call in record.calls}
+        for record in records:
+            uuid = self._first(record.uuid)
+            if record.flags & Flag.BUILT and not calls.isdisjoint(record.calls + record.results):
+                continue
+            if uuid not in seen:
+                yield record
+            if self._firsts:
+                seen.add(uuid)
+
     def _add(self, round_: int, records: Iterable[Record]) -> None:
-        self.records += records
+        self.records += list(records)
         self.rounds += [round_] * (len(self.records) - len(self.rounds))
 
     def position(self, uuid: str) -> int | None:
-        return next((at for at, record in enumerate(self.records) if record.uuid == uuid), None)
+        wanted = self._first(uuid)
+        return next(
+            (at for at, r in enumerate(self.records) if self._first(r.uuid) == wanted), None
+        )
+
+    def _first(self, uuid: str) -> str:
+        return self._firsts.get(uuid, uuid)
 
     def body(self, at: int) -> Json:
         record = self.records[at]
@@ -145,7 +191,7 @@ class Timeline:
     def in_session(self, at: int) -> bool:
         """Whether the model still has the record, with all of its text."""
         record = self.records[at]
-        if (now := self._loaded.get(record.uuid)) is None:
+        if (now := self._loaded.get(self._first(record.uuid))) is None:
             return False
         body = self._past.session.transcript.body
         return now is record or searchable_text(body(now)) == self.text(at)
@@ -162,16 +208,10 @@ class Timeline:
 
     @cached_property
     def _loaded(self) -> dict[str, Record]:
-        return {record.uuid: record for record in self._past.session.records}
+        return {self._first(record.uuid): record for record in self._past.session.records}
 
 
 @contextmanager
-def whole_timeline(past: Past) -> Iterator[Timeline]:
+def open_originals(past: Past) -> Iterator[Originals]:
     with ExitStack() as files:
-        layers = []
-        for layer in past.layers():
-            if layer.transcript is not past.session.transcript:
-                file = files.enter_context(os.fdopen(os.dup(layer.transcript.file.fileno()), "rb"))
-                layer = replace(layer, transcript=replace(layer.transcript, file=file))
-            layers.append(layer)
-        yield Timeline(past, layers)
+        yield Originals(past, list(past.layers(files)))
