@@ -1,7 +1,6 @@
 """The typer application over all commands."""
 
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
@@ -28,9 +27,9 @@ def _root(
         typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
     ] = False,
 ) -> None:
-    """Shrink, repair and analyze Claude Code sessions without losing work.
+    """Shrink, search and repair Claude Code sessions without losing work.
 
-    Start with `list`, then `inspect SESSION`.
+    Start with `list`, then `inspect SESSION`. `COMMAND --help` explains a command.
     """
 
 
@@ -38,11 +37,12 @@ def build_app(called: str = "") -> typer.Typer:
     """Where `called` names a command, only that one is loaded: start-up is most of a short run."""
     app = typer.Typer(
         callback=_root,
+        rich_markup_mode=None,
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["-h", "--help"]},
     )
     names = _COMMANDS.split()
     for name in [called] if called in names else names:
-        if find_spec(module := f"{__package__}.commands.{name.replace('-', '_')}"):
-            register(app, name, import_module(module).command)
+        module = import_module(f".commands.{name.replace('-', '_')}", __package__)
+        register(app, name, module.command)
     return app

@@ -11,12 +11,13 @@ from ..operations.destinations import Destination, DryRun, Fork, Output, Replace
 from ..operations.files import read_importance_words, read_text, read_topic_patterns
 from ..options import CheckpointPolicy, Cut, Evidence, Options, Selection, SideRecords, require
 from ..store import Environment, find_session
+from .help import BRANCH_PANEL, PACK_PANEL, PLACES_PANEL, RECORDS_PANEL, SIZE_PANEL
+from .help import DESTINATION_PANEL as DESTINATION_PANEL
+from .help import SESSION_PANEL as SESSION_PANEL
+from .help import SUMMARY_PANEL as SUMMARY_PANEL
 from .wiring import Group
 
 _CUT, _EVIDENCE = Cut(), Evidence()
-SESSION_PANEL, DESTINATION_PANEL = "Finding the session", "Destination (exactly one)"
-SUMMARY_PANEL = "The summary (exactly one source)"
-_LIVE, _THE_CUT, _SIDE, _PACK = "The live conversation", "The cut", "Other records", "The pack"
 
 
 def flag(name: str, text: str, panel: str | None = None, metavar: str | None = None) -> Any:
@@ -30,7 +31,15 @@ class Target:
 
 
 def _environment(
-    root: Annotated[Path | None, flag("--root", "Use this projects folder.", SESSION_PANEL)] = None,
+    root: Annotated[
+        Path | None,
+        flag(
+            "--root",
+            "Look for sessions in this folder, not ~/.claude/projects.",
+            SESSION_PANEL,
+            "DIR",
+        ),
+    ] = None,
 ) -> Environment:
     return Environment.current(root)
 
@@ -40,11 +49,13 @@ SessionArgument = Annotated[
     str | None,
     typer.Argument(
         metavar="SESSION",
-        help="A path, an id or its start, or `latest`. Inside Claude Code: this one.",
+        help="An id or its start, a path, or `latest`. Inside Claude Code it may be left out.",
     ),
 ]
-InputFlag = Annotated[str | None, flag("--input", "The same as SESSION.", SESSION_PANEL)]
-ScanTitlesFlag = Annotated[bool, flag("--scan-titles", "Match titles too.", SESSION_PANEL)]
+InputFlag = Annotated[str | None, flag("--input", "The same as SESSION.", SESSION_PANEL, "SESSION")]
+ScanTitlesFlag = Annotated[
+    bool, flag("--scan-titles", "Let SESSION be words of a title.", SESSION_PANEL)
+]
 
 
 def target(
@@ -64,23 +75,46 @@ def target(
 
 def _selection(
     resume_leaf: Annotated[
-        str | None, flag("--resume-leaf", "Use exactly this leaf.", _LIVE, "UUID")
+        str | None,
+        flag(
+            "--resume-leaf",
+            "Take the branch that ends in this record. `validate` lists them.",
+            BRANCH_PANEL,
+            "UUID",
+        ),
     ] = None,
     strict_pointer: Annotated[
-        bool, flag("--strict-pointer", "The pointer must be the leaf.", _LIVE)
+        bool,
+        flag(
+            "--strict-pointer",
+            "Stop if any message follows the last place that Claude Code saved.",
+            BRANCH_PANEL,
+        ),
     ] = False,
     extension: Annotated[
         int | None,
-        flag("--max-post-last-prompt-extension", "Strict, but for N closing results.", _LIVE, "N"),
+        flag(
+            "--max-post-last-prompt-extension",
+            "Like --strict-pointer, but allow up to N tool results after it.",
+            BRANCH_PANEL,
+            "N",
+        ),
     ] = None,
     physical: Annotated[
         bool,
         flag(
-            "--preserve-physical-tail", "Keep the file's end as it lies, rewound text too.", _LIVE
+            "--preserve-physical-tail",
+            "Take the end of the file line by line, even what you rewound.",
+            BRANCH_PANEL,
         ),
     ] = False,
     single_chain: Annotated[
-        bool, flag("--single-resume-chain", "Join that tail's roots.", _LIVE)
+        bool,
+        flag(
+            "--single-resume-chain",
+            "With --preserve-physical-tail: join its pieces, so that all load.",
+            BRANCH_PANEL,
+        ),
     ] = False,
 ) -> Selection:
     return Selection(
@@ -94,27 +128,63 @@ def _selection(
 
 def _cut(
     ratio: Annotated[
-        float, flag("--target-ratio", "The share of tokens to aim for.", _THE_CUT)
+        float,
+        flag(
+            "--target-ratio",
+            "Aim for this share of the present size, from 0.05 to 0.95.",
+            SIZE_PANEL,
+            "SHARE",
+        ),
     ] = _CUT.target_ratio,
     floor: Annotated[
         int | None,
-        flag("--min-recent-records", "Floor for the raw tail (120, yielding).", _THE_CUT, "N"),
+        flag(
+            "--min-recent-records",
+            "Keep at least this many recent records as they are. By default 120, or fewer "
+            "if they are large.",
+            SIZE_PANEL,
+            "N",
+        ),
     ] = None,
     ceiling: Annotated[
-        int | None, flag("--target-estimated-tokens", "Hard ceiling for the output.", _THE_CUT, "N")
+        int | None,
+        flag(
+            "--target-estimated-tokens",
+            "Refuse unless the result fits in this many tokens.",
+            SIZE_PANEL,
+            "N",
+        ),
     ] = None,
     budget: Annotated[
-        int, flag("--summary-char-budget", "Ceiling for the installed summary.", _THE_CUT, "N")
+        int,
+        flag(
+            "--summary-char-budget",
+            "The most characters that the summary may take.",
+            SIZE_PANEL,
+            "N",
+        ),
     ] = _CUT.summary_char_budget,
     drop_thinking: Annotated[
-        bool, flag("--drop-thinking", "Remove thinking from the tail.", _THE_CUT)
+        bool,
+        flag(
+            "--drop-thinking", "Also remove Claude's thinking from the recent messages.", SIZE_PANEL
+        ),
     ] = False,
     trim_tail: Annotated[
-        bool, flag("--trim-tail", "Stub a tail that is too heavy.", _THE_CUT)
+        bool,
+        flag(
+            "--trim-tail",
+            "Also trim bulky tool output in the recent messages, if need be.",
+            SIZE_PANEL,
+        ),
     ] = False,
     verbatim: Annotated[
         bool,
-        flag("--preserve-prior-summaries-verbatim", "Embed earlier summaries whole.", _THE_CUT),
+        flag(
+            "--preserve-prior-summaries-verbatim",
+            "Keep earlier summaries whole inside the new one.",
+            SIZE_PANEL,
+        ),
     ] = False,
 ) -> Cut:
     return Cut(
@@ -130,16 +200,41 @@ def _cut(
 
 def _side_records(
     policy: Annotated[
-        CheckpointPolicy, flag("--checkpoint-policy", "Which file checkpoints stay.", _SIDE)
+        CheckpointPolicy,
+        flag(
+            "--checkpoint-policy",
+            "Which file checkpoints, used by /rewind, stay: active-correlated (those of the"
+            " kept messages), none, or preserve-recent (all).",
+            RECORDS_PANEL,
+            "POLICY",
+        ),
     ] = CheckpointPolicy.ACTIVE_CORRELATED,
     snapshots: Annotated[
-        int | None, flag("--max-file-history-snapshots", "Keep only the newest N.", _SIDE, "N")
+        int | None,
+        flag(
+            "--max-file-history-snapshots",
+            "Keep only the newest N file checkpoints.",
+            RECORDS_PANEL,
+            "N",
+        ),
     ] = None,
     keep_types: Annotated[
-        list[str] | None, flag("--keep-record-type", "Keep an unknown type.", _SIDE, "TYPE")
+        list[str] | None,
+        flag(
+            "--keep-record-type",
+            "Keep all records of this unknown type. Repeatable.",
+            RECORDS_PANEL,
+            "TYPE",
+        ),
     ] = None,
     drop_types: Annotated[
-        list[str] | None, flag("--drop-record-type", "Drop an unknown type.", _SIDE, "TYPE")
+        list[str] | None,
+        flag(
+            "--drop-record-type",
+            "Drop all records of this unknown type. Repeatable.",
+            RECORDS_PANEL,
+            "TYPE",
+        ),
     ] = None,
 ) -> SideRecords:
     return SideRecords(
@@ -150,12 +245,26 @@ def _side_records(
     )
 
 
-_HandoffFlag = Annotated[Path | None, flag("--handoff-summary", "Notes to cover too.", _PACK)]
+_HandoffFlag = Annotated[
+    Path | None,
+    flag(
+        "--handoff-summary", "Your own notes, which the summary must cover too.", PACK_PANEL, "FILE"
+    ),
+]
 _WordsFlag = Annotated[
-    Path | None, flag("--importance-words", "JSON list of words to favour.", _PACK)
+    Path | None,
+    flag(
+        "--importance-words",
+        "A JSON list of words. Tool output that has one is shown first.",
+        PACK_PANEL,
+        "FILE",
+    ),
 ]
 _TopicsFlag = Annotated[
-    Path | None, flag("--topic-patterns", "JSON list of topics to favour.", _PACK)
+    Path | None,
+    flag(
+        "--topic-patterns", "The same by topic: a JSON list of {name, needles}.", PACK_PANEL, "FILE"
+    ),
 ]
 
 
@@ -168,14 +277,29 @@ def _evidence_files(
 
 def _evidence(
     characters: Annotated[
-        int, flag("--model-pack-char-budget", "Ceiling in characters.", _PACK, "N")
+        int,
+        flag(
+            "--model-pack-char-budget",
+            "The most characters that the model is given at once.",
+            PACK_PANEL,
+            "N",
+        ),
     ] = _EVIDENCE.model_pack_char_budget,
     tokens: Annotated[
-        int, flag("--model-pack-estimated-token-budget", "Ceiling in tokens.", _PACK, "N")
+        int,
+        flag(
+            "--model-pack-estimated-token-budget",
+            "The most tokens that the model is given at once.",
+            PACK_PANEL,
+            "N",
+        ),
     ] = _EVIDENCE.model_pack_estimated_token_budget,
-    split: Annotated[bool, flag("--split", "Summarize in parts, then merge.", _PACK)] = False,
+    split: Annotated[
+        bool, flag("--split", "Summarize a long session in parts, then merge them.", PACK_PANEL)
+    ] = False,
     focus: Annotated[
-        str, flag("--focus", "Your own instructions to the model.", _PACK, "TEXT")
+        str,
+        flag("--focus", "Tell the model what to give special attention to.", PACK_PANEL, "TEXT"),
     ] = "",
     handoff: _HandoffFlag = None,
     words: _WordsFlag = None,
@@ -198,7 +322,10 @@ def _given_flags(context: typer.Context) -> set[str]:
 
 
 PackFlag = Annotated[
-    Path | None, flag("--pack", "Take pass 1's flags from this pack.", SUMMARY_PANEL)
+    Path | None,
+    flag(
+        "--pack", "With --model-summary: the pack that it was written from.", SUMMARY_PANEL, "FILE"
+    ),
 ]
 GivenFlags = Annotated[set[str], Group(_given_flags)]
 EvidenceFiles = Annotated[list[Path], Group(_evidence_files)]
@@ -217,35 +344,59 @@ def _options(
 
 
 ConfirmFlag = Annotated[
-    bool, flag("--confirm-session-closed", "No client has the session open.", DESTINATION_PANEL)
+    bool,
+    flag(
+        "--confirm-session-closed",
+        "Say that Claude Code does not have the session open.",
+        DESTINATION_PANEL,
+    ),
 ]
 BackupDirFlag = Annotated[
-    Path | None, flag("--backup-dir", "Where backups are kept.", DESTINATION_PANEL)
+    Path | None,
+    flag("--backup-dir", "Keep backups here, not beside the session.", PLACES_PANEL, "DIR"),
 ]
 WorkDirFlag = Annotated[
-    Path | None, flag("--work-dir", "For reports and finished parts.", DESTINATION_PANEL)
+    Path | None,
+    flag("--work-dir", "Keep reports and finished parts of a summary here.", PLACES_PANEL, "DIR"),
 ]
 DryRunFlag = Annotated[
-    bool, flag("--dry-run", "Write nothing; show what would go.", DESTINATION_PANEL)
+    bool, flag("--dry-run", "Nowhere: only show what would change.", DESTINATION_PANEL)
 ]
 
 
 def destination(
     dry_run: DryRunFlag = False,
     output: Annotated[
-        Path | None, flag("--output", "Write a candidate file.", DESTINATION_PANEL)
+        Path | None,
+        flag(
+            "--output",
+            "A file to look at, outside Claude Code's folders.",
+            DESTINATION_PANEL,
+            "FILE",
+        ),
     ] = None,
     fork: Annotated[
-        bool, flag("--fork", "A new session beside the original.", DESTINATION_PANEL)
+        bool,
+        flag(
+            "--fork",
+            "A new session. The original stays as it is, and may be open.",
+            DESTINATION_PANEL,
+        ),
     ] = False,
     replace: Annotated[
-        bool, flag("--replace-original", "Replace it, after a backup.", DESTINATION_PANEL)
+        bool,
+        flag(
+            "--replace-original",
+            "The session itself, after a backup. Needs --confirm-session-closed.",
+            DESTINATION_PANEL,
+        ),
     ] = False,
     confirmed: ConfirmFlag = False,
     work_dir: WorkDirFlag = None,
     backup_dir: BackupDirFlag = None,
     new_id: Annotated[
-        str | None, flag("--target-session-id", "Rewrite the session id.", DESTINATION_PANEL, "ID")
+        str | None,
+        flag("--target-session-id", "Give the result this session id.", PLACES_PANEL, "ID"),
     ] = None,
 ) -> Destination:
     require(

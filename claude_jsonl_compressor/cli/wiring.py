@@ -9,8 +9,9 @@ import typer
 
 from ..errors import Interrupted
 from ..results import Result
+from .help import GroupedHelp
 
-JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+JsonFlag = Annotated[bool, typer.Option("--json", help="Print the result as JSON, for programs.")]
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,7 +47,9 @@ def register(app: typer.Typer, name: str, command: Callable[..., Reply | None]) 
     run.__doc__ = command.__doc__
     run.__signature__ = inspect.Signature(list(parameters.values()))  # type: ignore[attr-defined]
     run.__annotations__ = {key: parameter.annotation for key, parameter in parameters.items()}
-    app.command(name)(run)
+    # Given whole, so that the list of commands wraps it and does not cut it off.
+    summary = " ".join((inspect.getdoc(command) or "").partition("\n\n")[0].split())
+    app.command(name, cls=GroupedHelp, short_help=summary)(run)
 
 
 def _group_of(parameter: inspect.Parameter) -> Group | None:

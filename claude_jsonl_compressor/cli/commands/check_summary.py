@@ -21,12 +21,14 @@ _WARNINGS_SHOWN = 5
 
 def command(
     target: TargetFlags,
-    model_summary: Annotated[Path, flag("--model-summary", "The summary to check.", SUMMARY_PANEL)],
+    model_summary: Annotated[
+        Path, flag("--model-summary", "The summary to check.", SUMMARY_PANEL, "FILE")
+    ],
     options: OptionFlags,
     given: GivenFlags,
     pack: PackFlag = None,
 ) -> Reply:
-    """Validate a summary against its pack, and write nothing."""
+    """Check a model's summary against the session, and change nothing."""
     if pack:
         require_flags_agree(target.env.absolute(pack), options, given)
     done = check_summary(target.path, model_summary, options, pack=pack, env=target.env)

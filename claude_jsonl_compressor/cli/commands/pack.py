@@ -24,7 +24,7 @@ def command(
     options: OptionFlags,
     inputs: EvidenceFiles,
 ) -> Reply:
-    """Pass 1: write the evidence for a model to summarize."""
+    """Write the file from which a model summarizes a session (a pack)."""
     require_safe_output(target.env.absolute(output), target.env, *inputs)
     done = pack(target.path, output, options, env=target.env)
     lines = [

@@ -1,0 +1,47 @@
+"""The help reads well at 80 columns, for someone who has read nothing."""
+
+import re
+
+import pytest
+
+from scripts.write_surface import surface
+from tests.support.cli import run
+
+FLAGS = {}
+for line in surface():
+    if line.startswith("command "):
+        FLAGS.setdefault(line.split()[1], set()).update(line.split()[2:])
+
+
+@pytest.fixture(autouse=True)
+def narrow(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+
+
+@pytest.mark.parametrize("command", sorted(FLAGS))
+def test_every_flag_is_shown_whole_and_in_plain_words(command):
+    text = run(command, "--help").out
+
+    assert {f for f in FLAGS[command] if f.startswith("--")} <= set(re.findall(r"--[a-z-]+", text))
+    assert max(map(len, text.split("\n"))) <= 80
+    assert not re.search(r"<(?:bool|str|path|int|float)>|…", text)
+    prose = re.sub(r"--[a-z-]+|[a-z]+(?:-[a-z]+)+", "", text)
+    assert not re.search(
+        r"(?i)\b(?:yielding|leaf|floor|ceiling|topology|pass [12]|candidate)\b", prose
+    )
+
+
+def test_everyday_flags_come_first():
+    text = run("compress", "--help").out
+
+    order = ["--summarize-with", "--fork", "--target-ratio", "--root", "--strict-pointer"]
+    assert sorted(order, key=text.index) == order
+
+
+def test_no_commands_summary_is_cut_off():
+    text = run("--help").out
+
+    assert (
+        all(f"\n  {command} " in text for command in FLAGS)
+        and "..." not in text.partition("Commands")[2]
+    )
