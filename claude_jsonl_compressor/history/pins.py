@@ -3,18 +3,18 @@
 import re
 from collections.abc import Iterable
 
-_MARK = re.compile(r"(?:\s*\[(?:image|document)\]\n)*\s*(un)?pin[:：]", re.IGNORECASE)
+from ..transcript.speech import PIN_MARK
 
 
 def is_pin(message: str) -> bool:
-    return bool((found := _MARK.match(message)) and not found[1])
+    return bool((found := PIN_MARK.match(message)) and not found[1])
 
 
 def standing_pins(messages: Iterable[str]) -> list[int]:
     """The places of the pins that no later `unpin: WORDS` names."""
     pins: dict[int, str] = {}
     for place, message in enumerate(messages):
-        if not (found := _MARK.match(message)):
+        if not (found := PIN_MARK.match(message)):
             continue
         text = message[found.end() :].strip().casefold()
         if not found[1]:

@@ -19,6 +19,8 @@ from .tool_work import Context, Step, cures, passages_of
 T = TypeVar("T")
 
 _CHARACTERS_A_RECORD = 80  # So many of each kind are read as could ever be shown.
+# Of a vast history, the newest records are all looked at, and about so many older ones in windows.
+_NEWEST_RECORDS, _OLDER_RECORDS, _WINDOW = 15_000, 15_000, 100
 _CUE_CHARACTERS = 60
 _REPLIES_AHEAD = 3
 _WRITERS = REPORTING_TOOLS | PLANNING_TOOLS
@@ -38,6 +40,13 @@ class _Span:
     opening: _Entry | None
     replies: list[_Entry] = field(default_factory=list)
     ends_in_words: bool = False
+
+
+class _Step(NamedTuple):
+    place: int
+    source: Source
+    exchange: Exchange
+    span: _Span
 
 
 class _Reader:
@@ -83,51 +92,68 @@ class _Reader:
 def find_passages(timeline: Timeline, room: int) -> list[Passage]:
     walk, reader, most = _Walk(timeline), _Reader(), max(room // _CHARACTERS_A_RECORD, 50)
     found = [*_spoken(walk.spans, reader, most), *_notices(walk, reader, most)]
-    rare = [s for s in walk.steps if s[2].result.flags & Flag.ERROR or s[2].tool in _WRITERS]
-    chosen = {s[2].result: s for s in [*_thinned(walk.steps, most), *_thinned(rare, most // 2)]}
-    steps = [
-        (Step(source, exchange), span, place)
-        for place, source, exchange, span in sorted(chosen.values(), key=lambda s: s[0])
+    rare = [
+        s for s in walk.steps if s.exchange.result.flags & Flag.ERROR or s.exchange.tool in _WRITERS
     ]
-    cured = cures([step for step, _, _ in steps])
-    for step, span, place in steps:
+    chosen = {
+        (s.place, s.exchange.call): s
+        for s in [*_thinned(walk.steps, most), *_thinned(rare, most // 2)]
+    }
+    steps = {Step(s.source, s.exchange): s for _, s in sorted(chosen.items())}
+    cured = cures(list(steps))
+    for step, (place, _, _, span) in steps.items():
         turn, references = reader.turn(span)
-        context = Context(
-            place, turn, references, reader.names_after(span, place), cured.get(step, "")
-        )
-        found += passages_of(step, context)
+        names = reader.names_after(span, place)
+        found += passages_of(step, Context(place, turn, references, names, cured.get(step, "")))
     return sorted((p for p in found if p.spans), key=lambda passage: passage.place)
 
 
 class _Walk:
     def __init__(self, timeline: Timeline) -> None:
         self.spans = [_Span(0, None)]
-        self.steps: list[tuple[int, Source, Exchange, _Span]] = []
+        self.steps: list[_Step] = []
         self.notices: list[tuple[_Entry, _Span]] = []
-        place, span, worked = 0, self.spans[0], True
+        self._place, self._worked = 0, True
+        total = sum(len(records) for _, records in timeline.stretches)
+        every = max((total - _NEWEST_RECORDS) // _OLDER_RECORDS, 1)
         for source, records in timeline.stretches:
-            answered = exchanges(records)
-            waiting = next(answered, None)
-            for record in records:
-                place += 1
-                flags = record.flags
-                while waiting and waiting.result is record:
-                    self.steps.append((place, source, waiting, span))
-                    waiting = next(answered, None)
-                if flags & Flag.PERSON:
-                    opening = _Entry(place, source, record)
-                    self.spans.append(span := _Span(span.number + worked, opening))
-                    worked = False
-                elif record.response:
-                    worked = True
-                    if flags & Flag.TEXT and not flags & Flag.SYNTHETIC:
-                        span.replies.append(_Entry(place, source, record))
-                        span.ends_in_words = True
-                    span.ends_in_words = span.ends_in_words and not record.calls
-                elif not record.results and not flags & (Flag.META | Flag.SUMMARY | Flag.BOUNDARY):
-                    self.notices.append((_Entry(place, source, record), span))
-                    if span.ends_in_words:  # A task's notice starts the assistant again.
-                        self.spans.append(span := _Span(span.number, span.opening))
+            older = min(max(total - _NEWEST_RECORDS - self._place, 0), len(records)) * (every > 1)
+            for start in range(0, older, _WINDOW * every):
+                self._walk(source, records[start : min(start + _WINDOW, older)])
+                self._pass_over(
+                    source, records[start + _WINDOW : min(start + _WINDOW * every, older)]
+                )
+            self._walk(source, records[older:])
+
+    def _pass_over(self, source: Source, records: list[Record]) -> None:
+        self._place += len(records)
+        if spoken := [record for record in records if record.flags & Flag.PERSON]:
+            opening = _Entry(self._place, source, spoken[-1])
+            self.spans.append(_Span(self.spans[-1].number + len(spoken), opening))
+
+    def _walk(self, source: Source, records: list[Record]) -> None:
+        answered = exchanges(records)
+        waiting, span = next(answered, None), self.spans[-1]
+        for place, record in enumerate(records, self._place + 1):
+            flags = record.flags
+            while waiting and waiting.result is record:
+                self.steps.append(_Step(place, source, waiting, span))
+                waiting = next(answered, None)
+            if flags & Flag.PERSON:
+                span = _Span(span.number + self._worked, _Entry(place, source, record))
+                self.spans.append(span)
+                self._worked = False
+            elif record.response:
+                self._worked = True
+                if flags & Flag.TEXT and not flags & Flag.SYNTHETIC:
+                    span.replies.append(_Entry(place, source, record))
+                    span.ends_in_words = True
+                span.ends_in_words = span.ends_in_words and not record.calls
+            elif not record.results and not flags & (Flag.META | Flag.SUMMARY | Flag.BOUNDARY):
+                self.notices.append((_Entry(place, source, record), span))
+                if span.ends_in_words:  # A task's notice starts the assistant again.
+                    self.spans.append(span := _Span(span.number, span.opening))
+        self._place += len(records)
 
 
 def _spoken(spans: list[_Span], reader: _Reader, most: int) -> Iterator[Passage]:

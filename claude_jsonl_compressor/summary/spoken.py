@@ -19,7 +19,7 @@ from .words import Message, Words
 Measure = Callable[[str], int]
 
 _SHORTEST_PASTE = 600
-_LONGEST_HELD = 200_000  # No budget shows more of one message; a pin is held whole.
+_LONGEST_HELD = 200_000  # Of a message that is no pin. It bounds the memory that pastes take.
 _LONGEST_OPENING = 12
 
 

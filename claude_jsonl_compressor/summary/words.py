@@ -20,6 +20,7 @@ REMINDER = (
 )
 _PINNED, _OTHERS = "Pinned by the user; these hold until unpinned:", "The others:"
 _CUT_MARK_LENGTH = 60
+_SEARCHED_FOR_RULES = 400_000
 _SHOWN = re.compile(
     rf"^\[(R\d+:L\d+)\](?: \(({APPROVED_PLAN}|{PERHAPS_FEEDBACK})\))?"
     r"(?: ([^\n]*)|\n(`{3,})\n(.*?)\n\4)$|^\[… (\d+) messages cut|^## ",
@@ -39,7 +40,7 @@ class Message:
 
     @property
     def all_rules(self) -> tuple[str, ...]:
-        return (*rules_in(self.head), *self.rules, *rules_in(self.tail))
+        return (*rules_in(self.head[:_SEARCHED_FOR_RULES]), *self.rules, *rules_in(self.tail))
 
     def within(self, limit: int) -> Self:
         length = len(self.head) + len(self.tail)

@@ -47,6 +47,7 @@ _PROGRAM_OUTPUT = re.compile(
     r"|^\S+:\s|\x1b"
 )
 
+PIN_MARK = re.compile(r"(?:\s*\[(?:image|document)\]\n)*\s*(un)?pin[:：]", re.IGNORECASE)
 APPROVED_PLAN = "a plan that the assistant wrote and the user approved"
 PERHAPS_FEEDBACK = "a tool's error result, which may be the user's feedback"
 FEEDBACK_TOOLS = EDITING_TOOLS | PLANNING_TOOLS | SHELL_TOOLS
