@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from ..checks import stuck_reason
+from ..findings import Finding
 from ..store.settings import Settings
 from ..topology import Conversation
 from .compactions import History, find_history
@@ -22,6 +24,7 @@ class Analysis:
     repeated: list[Repeat]
     savings: Savings
     advice: Advice
+    stuck: Finding | None  # Why the API refuses the session, if it does.
 
 
 def analyze_context(conversation: Conversation, settings: Settings, window: int | None) -> Analysis:
@@ -29,6 +32,7 @@ def analyze_context(conversation: Conversation, settings: Settings, window: int 
     history = find_history(conversation.transcript)
     gauge = read_gauge(conversation, history, settings, window)
     contents = Contents(conversation.transcript, conversation.records)
+    stuck = stuck_reason(conversation)
     return Analysis(
         conversation=conversation,
         history=history,
@@ -38,5 +42,6 @@ def analyze_context(conversation: Conversation, settings: Settings, window: int 
         largest=contents.largest(),
         repeated=find_repeats(contents),
         savings=savings,
-        advice=advise(conversation.tokens, gauge, savings),
+        advice=advise(conversation.tokens, gauge, savings, stuck),
+        stuck=stuck,
     )

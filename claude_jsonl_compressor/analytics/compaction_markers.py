@@ -73,6 +73,7 @@ class Walk:
         thread = self._thread(next((r.session for r in records if r.session), ""))
         seen: set[str] = set()
         boundary, summary, unlinked = Flag.BOUNDARY, Flag.SUMMARY, Flag.NO_PARENT_MEMBER
+        built = Flag.BUILT
         for record in records:
             kind, flags, uuid = record.type, record.flags, record.uuid
             if flags & skipped or uuid in seen:
@@ -83,6 +84,9 @@ class Walk:
                 continue
             if record.session != thread.session and record.session:
                 thread = self._thread(record.session)
+            if record.copy_of in seen or (flags & built and not flags & summary):
+                thread.following.add(uuid)  # A plugin wrote it again at a compaction.
+                continue
             follows = record.parent in thread.following or flags & unlinked != 0
             if kind == "assistant" and not flags & Flag.SYNTHETIC:
                 self._reply(thread, record, follows)

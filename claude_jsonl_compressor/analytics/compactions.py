@@ -1,19 +1,22 @@
 """From signs to compactions. One compaction counts once, however many signs it left."""
 
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, takewhile
 from typing import Literal
 
 from ..transcript import Flag, Record, Transcript
 from ..transcript.boundary import Boundary, plausible_count
-from ..transcript.parsing import Json, as_text
+from ..transcript.parsing import as_text
 from .compaction_markers import MICRO, Gap, Sign, Walk
 
 DEFAULT_THRESHOLD = 0.5
 _LONGEST_TITLE = 200
+_NEAR = 50  # Lines from a boundary to its summary, at most.
 _SILENT = Boundary.of({})
 
-CompactionKind = Literal["native", "offline", "micro", "legacy-summary", "inferred"]
+CompactionKind = Literal[
+    "native", "in-session", "other-plugin", "offline", "micro", "legacy-summary", "inferred"
+]
 Basis = Literal["usage", "boundary", "estimate"]
 
 
@@ -73,7 +76,7 @@ def _resolved(source: Transcript, gap: Gap) -> list[Compaction]:
         # One reply without usage is a blip. Past more, as after a trim, the next figure is late.
         near = replies == markers[-1].replies and gap.replies - replies <= 1
         own = gap if near else gap._replace(after=None, fell=False)
-        merged = _merged([_of_marker(sign, source.body(sign.record)) for sign in group], own)
+        merged = _merged([_of_marker(sign, source) for sign in group], own)
         merged.sort(key=lambda entry: entry.line)
         _measure([entry for entry in merged if entry.counted], own)
         found += merged
@@ -85,7 +88,7 @@ def _resolved(source: Transcript, gap: Gap) -> list[Compaction]:
 
 def _merged(marked: list[Compaction], gap: Gap) -> list[Compaction]:
     legacy = [entry for entry in marked if entry.kind == "legacy-summary"]
-    whole = [entry for entry in marked if entry.kind in ("native", "offline")]
+    whole = [entry for entry in marked if entry.sign.record.flags & Flag.BOUNDARY]
     micro = [entry for entry in marked if entry.kind == "micro"]
     summaries = [entry for entry in marked if entry.kind == "inferred"]
     if not legacy:
@@ -103,8 +106,8 @@ def _merged(marked: list[Compaction], gap: Gap) -> list[Compaction]:
     return micro + whole + legacy
 
 
-def _of_marker(sign: Sign, body: Json) -> Compaction:
-    record = sign.record
+def _of_marker(sign: Sign, source: Transcript) -> Compaction:
+    record, body = sign.record, source.body(sign.record)
     if record.type == "summary":
         text = as_text(body.get("summary")).strip()
         is_title = len(text) <= _LONGEST_TITLE and "\n" not in text
@@ -114,10 +117,22 @@ def _of_marker(sign: Sign, body: Json) -> Compaction:
         return Compaction(sign, "micro", stated=stated)
     if not record.flags & Flag.BOUNDARY:
         return Compaction(sign, "inferred")
-    kind: CompactionKind = (
-        "offline" if stated.ours and stated.ours.get("operation") != "trim" else "native"
+    if stated.ours and stated.ours.get("operation") != "trim":
+        return Compaction(sign, "offline", stated=stated)
+    return Compaction(
+        sign, _maker(source.records[record.line : record.line + _NEAR]), stated=stated
     )
-    return Compaction(sign, kind, stated=stated)
+
+
+def _maker(following: list[Record]) -> CompactionKind:
+    """The client writes the boundary for a plugin too, so only the rows after it tell."""
+    kind: CompactionKind = "native"
+    for record in takewhile(lambda record: not record.flags & Flag.BOUNDARY, following):
+        if record.flags & Flag.SUMMARY:
+            return "in-session" if record.flags & Flag.BUILT else "native"
+        if record.flags & Flag.BUILT or record.copy_of:
+            kind = "other-plugin"
+    return kind
 
 
 def _measure(run: list[Compaction], gap: Gap) -> None:

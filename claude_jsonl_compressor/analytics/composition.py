@@ -9,25 +9,14 @@ from typing import Literal
 
 from ..text import one_line
 from ..transcript import Flag, Record, Transcript
-from ..transcript.content import as_blocks, blocks, record_text, strings
-from ..transcript.exchanges import Calls
+from ..transcript.content import as_blocks, blocks, record_text
+from ..transcript.exchanges import Calls, subject_of
 from ..transcript.parsing import Json, as_text
 from ..transcript.speech import Speaker, speaker_of, tagged
 
 ITEMS_SHOWN = 10
 _LABEL, _LABEL_REACH = 120, 2000
 _UNKNOWN_TOOL = "(unknown)"
-# The member of a tool's input that best says what a call was about.
-_SUBJECTS = (
-    "file_path",
-    "notebook_path",
-    "command",
-    "pattern",
-    "url",
-    "query",
-    "description",
-    "plan",
-)
 
 ContentKind = Literal[
     "tool-results",
@@ -173,8 +162,7 @@ def _text_kind(record: Record) -> ContentKind:
 
 
 def _subject(arguments: Json, cwd: str) -> str:
-    named = (as_text(arguments.get(key)) for key in _SUBJECTS)
-    subject = next(filter(None, named), "") or next(strings(arguments), "")
+    subject = subject_of(arguments)
     if subject != arguments.get("file_path"):
         return subject
     if cwd and subject.startswith((f"{cwd}/", f"{cwd}\\")):

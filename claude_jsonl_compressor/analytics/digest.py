@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from ..errors import CompressorError
+from ..store.settings import started_in
 from ..transcript import Record, Transcript, open_outline
 from ..transcript.parsing import Json, as_object, as_text, encode, parse_line
 from .activity import Activity, Span
@@ -30,6 +31,7 @@ class Digest:
     forked: bool = False  # It says that it holds another session's history.
     unreadable_lines: int = 0
     refusal: str = ""  # The error's code, where nothing could be read.
+    directory: str = ""
 
     @classmethod
     def of_file(cls, path: Path) -> Self:
@@ -39,7 +41,8 @@ class Digest:
 
         def visit(record: Record, body: Json) -> None:
             nonlocal says_forked
-            if record.type == "assistant" or record.type == "user":
+            # A plugin's copy has the time of its original.
+            if (record.type == "assistant" or record.type == "user") and not record.copy_of:
                 activity.note(body.get("timestamp"), record.uuid)
                 says_forked = says_forked or "forkedFrom" in body
 
@@ -50,11 +53,13 @@ class Digest:
             return cls([], [], refusal=error.code)
         activity.close()
         first = next((record.session for record in found.records if record.uuid), "")
-        return cls(marks, activity.spans, says_forked or first not in ("", path.stem), unreadable)
+        forked = says_forked or first not in ("", path.stem)
+        directory = started_in(path) if marks else None  # Only these are shown by name.
+        return cls(marks, activity.spans, forked, unreadable, "", str(directory or ""))
 
     def encode(self) -> bytes:
         marks, spans = [*map(tuple, self.marks)], [*map(tuple, self.spans)]
-        members = [marks, spans, self.forked, self.unreadable_lines, self.refusal]
+        members = [marks, spans, self.forked, self.unreadable_lines, self.refusal, self.directory]
         return encode({"digest": members})
 
     @classmethod

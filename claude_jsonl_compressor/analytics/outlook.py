@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from ..findings import Finding
 from ..options import Cut
 from ..rewrite.division import tail_weight
 from ..rewrite.gain import LEAST_SAVING
@@ -30,7 +31,7 @@ class Savings:
 
 @dataclass(frozen=True, slots=True)
 class Advice:
-    command: Literal["trim", "compress"] | None
+    command: Literal["trim", "compress", "validate"] | None
     reason: str
 
 
@@ -50,11 +51,20 @@ def estimate_savings(conversation: Conversation) -> Savings:
     return Savings(after_trim, compressed, first_kept, parts.tail_tokens)
 
 
-def advise(tokens: int, gauge: Gauge, savings: Savings) -> Advice:
-    """The gentlest command that leaves real room."""
+def advise(tokens: int, gauge: Gauge, savings: Savings, stuck: Finding | None) -> Advice:
+    if stuck:
+        is_too_long = stuck.remedy.startswith("`trim`")
+        if is_too_long and (advice := _shrinking(tokens, gauge, savings)).command:
+            return advice
+        return Advice("validate", "The API refuses this session; `validate` gives the way out.")
     soon = gauge.turns_left is not None and gauge.turns_left < _FEW_TURNS
     if gauge.risk < _ROOMY_RISK and tokens < _HEAVY_TOKENS and not soon:
         return Advice(None, "The session has plenty of room.")
+    return _shrinking(tokens, gauge, savings)
+
+
+def _shrinking(tokens: int, gauge: Gauge, savings: Savings) -> Advice:
+    """The gentlest command that leaves real room."""
     trimmed, compressed = savings.after_trim, savings.after_compress
     if trimmed is not None:
         roomy = gauge.tokens * trimmed / tokens < gauge.auto_compact_at * _ROOMY_RISK

@@ -6,6 +6,8 @@ from pathlib import Path
 from .activity import Span
 from .digest import Digest, Mark
 
+_LEAST_SECONDS = 6 * 60  # A tenth of an hour.
+
 
 @dataclass(frozen=True, slots=True)
 class Known:
@@ -21,6 +23,7 @@ class Share:
     path: Path
     marks: list[Mark]
     seconds: float
+    directory: str
 
 
 def shares(files: list[Known], since: float | None) -> list[Share]:
@@ -39,15 +42,15 @@ def shares(files: list[Known], since: float | None) -> list[Share]:
         spans = [span for span in file.digest.spans if span.end >= (since or 0)]
         seconds = sum(_claim(span, claimed, since or 0) for span in spans)
         if marks or spans:
-            found.append(Share(file.path, marks, seconds))
+            found.append(Share(file.path, marks, seconds, file.digest.directory))
     return found
 
 
 def per_hour(count: int, seconds: float) -> float | None:
-    """None for compactions in no measurable time."""
+    """None for compactions in too little time for a rate to mean anything."""
     if not count:
         return 0.0
-    return round(count * 3600 / seconds, 3) if seconds >= 1 else None
+    return round(count * 3600 / seconds, 3) if seconds >= _LEAST_SECONDS else None
 
 
 def _originals_first(file: Known) -> tuple[bool, float, float, str]:

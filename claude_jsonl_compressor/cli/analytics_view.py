@@ -1,12 +1,14 @@
 """The text that `compactions` and `stats` print."""
 
+from collections.abc import Iterable
+
 from ..analytics.clock import minute, seconds
 from ..analytics.events import Event
 from ..analytics.wording import event_name, short
 from ..operations.compactions import Compactions
 from ..operations.stats import SessionRate, Stats
 from ..text import counted, one_line
-from .inspect_view import session_argument
+from .suggestions import session_argument
 from .tables import columns
 from .terminal import command_line, wrapped
 
@@ -24,6 +26,15 @@ _TSV_COLUMNS = {
     "MESSAGES_SINCE_PREVIOUS": "messages_since_previous",
     "SESSION_ID": "session_id",
     "COMPACTION_SUMMARY": "compaction_summary",
+}
+_KINDS = {
+    "native": "by Claude Code itself",
+    "in-session": "by our plugin, inside Claude Code",
+    "other-plugin": "by another plugin",
+    "offline": "by `compress`",
+    "micro": "Claude Code cleared old tool results",
+    "legacy-summary": "by an old version of Claude Code",
+    "inferred": "the tokens fell, and nothing says why",
 }
 _TSV_CELL = 500
 _SESSIONS_SHOWN, _DAMAGED_SHOWN, _TITLES_SHOWN = 15, 5, 8
@@ -51,9 +62,10 @@ def compactions_text(found: Compactions) -> str:
     if events:
         lines += ["", *_event_table(events), ""]
     if any(event.timestamp_inferred for event in events):
-        lines.append("~ The time of a neighbouring record.")
+        lines.append("~ It has no time of its own; this is that of a nearby message.")
     if any(event.tokens_after_basis in ("boundary", "estimate") for event in events):
-        lines.append("* Not from a reply's usage: may leave out the system prompt and tools.")
+        lines.append("* Not measured by the API: may leave out the system prompt and tools.")
+    lines += _legend(event.kind for event in events)
     if titles := [str(event.line_number) for event in found.events if not event.counted]:
         listed = ", ".join(titles[:_TITLES_SHOWN]) + ", …" * (len(titles) > _TITLES_SHOWN)
         place = f"line{'s' * (len(titles) > 1)} {listed}"
@@ -65,12 +77,16 @@ def compactions_text(found: Compactions) -> str:
     return "\n".join([*lines, f"Next: {command_line(step, session_argument(found.session_log))}"])
 
 
+def _legend(kinds: Iterable[str]) -> list[str]:
+    return [f"{kind}: {_KINDS[kind]}." for kind in dict.fromkeys(kinds) if kind in _KINDS]
+
+
 def _event_table(events: list[Event]) -> list[str]:
     head = ("LINE", "KIND", "WHEN (UTC)", "TURN", "MESSAGES", "BEFORE", "AFTER ", "KEPT")
     rows = [
         (
             str(event.line_number),
-            one_line(event_name(event), 14),
+            one_line(event_name(event), 19),
             minute(seconds(event.timestamp)) + "~" * event.timestamp_inferred,
             str(event.turn_index),
             str(event.messages_since_previous),
@@ -111,12 +127,14 @@ def stats_text(found: Stats) -> str:
 
 def _rates(found: Stats, period: str) -> list[str]:
     between = found.median_messages_between
+    rate = "too little active time to tell"
+    if found.avg_per_hour is not None:
+        rate = (
+            f"{_rate(found.avg_per_hour)} an hour, over {_hours(found.active_hours)} active hours"
+        )
     figures = [
         ("Kinds", ", ".join(f"{count:,} {kind}" for kind, count in found.by_kind.items())),
-        (
-            "Rate",
-            f"{_rate(found.avg_per_hour)} an hour, over {found.active_hours:,.1f} active hours",
-        ),
+        ("Rate", rate),
         ("Between", "-" if between is None else f"{between:,.0f} messages (median)"),
     ]
     head = ("SESSION", "COMPACTIONS", "PER HOUR", "ACTIVE HOURS", "PROJECT")
@@ -125,6 +143,7 @@ def _rates(found: Stats, period: str) -> list[str]:
         f"{counted(found.total_compactions, 'compaction')} in {found.sessions_with_compactions:,} "
         f"of {counted(found.sessions, 'session')} over {period}.",
         *columns("<<", figures, "  "),
+        *_legend(found.by_kind),
         "",
         *columns("<>>><", [head, *map(_session_row, found.by_session[:_SESSIONS_SHOWN])]),
         *([f"and {hidden:,} more; --json lists all."] if hidden > 0 else []),
@@ -132,16 +151,20 @@ def _rates(found: Stats, period: str) -> list[str]:
     ]
 
 
+def _hours(hours: float) -> str:
+    return "<0.1" if hours < 0.1 else f"{hours:,.{1 if hours >= 10 else 2}f}"
+
+
 def _rate(rate: float | None) -> str:
     return "-" if rate is None else f"{rate:,.2f}"
 
 
 def _session_row(entry: SessionRate) -> tuple[str, ...]:
-    folder = one_line(entry.path.parent.name, 300)
+    folder = one_line(entry.directory or entry.path.parent.name, 4096)
     return (
         one_line(entry.session_id[:8], 8),
         f"{entry.count:,}",
         _rate(entry.rate_per_hour),
-        f"{entry.active_hours:,.1f}",
+        _hours(entry.active_hours),
         folder if len(folder) <= 32 else f"…{folder[-31:]}",
     )

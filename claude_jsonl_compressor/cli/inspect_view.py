@@ -1,15 +1,14 @@
 """The text that `inspect` prints."""
 
 import sys
-from contextlib import suppress
 from itertools import zip_longest
-from pathlib import Path
 
 from ..analytics.wording import kind_name, percent, short, tool_name, turns_left
-from ..errors import CompressorError
+from ..checks.stuck import STUCK
 from ..operations.inspect import Inspection, advised_flags, is_forkable
-from ..store import Environment, find_session
+from ..store import Environment
 from ..text import counted, one_line
+from .suggestions import session_argument
 from .tables import columns, fitted
 from .terminal import command_line, finding_line, size, width, wrapped
 
@@ -19,16 +18,9 @@ _BOTH_TABLES = 80
 
 
 def inspection_text(found: Inspection, env: Environment) -> str:
-    sections = [_overview(found), _shares(found), _items(found), _outlook(found, env)]
+    stuck = [wrapped(finding_line(f)) for f in found.findings if f.code == STUCK.code]
+    sections = [stuck, _overview(found), _shares(found), _items(found), _outlook(found, env)]
     return "\n\n".join("\n".join(section) for section in sections if section)
-
-
-def session_argument(path: Path) -> str | Path:
-    """The start of its id, where that finds it with no further flag."""
-    with suppress(CompressorError):
-        if find_session(path.stem[:8], Environment.current()) == path:
-            return path.stem[:8]
-    return path
 
 
 def _labelled(label: str, text: str) -> str:
@@ -45,8 +37,8 @@ def _overview(found: Inspection) -> list[str]:
     gauge, measure = found.gauge, found.size
     full = gauge.tokens / gauge.window
     facts = (
-        f"{size(measure.bytes)}, {counted(measure.lines, 'line')} ({measure.live_records:,} live), "
-        f"{counted(found.compaction_count, 'compaction')}"
+        f"{size(measure.bytes)}, {counted(measure.lines, 'line')} "
+        f"({measure.live_records:,} load on resume), {counted(found.compaction_count, 'compaction')}"
     )
     used = f"{percent(full)}, {short(gauge.tokens)} of {short(gauge.window)}"
     used += f" ({gauge.model})" if gauge.window_inferred and gauge.model else ""
@@ -60,7 +52,7 @@ def _overview(found: Inspection) -> list[str]:
         _labelled("Window", f"{_bar(full, 24, track=True)} {used}"),
     ]
     if gauge.basis == "estimate":
-        lines.append(_labelled("", "An estimate for the messages: no live reply states its usage."))
+        lines.append(_labelled("", "An estimate for the messages alone, until the next reply."))
     lines.append(_labelled("Left", left))
     if gauge.settings:
         lines.append(_labelled("", f"Set by {', '.join(gauge.settings)}."))
@@ -114,14 +106,15 @@ def _outlook(found: Inspection, env: Environment) -> list[str]:
     now, savings, advice = found.size.estimated_tokens, found.savings, found.advice
     lines = []
     for name, after in (("Trim", savings.after_trim), ("Compress", savings.after_compress)):
-        gain = "would gain too little"
+        gain = "would free under 5% of the tokens"
         if after is not None:
             gain = f"would leave about {short(after)} tokens, {percent(1 - after / now)} less"
         lines.append(_labelled(name, gain))
     if notes := [finding.code for finding in found.findings if finding.severity == "note"]:
         lines.append(_labelled("Notes", ", ".join(dict.fromkeys(notes))))
     lines += [f"{'Page':{_LABEL_WIDTH}}{found.html}"] if found.html else []
-    lines += [wrapped(finding_line(f)) for f in found.findings if f.severity != "note"]
+    others = (f for f in found.findings if f.severity != "note" and f.code != STUCK.code)
+    lines += [wrapped(finding_line(finding)) for finding in others]
     if advice.command is None:
         return [*lines, wrapped(f"Next: nothing. {advice.reason}")]
     flags = advised_flags(advice, found.mode, found.leaf_uuid, is_forkable(found.session, env))

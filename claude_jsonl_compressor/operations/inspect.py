@@ -2,7 +2,7 @@
 
 import shlex
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ..analytics.analysis import Analysis, analyze_context
@@ -10,13 +10,15 @@ from ..analytics.composition import Item, KindShare, ToolShare
 from ..analytics.gauge import Gauge
 from ..analytics.outlook import Advice, Savings
 from ..analytics.repeats import Repeat
+from ..checks import stuck_reason
 from ..errors import CompressorError
-from ..findings import Finding
+from ..findings import Finding, Refusal
 from ..options import Selection, require_at_least
 from ..results import Result
 from ..store import Environment, require_live_session
 from ..store.settings import project_of, read_settings
-from ..topology import Mode, analyze
+from ..topology import Conversation, Mode, load
+from ..topology.loading import refusal
 from ..transaction import write_file
 from ..transcript import Role, open_transcript, skipping
 from .files import explained_io, require_safe_output
@@ -69,12 +71,15 @@ def inspect(
     if html := html and env.absolute(html):
         require_safe_output(html, env, path)
     with open_transcript(path, shortcut=skipping(Role.TEXT_COPY, Role.CHECKPOINT)) as transcript:
-        conversation = analyze(transcript, selection)
+        conversation = load(transcript, selection)
+        if conversation.errors:
+            raise _refusal(conversation)
         analysis = analyze_context(
             conversation, read_settings(project_of(path, env), env), context_window
         )
         if html:
             _write_page(html, analysis, path, env)
+    stuck = [analysis.stuck] if analysis.stuck else []
     return Inspection(
         session=path,
         session_id=conversation.session_id,
@@ -93,12 +98,24 @@ def inspect(
         savings=analysis.savings,
         advice=analysis.advice,
         html=html,
-        findings=[*conversation.findings, *analysis.gauge.warnings],
+        findings=[*stuck, *conversation.findings, *analysis.gauge.warnings],
     )
+
+
+def _refusal(conversation: Conversation) -> Refusal:
+    """Under the damage's own code, but leading with what the API said of it."""
+    plain, first = refusal(conversation), conversation.errors[0]
+    if not (stuck := stuck_reason(conversation)):
+        return plain
+    message = stuck.message if first.message in stuck.message else f"{stuck.message} {plain.cause}"
+    details = {name: value for name, value in plain.details.items() if name != "rule"}
+    return Refusal(replace(first, message=message, remedy=plain.remedy), **details)
 
 
 def advised_flags(advice: Advice, mode: Mode, leaf: str, can_fork: bool) -> list[str]:
     """What follows the command and the session. They leave the session itself as it is."""
+    if advice.command == "validate":
+        return []
     flags = ["--summarize-with", "claude"] if advice.command == "compress" else []
     flags += ["--resume-leaf", leaf] if mode is Mode.MANUAL_OVERRIDE else []
     flags += ["--preserve-physical-tail"] if mode is Mode.PHYSICAL_TAIL else []
@@ -114,10 +131,12 @@ def is_forkable(path: Path, env: Environment) -> bool:
 
 def _write_page(target: Path, analysis: Analysis, session: Path, env: Environment) -> None:
     from ..analytics.page import render_page
+    from ..history.titles import title_of
 
     conversation, command = analysis.conversation, None
     if name := analysis.advice.command:
         leaf = conversation.leaf.uuid if conversation.leaf else ""
         flags = advised_flags(analysis.advice, conversation.mode, leaf, is_forkable(session, env))
         command = shlex.join(["claude-jsonl-compressor", name, str(session), *flags])
-    write_file(target, [render_page(analysis, command).encode(errors="replace")])
+    page = render_page(analysis, title_of(session, conversation), command)
+    write_file(target, [page.encode(errors="replace")])

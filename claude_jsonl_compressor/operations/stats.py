@@ -25,6 +25,8 @@ class SessionRate:
     count: int
     rate_per_hour: float | None
     active_hours: float
+    directory: str | None = None
+    """The folder that the session was started in."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,7 +97,8 @@ def stats_of(paths: list[Path], days: int, project: str | None, env: Environment
 
 def _rate(share: Share) -> SessionRate:
     count, hours = len(share.marks), round(share.seconds / 3600, 2)
-    return SessionRate(share.path.stem, share.path, count, per_hour(count, share.seconds), hours)
+    rate = per_hour(count, share.seconds)
+    return SessionRate(share.path.stem, share.path, count, rate, hours, share.directory or None)
 
 
 def _digests(paths: list[Path], since: float | None, env: Environment) -> tuple[list[Known], int]:

@@ -47,20 +47,28 @@ def global_config(env: Environment) -> Json:
     return {name: stored[name] for name in ("env", "autoCompactEnabled") if name in stored}
 
 
-def project_of(session: Path, env: Environment) -> Path | None:
-    """The folder in which the user runs the client for this session, if it is still there."""
+def started_in(session: Path, *guesses: Path) -> Path | None:
+    """A record's folder follows the shell's `cd`; the one that the file is kept under does not."""
     ends = read_ends(session)
     named = dict.fromkeys(as_text(record.get("cwd")) for record in ends.head + ends.tail)
-    visited = [Path(name) for name in named if "\0" not in name and Path(name).is_absolute()]
-    # A record's folder follows the shell's `cd`; the one that the file is kept under does not.
-    around = (folder for start in [*visited, env.cwd] for folder in (start, *start.parents))
+    visited = [Path(name) for name in named if name and "\0" not in name]
+    around = (folder for start in [*visited, *guesses] for folder in (start, *start.parents))
     homes = {session.parent.name, real(session).parent.name}
-    started = next((folder for folder in around if folder_name(str(folder)) in homes), None)
+    matching = (folder for folder in around if folder_name(str(folder)) in homes)
+    return next(matching, visited[0] if visited else None)
+
+
+def project_of(session: Path, env: Environment) -> Path | None:
+    """The folder in which the user runs the client for this session, if it is still there."""
+    folder = started_in(session, env.cwd)
+    if folder is None or not folder.is_absolute():
+        return None
     # The client writes real paths. Any other could lead wherever the file's author liked.
-    folder = started or next((first for first in visited[:1] if real(first) == first), None)
-    if folder and not os.path.isdir(folder) and folder.parts[-3:-1] == _WORKTREES:  # noqa: PTH112
+    if real(folder) != folder and folder_name(str(folder)) != session.parent.name:
+        return None
+    if not os.path.isdir(folder) and folder.parts[-3:-1] == _WORKTREES:  # noqa: PTH112
         folder = folder.parents[2]
-    return folder if folder and os.path.isdir(folder) else None  # noqa: PTH112
+    return folder if os.path.isdir(folder) else None  # noqa: PTH112
 
 
 def _main_checkout(project: Path) -> Path:

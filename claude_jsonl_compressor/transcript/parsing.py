@@ -8,13 +8,13 @@ import orjson
 
 from .abridging import ABRIDGED_LINE, abridge, put_back
 from .errors import LimitExceeded
+from .headroom import CAPPED, has_room, rough_size
 from .record import Flag
 
 Json = dict[str, Any]
 
 BOM = b"\xef\xbb\xbf"
-# orjson reserves about twelve times its input, which a memory cap does not allow for huge lines.
-_ORJSON_LIMIT = 16 << 20
+_ORJSON_LIMIT = 16 << 20  # It reserves about twelve times its input.
 _SURROGATE = re.compile(
     rb"\\\\|\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|(\\u[dD][89a-fA-F][0-9a-fA-F]{2})"
 )
@@ -31,7 +31,7 @@ def replace_lone_surrogates(raw: bytes) -> bytes:
 
 def parse_line(raw: bytes, line: int | None = None) -> tuple[Json | None, int]:
     """The line's object, or None where it has none, and flags for what had to be tolerated."""
-    if len(raw) < _ORJSON_LIMIT:
+    if len(raw) < _ORJSON_LIMIT and (not CAPPED or has_room(len(raw))):
         try:
             value = orjson.loads(raw)
         except orjson.JSONDecodeError:
@@ -72,12 +72,11 @@ def _parse_abridged(raw: bytes) -> tuple[Json, int]:
 
     def decode(piece: bytes) -> str:
         nonlocal tolerated
-        try:
-            text: str = orjson.loads(b'"%b"' % piece)
-        except orjson.JSONDecodeError:
-            text, flags = _parse_slowly(b'"%b"' % piece)
-            tolerated |= flags
-        return text
+        body, flags = parse_line(b'{"":"%b"}' % piece)
+        if body is None:
+            raise ValueError("malformed string")
+        tolerated |= flags
+        return as_text(body[""])
 
     short, strings = abridge(raw, decode)
     body, flags = _parse_slowly(short)
@@ -85,12 +84,23 @@ def _parse_abridged(raw: bytes) -> tuple[Json, int]:
     return body, flags | tolerated
 
 
-def encode(value: object) -> bytes:
-    """Compact JSON, as the client writes it."""
+def encode_quickly(value: object) -> bytes | None:
+    """None if it is too deep, too large for the memory left, or holds a path that is not UTF-8."""
+    if CAPPED and not has_room(rough_size(value)):
+        return None
     try:
         return orjson.dumps(value)
-    except orjson.JSONEncodeError:  # Deeper than orjson writes, or a path that is not UTF-8.
-        return json.dumps(value, separators=(",", ":")).encode()
+    except orjson.JSONEncodeError:
+        return None
+
+
+def encode(value: object) -> bytes:
+    """Compact JSON, as the client writes it."""
+    if quick := encode_quickly(value):
+        return quick
+    # Half of a surrogate pair has no UTF-8, and becomes its JSON escape.
+    text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    return text.encode(errors="backslashreplace")
 
 
 def as_object(value: object) -> Json:

@@ -5,10 +5,8 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-import orjson
-
 from .abridging import STRING
-from .parsing import encode
+from .parsing import encode, encode_quickly, parse_line
 
 Key = str | int
 DELETE: Any = object()
@@ -108,11 +106,8 @@ def _splice_canonical(raw: bytes, edits: Sequence[Edit], root: Any = None) -> by
     """Where encoding gives back the very same bytes, editing the value is a splice, and faster."""
     if len(raw) > _CANONICAL_LIMIT:
         return None
-    try:
-        root = root or orjson.loads(raw)
-        if orjson.dumps(root) != raw:
-            return None
-    except (orjson.JSONDecodeError, orjson.JSONEncodeError):
+    root = root or parse_line(raw)[0]
+    if root is None or encode_quickly(root) != raw:
         return None
     targets = []
     for path, value in edits:
@@ -130,7 +125,7 @@ def _splice_canonical(raw: bytes, edits: Sequence[Edit], root: Any = None) -> by
             holder.pop(key, None)
     for index, identity in sorted(doomed, reverse=True):
         del doomed[index, identity][index]
-    return encode(root)
+    return encode_quickly(root)  # The other encoder spells some numbers differently.
 
 
 def _splice_spans(raw: bytes, edits: Sequence[Edit]) -> bytes:

@@ -116,3 +116,11 @@ def test_a_long_session_makes_a_small_page_that_keeps_its_peak(session, saved, t
     page = (tmp_path / "page.html").read_text()
     assert "77,777" in page
     assert len(page) < 200_000
+
+
+def test_the_title_is_the_one_that_list_shows(session, home, tmp_path):
+    session.turns(3).pointer(lastPrompt="Please handle step003 next")
+    path = home.install(session.data())
+    cjc("inspect", path, "--html", written := tmp_path / "page.html")
+    (listed,) = cjc("list")["sessions"]
+    assert f"<title>{listed['title']}</title>" in written.read_text()

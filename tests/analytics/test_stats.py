@@ -191,3 +191,19 @@ def test_runs_at_once_agree_even_over_a_corrupt_index(home, index):
     runs = [subprocess.Popen(command, cwd=ROOT, stdout=subprocess.PIPE) for _ in range(3)]
     assert [json.loads(each.communicate()[0])["total_compactions"] for each in runs] == [250] * 3
     assert cjc("stats")["files_read"] == 0
+
+
+def test_a_few_seconds_give_no_rate_and_the_project_has_its_real_name(home):
+    session = chat(Builder(), 150_000)
+    session.compact("So far")
+    for line in chat(session, 9000).lines:
+        line["cwd"] = str(home.project / "after a cd")
+    home.install(timed(session, minutes_apart=0.1).data())
+    for _ in ("read", "from the index"):
+        found = cjc("stats")
+        (entry,) = found["by_session"]
+        assert (found["avg_per_hour"], entry["rate_per_hour"]) == (None, None)
+        assert entry["directory"] == str(home.project)
+    out = run("stats").out
+    assert "too little active time" in out and "<0.1" in out and "0.0" not in out
+    assert f"{home.path.name}/project" in out

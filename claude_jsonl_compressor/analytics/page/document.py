@@ -23,14 +23,14 @@ _FOOTNOTE = (
 )
 
 
-def render_page(analysis: Analysis, command: str | None) -> str:
+def render_page(analysis: Analysis, title: str, command: str | None) -> str:
     """`command` carries out the advice."""
-    title = one_line(analysis.conversation.title(), 90) or "Session"
+    title = one_line(title, 200) or "Session"
     style = files(__package__).joinpath("page.css").read_text(encoding="utf-8")
+    overview = [_tiles(analysis), _advice(analysis, command)]
     sections = [
         _header(analysis, title),
-        _tiles(analysis),
-        _advice(analysis, command),
+        *(overview[::-1] if analysis.stuck else overview),
         _over_time(analysis),
         tag("div.pair", _kinds(analysis), _tools(analysis)),
         _outlook(analysis),
@@ -89,7 +89,7 @@ def _tiles(analysis: Analysis) -> Html:
     pace = f"{short(gauge.tokens_left)} to {gauge.limit_name}"
     pace += f", at {short(gauge.tokens_per_turn)} a turn" if gauge.tokens_per_turn else ""
     lost = sum(max(e.before - e.after, 0) for e in events if e.before and e.after)
-    megabytes = transcript.fingerprint.size / 1e6
+    megabytes, lines = transcript.fingerprint.size / 1e6, counted(len(transcript.records), "line")
     return tag(
         "div.tiles",
         _tile(
@@ -107,7 +107,7 @@ def _tiles(analysis: Analysis) -> Html:
         _tile(
             "File",
             f"{megabytes:,.1f} MB" if megabytes >= 1 else f"{megabytes * 1000:.0f} KB",
-            f"{len(conversation.records):,} of {counted(len(transcript.records), 'line')} are live",
+            f"{len(conversation.records):,} of {lines} load on resume",
         ),
     )
 
@@ -117,9 +117,10 @@ def _advice(analysis: Analysis, command: str | None) -> Html:
     verdict = f"Run {advice.command}." if advice.command else "Nothing to do."
     close = f" {gauge.limit_name.capitalize()} is close: {turns_left(gauge)} left."
     urgency = close if gauge.warnings else ""
-    parts = [tag("p", tag("b", verdict), f" {advice.reason}{urgency}")]
+    parts = [tag("p", analysis.stuck.message)] if analysis.stuck else []
+    parts.append(tag("p", tag("b", verdict), f" {advice.reason}{urgency}"))
     parts += [tag("code", command)] if command else []
-    tone = "danger" if gauge.warnings else "caution" if advice.command else "calm"
+    tone = "danger" if gauge.warnings or analysis.stuck else "caution" if advice.command else "calm"
     return tag(f"section.card.advice.{tone}", *parts)
 
 

@@ -28,7 +28,9 @@ def _log(
     env: EnvironmentFlags,
     session: SessionArgument = None,
     input_: InputFlag = None,
-    log: Annotated[str | None, flag("--log", "The same as SESSION.", SESSION_PANEL)] = None,
+    log: Annotated[
+        str | None, flag("--log", "The same as SESSION.", SESSION_PANEL, "SESSION")
+    ] = None,
     scan_titles: ScanTitlesFlag = False,
 ) -> Target:
     require(log is None or input_ is None, "Give --log or --input, not both.")
@@ -38,13 +40,20 @@ def _log(
 def command(
     log: Annotated[Target, Group(_log)],
     threshold: Annotated[
-        float, flag("--threshold", "Infer a compaction where usage falls below this share.")
+        float,
+        flag(
+            "--threshold",
+            "Also count a sudden fall in tokens, to below this share of what was in use.",
+            metavar="SHARE",
+        ),
     ] = DEFAULT_THRESHOLD,
-    tsv: Annotated[bool, flag("--tsv", "Tab-separated values.")] = False,
-    output: Annotated[Path | None, flag("--output", "Write to this file.", None, "FILE")] = None,
+    tsv: Annotated[bool, flag("--tsv", "Print tab-separated values, for a spreadsheet.")] = False,
+    output: Annotated[
+        Path | None, flag("--output", "Write to this file instead of printing.", None, "FILE")
+    ] = None,
     as_json: JsonFlag = False,
 ) -> Reply:
-    """List a session's compactions, and what each one cost."""
+    """List each time that a session was compacted, by whom, and how much it lost."""
     require(not (tsv and as_json), "Choose one of --json and --tsv.")
     if output := output and log.env.absolute(output):
         require_safe_output(output, log.env, log.path)

@@ -40,6 +40,8 @@ from ..flags import (
 from ..rewrite_view import rewrite_reply
 from ..wiring import Group, Reply
 
+_EARLIER = {"none": "", "verbatim": "; earlier summaries were kept whole"}
+
 
 class Provider(StrEnum):
     CLAUDE = "claude"
@@ -48,17 +50,30 @@ class Provider(StrEnum):
 
 def _summarizer(
     route: Annotated[
-        Provider | None, flag("--summarize-with", "Both passes, by this route.", SUMMARY_PANEL)
+        Provider | None,
+        flag(
+            "--summarize-with",
+            "Have a model write it: through Claude Code and your login (claude), "
+            "or through the API and your key (anthropic).",
+            SUMMARY_PANEL,
+        ),
     ] = None,
     command: Annotated[
         str | None,
-        flag("--summarize-command", "Both passes, by any program; no shell.", SUMMARY_PANEL, "CMD"),
+        flag(
+            "--summarize-command",
+            "Have any program write it. It reads the request on standard input and prints "
+            "the summary. No shell is used.",
+            SUMMARY_PANEL,
+            "CMD",
+        ),
     ] = None,
     model: Annotated[
-        str | None, flag("--model", "The model for --summarize-with.", SUMMARY_PANEL)
+        str | None, flag("--model", "Which model --summarize-with asks.", SUMMARY_PANEL, "NAME")
     ] = None,
     timeout: Annotated[
-        float, flag("--summarize-timeout", "Seconds to wait for each reply.", SUMMARY_PANEL)
+        float,
+        flag("--summarize-timeout", "How long to wait for each reply.", SUMMARY_PANEL, "SECONDS"),
     ] = DEFAULT_TIMEOUT,
 ) -> Summarizer | None:
     require(
@@ -88,21 +103,29 @@ def _words(command: str) -> list[str]:
 def _summary_source(
     summarizer: Annotated[Summarizer | None, Group(_summarizer)],
     model_summary: Annotated[
-        Path | None, flag("--model-summary", "Written from the pack.", SUMMARY_PANEL)
+        Path | None,
+        flag(
+            "--model-summary",
+            "Use this summary, written from the output of `pack`.",
+            SUMMARY_PANEL,
+            "FILE",
+        ),
     ] = None,
     pack: PackFlag = None,
     deterministic: Annotated[
-        bool, flag("--deterministic-summary", "Anchored extracts; no model.", SUMMARY_PANEL)
+        bool,
+        flag("--deterministic-summary", "Use no model: put in what `recap` prints.", SUMMARY_PANEL),
     ] = False,
     template: Annotated[
-        Path | None, flag("--summary-template", "Lays out the extracts.", SUMMARY_PANEL)
+        Path | None,
+        flag("--summary-template", "Lay out that recap as this file says.", SUMMARY_PANEL, "FILE"),
     ] = None,
     work_dir: WorkDirFlag = None,
 ) -> SummarySource:
     require(
         sum([summarizer is not None, model_summary is not None, deterministic]) == 1,
-        "Give exactly one summary source: --model-summary FILE (after `pack`), --summarize-with "
-        "claude, --summarize-command CMD or --deterministic-summary.",
+        "Say where the summary comes from, with exactly one of: --deterministic-summary (no "
+        "model), --summarize-with claude, --summarize-command CMD, or --model-summary FILE.",
     )
     require(pack is None or model_summary is not None, "--pack goes with --model-summary.")
     require(
@@ -123,19 +146,21 @@ def command(
     inputs: EvidenceFiles,
     given: GivenFlags,
 ) -> Reply:
-    """Pass 2: replace the older records with a summary, and keep the recent ones."""
+    """Replace the older part of a session with a summary, and keep the recent part as it is."""
     if isinstance(summary, ModelSummary) and summary.pack:
         require_flags_agree(target.env.absolute(summary.pack), options, given)
     if isinstance(destination, Output):
         require_safe_output(target.env.absolute(destination.path), target.env, *inputs)
     report = compress(target.path, summary, destination, options, env=target.env)
     facts = report.summary
-    words = [f"{counted(facts.user_messages, 'message')} of the user's"]
+    words = [f"{counted(facts.user_messages, 'message')} of yours"]
     if facts.user_messages_shortened:
         words.append(f"{facts.user_messages_shortened} shortened")
     if facts.user_messages_left_to_recall:
-        words.append(f"{facts.user_messages_left_to_recall} more left to recall")
-    earlier = f"; earlier ones {facts.prior_summaries}" * (facts.prior_summaries != "none")
-    detail = f"summary {facts.characters:,} characters, with the ledger and {', '.join(words)}"
+        words.append(f"{facts.user_messages_left_to_recall} more left out, which `recall` can read")
+    earlier = _EARLIER.get(facts.prior_summaries, "; earlier summaries were merged into it")
+    detail = (
+        f"summary {facts.characters:,} characters, with the files changed and {', '.join(words)}"
+    )
     detail += earlier
     return rewrite_reply(report, detail)

@@ -13,12 +13,17 @@ def command(
     target: TargetFlags,
     selection: SelectionFlags,
     window: Annotated[
-        int | None, flag("--context-window", "In tokens; else 200k or 1M is inferred.", metavar="N")
+        int | None,
+        flag(
+            "--context-window",
+            "The window, in tokens. Default: as the model and your Claude Code settings have it.",
+            metavar="N",
+        ),
     ] = None,
     html: Annotated[
-        Path | None, flag("--html", "Also write a page with charts.", None, "FILE")
+        Path | None, flag("--html", "Also write a web page with charts.", None, "FILE")
     ] = None,
 ) -> Reply:
-    """Show the live conversation, where its tokens go, and what to do about it."""
+    """Show how full a session is, what fills it, and what to do about it."""
     found = inspect(target.path, selection, context_window=window, html=html, env=target.env)
     return Reply(found, inspection_text(found, target.env))

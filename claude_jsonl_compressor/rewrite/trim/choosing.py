@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 
+from ...checks.media import over_limits
 from ...history.rounds import next_round_number, read_rounds
 from ...topology import Conversation
 from ...topology.cut import NothingToGain, TargetNotReached
-from ...transcript import Flag
+from ...transcript import Flag, Record
 from .recency import first_recent
 from .removal import Rank, Removal, RemovalKind, just_enough
 from .survey import survey, thinking_edits
@@ -29,11 +30,14 @@ def chosen(
     certain: list[Removal] = []
     possible: list[Removal] = []
     spared = 0
+    unsendable = _unsendable(conversation, conversation.records if target else [])
     for removal, recent in _offered(conversation, round_, keep_recent, sparing=not target):
         if recent:
             spared += removal.tokens
+        elif removal.rank is Rank.STALE or removal.record.line in unsendable:
+            certain.append(removal)
         else:
-            (certain if removal.rank is Rank.STALE else possible).append(removal)
+            possible.append(removal)
     if not target:
         return certain + possible
     excess = conversation.tokens - sum(removal.tokens for removal in certain) - target
@@ -41,9 +45,9 @@ def chosen(
     if (short := excess - sum(removal.tokens for removal in taken)) > 0:
         raise TargetNotReached(
             f"A trim can reach about {target + short:,} tokens, not {target:,}.",
-            remedy="--keep-recent 0 gets there, by stubbing the newest records too."
+            remedy="--keep-recent 0 gets there, by trimming the newest messages too."
             if spared >= short
-            else "Only `compress` can get there, since it summarizes what was said.",
+            else "Only `compress` can get there, since it also summarizes what was said.",
             reachable_tokens=target + short,
         )
     return certain + taken
@@ -65,6 +69,12 @@ def _offered(
             edits = thinking_edits(conversation.transcript, record)
             tokens = record.tokens if edits is None else record.thinking_tokens
             yield Removal(record, RemovalKind.THINKING, Rank.STALE, tokens, 0, edits), False
-    recent = {record.line for record in live[first_recent(live, keep_recent) :]}
+    newest = live[first_recent(live, keep_recent) :]
+    recent = {record.line for record in newest} - _unsendable(conversation, newest)
     for removal in survey(conversation, live, round_, sparing=sparing, planning=planning):
         yield removal, removal.record.line in recent and removal.kind is not RemovalKind.LISTING
+
+
+def _unsendable(conversation: Conversation, records: list[Record]) -> set[int]:
+    """The lines with an image or a document that no request can take."""
+    return {flaw.record.line for flaw in over_limits(conversation.transcript, records)[0]}
