@@ -38,7 +38,8 @@ def _overview(found: Inspection) -> list[str]:
     full = gauge.tokens / gauge.window
     facts = (
         f"{size(measure.bytes)}, {counted(measure.lines, 'line')} "
-        f"({measure.live_records:,} load on resume), {counted(found.compaction_count, 'compaction')}"
+        f"({measure.live_records:,} load on resume), "
+        f"{counted(found.compaction_count, 'compaction')}"
     )
     used = f"{percent(full)}, {short(gauge.tokens)} of {short(gauge.window)}"
     used += f" ({gauge.model})" if gauge.window_inferred and gauge.model else ""

@@ -4,7 +4,9 @@ import json
 
 import pytest
 
-from claude_jsonl_compressor.summary.ledger import Ledger, extend_ledger
+from claude_jsonl_compressor.history.sources import Places
+from claude_jsonl_compressor.history.timeline import open_timeline
+from claude_jsonl_compressor.summary.ledger import ledger_of
 from claude_jsonl_compressor.topology import analyze
 from claude_jsonl_compressor.transcript import open_transcript
 from claude_jsonl_compressor.transcript.content import message_text
@@ -138,8 +140,9 @@ def test_only_attachments_that_a_later_one_replaces_are_dropped(tmp_path):
 def _facts(path):
     """The ledger, the spoken words and the pairing, which a trim must leave alone."""
     with open_transcript(path) as transcript:
-        live, ledger = analyze(transcript).records, Ledger()
-        extend_ledger(ledger, transcript, live, 1)
+        live = (conversation := analyze(transcript)).records
+        with open_timeline(conversation, Places(path, path.parent)) as timeline:
+            ledger = ledger_of(timeline)
         bodies = [transcript.body(record) for record in live]
     said = [message_text(b) if b["type"] == "assistant" else person_words(b) for b in bodies]
     said = [STUB.sub("[image]", words) for words in said if words.strip()]

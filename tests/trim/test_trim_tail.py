@@ -1,5 +1,9 @@
 """`compress --trim-tail`."""
 
+import shlex
+import sys
+
+from tests.support import writer
 from tests.support.builder import Builder, filler
 from tests.support.cli import cjc, records, refused
 from tests.support.client import resume
@@ -7,7 +11,8 @@ from tests.trim.cases import STUB, is_stubbed, whole
 
 
 def compress(source, *flags):
-    return ("compress", source, "--deterministic-summary", *flags)
+    program = shlex.join([sys.executable, writer.__file__])
+    return ("compress", source, "--summarize-command", program, *flags)
 
 
 def test_a_tail_that_is_too_heavy_for_the_target_is_stubbed_just_enough(tmp_path):
