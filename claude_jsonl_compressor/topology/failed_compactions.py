@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import takewhile
 
 from ..findings import Finding
-from ..transcript import Record, Role
+from ..transcript import Flag, Record, Role
 from ..transcript.boundary import Boundary
 from ..transcript.parsing import as_object, as_text
 from . import finding_kinds as kinds
@@ -30,7 +31,8 @@ def compaction_findings(graph: Graph, chain: list[Record]) -> Iterator[Finding]:
         kind = kinds.BOUNDARY_BYPASSED
         if not end_of_compaction(graph, record):
             kind = replace(kind, rule=None, remedy="`compress` summarizes the history anew.")
-        yield kind.at(boundary.line, f"Line {record.line} passes it by. Turns stranded: {turns}.")
+        stranded = f" Turns stranded: {turns}." if turns else " No turn is stranded."
+        yield kind.at(boundary.line, f"Line {record.line} passes it by.{stranded}")
 
 
 def without_summary(graph: Graph, chain: list[Record]) -> Record | None:
@@ -44,12 +46,12 @@ def without_summary(graph: Graph, chain: list[Record]) -> Record | None:
         return None
     if root is not boundary and not root.parent:
         return None
-    first = next((r for r in graph.records[boundary.line :] if r.is_message and is_main(r)), None)
-    if first and (
-        stands_for_history(first) or (first.line < root.line and first.parent != root.parent)
-    ):
+    below = graph.records[boundary.line :]
+    if any(map(stands_for_history, takewhile(lambda r: not r.flags & Flag.BOUNDARY, below))):
         return None
-    return boundary
+    # An earlier message under another parent shows that the gap is a later one.
+    first = next((r for r in below if r.is_message and is_main(r)), root)
+    return None if first.line < root.line and first.parent != root.parent else boundary
 
 
 def renamed_by_a_fork(graph: Graph, chain: list[Record]) -> dict[str, str]:

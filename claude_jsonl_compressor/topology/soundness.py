@@ -76,7 +76,7 @@ def _broken_root(graph: Graph, chain: Chain) -> Iterator[Finding]:
         kind = kinds.PARENT_MISSING
         if unfinished:
             kind = replace(kind, rule=rule, remedy="")
-            detail += " It is a compaction's summary."
+            detail = f"It was a compaction's summary. {detail}"
         yield kind.at(root.line, detail)
     else:
         yield kinds.STARTS_MIDWAY.at(root.line)

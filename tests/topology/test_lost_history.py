@@ -153,7 +153,7 @@ LOSSES = [
     (fork_goes_on_from_the_preserved, "preserved-list-stale", "no summary", ("SUMMARY", 3, 4)),
     (fork_goes_on_from_the_summary, "preserved-list-stale", "stranded: 1.", ("SUMMARY", 3, 4)),
     (boundary_bypassed, "boundary-bypassed", "stranded: 1.", ("SUMMARY", 3, 4)),
-    (copied_results_lead_back, "boundary-bypassed", "stranded: 0.", ("SUMMARY", 2, 3)),
+    (copied_results_lead_back, "boundary-bypassed", "No turn is stranded.", ("SUMMARY", 2, 3)),
     (prompt_under_late_progress, "progress-fork", "stranded: 1.", (1, 2, 3)),
     (notice_under_late_progress, "progress-fork", "Replies: 1.", (1, 2, 3)),
     (context_saved_under_one_uuid, "parent-missing", "stranded: 3.", (1, 2, 3, 4)),
@@ -245,6 +245,14 @@ def rewind_to_an_original_of_a_mods_copy(b):
     b.leaf = fork
 
 
+def notice_above_the_summary(b):
+    turns(b, 1).compact("SUMMARY")
+    summary = b.lines.pop()
+    summary["parentUuid"] = b.user("A hook ran", parent=summary["parentUuid"], isMeta=True)
+    b.add(summary)
+    b.leaf = summary["uuid"]
+
+
 def command_within_a_reply(b):
     b.user("ASK1")
     b.assistant("One moment", response="r")
@@ -262,6 +270,7 @@ def command_within_a_reply(b):
         rewind_to_before_a_compaction,
         marked_rewind_to_just_before_a_compaction,
         rewind_to_an_original_of_a_mods_copy,
+        notice_above_the_summary,
         command_within_a_reply,
     ],
 )

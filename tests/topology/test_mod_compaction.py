@@ -53,7 +53,7 @@ def test_it_loads_trims_and_compresses_as_the_client_sees_it(shape, tmp_path):
     assert [call for record in conversation.records for call in record.calls] == sent.tool_calls
     assert markers(live_text(conversation)) == markers(sent.text)
     assert "M_out_old0" not in sent.text
-    assert conversation.errors == []
+    assert {finding["severity"] for finding in cjc("validate", source)["findings"]} <= {"note"}
     assert cjc("repair", source, "--dry-run")["matches"] == []
 
     cjc("trim", source, "--output", trimmed)
@@ -95,6 +95,21 @@ def test_a_rewind_to_a_copy_rewinds_the_originals_of_the_later_ones(rounds, comp
 
     assert {"M_ask_old", "M_out_old2", "M_done_kept"} <= found
     assert not [marker for marker in found if "DEAD" in marker]
+
+
+def test_a_rewind_after_a_trim_reaches_the_originals_in_its_source(tmp_path):
+    b = Builder()
+    work(b, "old")
+    kept = work(b, "kept")
+    rows = mod_compaction(b, "M_summary", *kept, *work(b, "DEAD"))
+    trimmed = tmp_path / "out" / "s.jsonl"
+    cjc("trim", b.write(tmp_path / "s.jsonl"), "--output", trimmed)
+    b = Builder.continuing(trimmed)
+    rewind_to(b, rows[1 + len(kept)])
+    b.write(trimmed)
+
+    assert cjc("recall", trimmed, "M_ask_old")["total"] == 1
+    assert "DEAD" not in str(cjc("recall", trimmed, "M_ask_DEAD M_out_DEAD0")["hits"])
 
 
 def test_a_rewind_to_a_rebuilt_prompt_rewinds_the_turn_that_it_stood_for():

@@ -99,6 +99,18 @@ def test_the_physical_tail_has_a_replayed_call_once():
     assert [call for r in conversation.records for call in r.calls] == resume(b.data()).tool_calls
 
 
+def test_a_provider_that_reuses_tool_ids_is_sent_to_the_rule_that_renames_them(tmp_path):
+    b = Builder().turns(2)
+    for output in ("M_one", "M_two"):
+        b.user("Count again")
+        b.result(b.call(call_id="functions.Bash:0"), output)
+    source, output = b.write(tmp_path / "s.jsonl"), tmp_path / "out" / "s.jsonl"
+
+    assert refused("trim", source, "--dry-run")["rule"] == "rename-tool-ids"
+    cjc("repair", source, "--rule", "rename-tool-ids", "--output", output)
+    assert markers(resume(output).text) == {"M_one", "M_two"}
+
+
 def too_wide(b):
     gap(b, 5.1)
 

@@ -135,6 +135,19 @@ def test_huge_copies_go_from_the_newest_records_too(command, tmp_path):
     assert all(f"short-{number}" in sent for number in range(4))
 
 
+def test_a_replacement_goes_with_a_result_that_the_tail_stubs(tmp_path):
+    b = Builder().turns(20)
+    b.user("Run it")
+    call = b.exchange(output=filler("whole", 90_000))
+    b.assistant("Done")
+    b.side("content-replacement", replacements=[{"toolUseId": call, "replacement": "preview"}])
+
+    report, output = rewritten(b, tmp_path, COMPRESS, "--trim-tail")
+
+    assert "tail-trimmed" in codes(report) and call in output.read_text()
+    assert of_type(output, "content-replacement") == []
+
+
 def start_in_a_worktree(home):
     """Returns the session, and the worktree that the client made and entered."""
     identity = ("-c", "user.name=Test", "-c", "user.email=test@example.invalid")
