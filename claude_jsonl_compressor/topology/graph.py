@@ -7,7 +7,7 @@ from functools import cached_property
 from ..transcript import Flag, Record, Role, Transcript
 from ..transcript.boundary import Boundary
 from ..transcript.parsing import as_text
-from .gaps import harmless_bridge
+from .gaps import harmless_bridge, is_main
 
 
 @dataclass(frozen=True, slots=True)
@@ -141,9 +141,7 @@ class Graph:
 
     def leaves(self) -> list[Record]:
         """Ends of main-thread branches, newest first."""
-        main = [
-            r for r in self.nodes.values() if r.role is Role.NODE and not r.flags & Flag.SIDECHAIN
-        ]
+        main = [*filter(is_main, self.nodes.values())]
         parents = {self.parent_of(record) for record in main}
         return sorted((record for record in main if record.uuid not in parents), reverse=True)
 

@@ -4,10 +4,11 @@ from dataclasses import asdict, replace
 
 from ..findings import Finding, Refusal
 from ..options import Selection
-from ..transcript import Flag, Record, Role, Transcript
+from ..transcript import Record, Transcript
 from . import finding_kinds as kinds
 from .conversation import Conversation, Mode
 from .failed_compactions import compaction_findings
+from .gaps import is_main
 from .graph import Graph
 from .parallel import with_parallel_siblings
 from .pointer import (
@@ -39,7 +40,7 @@ def load(transcript: Transcript, selection: Selection = _AS_THE_CLIENT) -> Conve
         choice = choose(graph, graph.newest, pointer)
     else:
         leaf = graph.nodes.get(graph.resolve(selection.resume_leaf) or "")
-        if leaf is None or leaf.role is not Role.NODE or leaf.flags & Flag.SIDECHAIN:
+        if leaf is None or not is_main(leaf):
             return Conversation(graph, [], None, pointer, mode, [kinds.LEAF_UNKNOWN.at(None)])
         choice = Choice(graph.chain_to(leaf))
 
@@ -99,7 +100,7 @@ def _as_it_lies(graph: Graph) -> Conversation:
     live: list[Record] = sorted(
         record
         for record in graph.nodes.values()
-        if record.role is Role.NODE and not record.flags & Flag.SIDECHAIN
+        if is_main(record)
         if record.line >= start or record.uuid in preserved
     )
     live = _parents_first(graph, _from_last_replay(live))

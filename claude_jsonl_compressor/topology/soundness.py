@@ -11,6 +11,7 @@ from ..transcript.parsing import as_object, as_text
 from ..transcript.salvage import buried_records
 from . import finding_kinds as kinds
 from .failed_compactions import without_summary
+from .gaps import is_main
 from .graph import Chain, Graph
 from .stranded import turns_before
 
@@ -56,7 +57,7 @@ def _buried_continuation(graph: Graph, leaf: Record) -> Iterator[Finding]:
 def _broken_root(graph: Graph, chain: Chain) -> Iterator[Finding]:
     root = chain.records[0]
     before = graph.records[: root.line - 1]
-    stranded = sum(r.role is Role.NODE and not r.flags & Flag.SIDECHAIN for r in before)
+    stranded = sum(map(is_main, before))
     unfinished = without_summary(graph, chain.records) if chain.missing_parent else None
     turns = turns_before(graph, (unfinished or root).line)
     detail = f"Records before it: {stranded}. Turns stranded: {turns}."

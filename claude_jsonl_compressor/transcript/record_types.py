@@ -40,7 +40,6 @@ NODE_TYPES = frozenset(_TYPES[Role.NODE].split())
 TITLES = (("custom-title", "customTitle"), ("ai-title", "aiTitle"))
 SYNTHETIC_MODEL = "<synthetic>"  # Of a reply that the client made up.
 CONTEXT_USAGE = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
-SMALL_WINDOW, LARGE_WINDOW = 200_000, 1_000_000
 
 # Attachments that are stored, but put nothing into the request.
 UNSENT_ATTACHMENTS = frozenset(

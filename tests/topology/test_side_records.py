@@ -100,7 +100,7 @@ def test_a_replacement_stays_while_its_result_stays_whole(command, tmp_path):
     b.side("marble-origami-commit", summary="preview-dead")
     b.side("content-replacement", replacements=[replaced("newest")])
 
-    _, output = rewritten(b, tmp_path, command)
+    _, output = rewritten(b, tmp_path, command, *["--min-recent-records=8"] * (command is COMPRESS))
 
     entries = [entry for r in of_type(output, "content-replacement") for entry in r["replacements"]]
     assert [entry["replacement"] for entry in entries] == ["preview-recent", "preview-newest"]

@@ -23,6 +23,7 @@ class Detour:
     def __init__(self, graph: Graph, changes: list[Change]) -> None:
         self._graph = graph
         self.gone = {c.record.uuid: c.record for c in changes if c.bypassed and c.record}
+        self.dropped = {c.record.uuid for c in changes if c.bypassed and c.record and c.lines == ()}
         self.implied = graph.copied_results | graph.bridges  # Parents that no member names.
 
     def around(self, uuid: str, *, relinked: bool = True) -> Any:
@@ -70,7 +71,7 @@ def _in_pointer(conversation: Conversation, pointer: Pointer, detour: Detour) ->
         if not (isinstance(leaf, str) and leaf in conversation.graph.nodes):  # The first record.
             leaf = staying[0].uuid if staying else None
         yield Edit(("leafUuid",), leaf)
-    session = newest_session(staying)
+    session = newest_session([r for r in conversation.records if r.uuid not in detour.dropped])
     if session and pointer.record.session == conversation.session_id != session:
         yield Edit(("sessionId",), session)  # Its own id leaves with the records.
 
