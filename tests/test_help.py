@@ -7,6 +7,7 @@ import pytest
 from scripts.write_surface import surface
 from tests.support.cli import run
 
+HIDDEN = {"--mod"}  # Only the plugin passes it.
 FLAGS = {}
 for line in surface():
     if line.startswith("command "):
@@ -22,7 +23,7 @@ def narrow(monkeypatch):
 def test_every_flag_is_shown_whole_and_in_plain_words(command):
     text = run(command, "--help").out
 
-    assert {f for f in FLAGS[command] if f.startswith("--")} <= set(re.findall(r"--[a-z-]+", text))
+    assert {f for f in FLAGS[command] if f.startswith("--")} - HIDDEN <= set(re.findall(r"--[a-z-]+", text))
     assert max(map(len, text.split("\n"))) <= 80
     assert not re.search(r"<(?:bool|str|path|int|float)>|…", text)
     prose = re.sub(r"--[a-z-]+|[a-z]+(?:-[a-z]+)+", "", text)
