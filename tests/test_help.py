@@ -23,7 +23,9 @@ def narrow(monkeypatch):
 def test_every_flag_is_shown_whole_and_in_plain_words(command):
     text = run(command, "--help").out
 
-    assert {f for f in FLAGS[command] if f.startswith("--")} - HIDDEN <= set(re.findall(r"--[a-z-]+", text))
+    assert {f for f in FLAGS[command] if f.startswith("--")} - HIDDEN <= set(
+        re.findall(r"--[a-z-]+", text)
+    )
     assert max(map(len, text.split("\n"))) <= 80
     assert not re.search(r"<(?:bool|str|path|int|float)>|…", text)
     prose = re.sub(r"--[a-z-]+|[a-z]+(?:-[a-z]+)+", "", text)

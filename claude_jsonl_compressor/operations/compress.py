@@ -3,7 +3,7 @@
 from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from ..checks import CompressPromise
 from ..findings import FindingKind
@@ -18,8 +18,6 @@ from ..store.settings import project_of
 from ..summary.faults import Fault
 from ..summary.frame import InstalledSummary, PriorSummaries, compose
 from ..summary.summarizers import Summarizer
-from ..summary.summarizing import summarize
-from ..summary.validation import ValidSummary
 from .delivery import deliver
 from .destinations import Destination, DryRun, Fork
 from .files import explained_io, read_text
@@ -27,6 +25,9 @@ from .reports import RewriteReport
 from .route import Route
 from .sessions import SessionName, locate
 from .two_passes import pack_to_hold, prepared, read_pack, validated
+
+if TYPE_CHECKING:
+    from ..summary.validation import ValidSummary
 
 SOURCE_GREW = FindingKind(
     "source-grew",
@@ -142,10 +143,12 @@ def _by_a_model(
     stored: StoredPack | None,
     assignment: Assignment,
     route: Route,
-) -> tuple[ValidSummary, bool]:
+) -> tuple["ValidSummary", bool]:
     """With whether any evidence was left out or shortened."""
     env = route.env
     if isinstance(summary, Summarize):
+        from ..summary.summarizing import summarize  # The validator is slow to import.
+
         work = env.absolute(summary.work_dir or env.state_dir) / "summaries"
         require_outside_config(work, env)
         keeps = not isinstance(route.destination, DryRun)
@@ -161,7 +164,7 @@ def _by_a_model(
 
 
 def _facts(
-    compression: Compression, valid: ValidSummary | None, installed: InstalledSummary
+    compression: Compression, valid: "ValidSummary | None", installed: InstalledSummary
 ) -> SummaryFacts:
     words = installed.words
     return SummaryFacts(

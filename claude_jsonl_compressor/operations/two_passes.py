@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ..errors import CompressorError
 from ..history.sources import Places
@@ -16,10 +17,12 @@ from ..packing.stored import StoredPack
 from ..rewrite.compress import Compression, prepare
 from ..summary.anchors import cited_anchors
 from ..summary.faults import SummaryRefused
-from ..summary.validation import ValidSummary, validate_summary
 from ..topology import analyze
 from ..transcript import open_transcript
 from .files import read_text
+
+if TYPE_CHECKING:
+    from ..summary.validation import ValidSummary
 
 
 class PartsUnfinished(CompressorError):
@@ -70,7 +73,9 @@ def read_pack(path: Path) -> StoredPack:
     return StoredPack.read(read_text(path))
 
 
-def validated(summary: Path, pack: Pack, assignment: Assignment) -> ValidSummary:
+def validated(summary: Path, pack: Pack, assignment: Assignment) -> "ValidSummary":
+    from ..summary.validation import validate_summary  # Slow to import; a recap needs none.
+
     try:
         return validate_summary(
             read_text(summary), pack, assignment.partition.conversation.transcript

@@ -8,7 +8,7 @@ from ..history.stored import missing_history, sections_of
 from ..history.timeline import Timeline
 from ..text import fenced, handoff_lines, paragraphs, printable, shorten
 from ..transcript import Flag
-from .choosing import Choice, choose
+from .choosing import choose
 from .finding import find_passages
 from .passages import Passage, Telling
 from .telling import tell
@@ -28,6 +28,7 @@ _OWN_SLOTS = {
     Telling.ERROR: "errors",
     Telling.LAST_WORDS: "current_state",
 }
+_USUAL_PIECE = 150  # Characters; generous, so that not too many are dropped at once.
 _SLOTS = tuple(dict.fromkeys([*_HEADINGS, *_OWN_SLOTS.values()]))
 _SLOT = re.compile(r"\{\{\s*(\w*)\s*\}\}")
 
@@ -50,55 +51,44 @@ def recap_sections(
 ) -> str:
     """The story takes up to `aim`. A template's text and the handoff may take it up to `limit`."""
     used = _used_slots(template)
-    earlier = (
-        list(_earlier_summaries(timeline, folds_summaries)) if "earlier_summary" in used else []
-    )
+    earlier = _earlier_summary(timeline, folds_summaries) if "earlier_summary" in used else None
     notes = "\n".join(_handoff(timeline, handoff)) if "handoff" in used else ""
-    passages = [p for p in find_passages(timeline, aim) if _slot_of(p, used) in used]
-    choices = choose(passages, aim, measure)
 
-    def laid_out(room: int, taken: list[Choice]) -> tuple[str, int]:
-        """With the size of the story in it."""
-        slots = {
-            name: tell(
-                passages,
-                (c for c in taken if _slot_of(passages[c.passage], used) == name),
-                name == "timeline",
-            )
-            for name in used
-        }
-        story = sum(map(measure, slots.values()))
-        slots["handoff"] = shorten(notes, room) if room else ""
-        slots["earlier_summary"] = paragraphs(
-            *(
-                f"[{anchor}]\n{fenced(shorten(text, room // len(earlier)))}"
-                for anchor, text in earlier
-                if room
-            )
-        )
-        if template is not None:
-            return _SLOT.sub(lambda slot: slots[slot[1]] or "None.", template).strip(), story
-        return paragraphs(
-            *(paragraphs(title, slots[n]) for n, title in _HEADINGS.items() if slots[n])
-        ), story
-
-    room = limit * 7 // 10
+    # The given texts come first, and shrink only to leave the story a share.
+    room = limit * 3 // 5
     while True:
-        text, story = laid_out(room, choices)
-        excess = max(measure(text) - limit, story - aim)
-        if excess <= 0:
-            return text
-        if room and (not choices or measure(text) - story > limit * 3 // 4):
-            room = room * 3 // 4
-        elif choices:
-            del choices[-(1 + min(len(choices) // 4, excess // 150)) :]
-        elif template is None:
-            return ""
-        else:
-            raise TemplateInvalid(
-                f"The filled template does not fit in {limit:,} characters.",
-                remedy="Shorten it, or raise --summary-char-budget.",
+        slots = dict.fromkeys(used, "") | {"handoff": shorten(notes, room) if room else ""}
+        if earlier and room:
+            slots["earlier_summary"] = (
+                f"[{earlier[0]}]\n{fenced(shorten(earlier[1], min(room * 2 // 3, aim)))}"
             )
+        given = measure(_laid_out(slots, template))
+        if given <= limit * 3 // 4 or not room:
+            break
+        room = room * 3 // 4
+    if given > limit and template is not None:
+        raise TemplateInvalid(
+            f"The filled template does not fit in {limit:,} characters.",
+            remedy="Shorten it, or raise --summary-char-budget.",
+        )
+
+    most = min(given + aim, limit)
+    passages = [p for p in find_passages(timeline, aim) if _slot_of(p, used) in used]
+    choices = choose(passages, most - given, measure)
+    while True:
+        for name in used - {"handoff", "earlier_summary"}:
+            own = (c for c in choices if _slot_of(passages[c.passage], used) == name)
+            slots[name] = tell(passages, own, by_turn=name == "timeline")
+        text = _laid_out(slots, template)
+        if (excess := measure(text) - most) <= 0 or not choices:
+            return text
+        del choices[-(1 + min(len(choices) // 4, excess // _USUAL_PIECE)) :]
+
+
+def _laid_out(slots: dict[str, str], template: str | None) -> str:
+    if template is not None:
+        return _SLOT.sub(lambda slot: slots[slot[1]] or "None.", template).strip()
+    return paragraphs(*(paragraphs(title, slots[n]) for n, title in _HEADINGS.items() if slots[n]))
 
 
 def _used_slots(template: str | None) -> set[str]:
@@ -116,13 +106,13 @@ def _slot_of(passage: Passage, used: set[str]) -> str:
     return own if own in used else "timeline"
 
 
-def _earlier_summaries(timeline: Timeline, always: bool) -> Iterator[tuple[str, str]]:
-    """Only where the records behind one cannot be read: the newest, or at the start the first."""
-    summaries = list(timeline.flagged(Flag.SUMMARY))
-    if not (always or missing_history(timeline)):
-        return
-    for source, record in summaries[-1:] if always or timeline.missing else summaries[:1]:
-        yield source.anchor(record), printable(sections_of(source.transcript, record))
+def _earlier_summary(timeline: Timeline, always: bool) -> tuple[str, str] | None:
+    """Its anchor and text, but only where the records behind it cannot be read."""
+    summaries = list(timeline.flagged(Flag.SUMMARY)) if always or missing_history(timeline) else []
+    if not summaries:
+        return None
+    source, record = summaries[-1 if always or timeline.missing else 0]
+    return source.anchor(record), printable(sections_of(source.transcript, record))
 
 
 def _handoff(timeline: Timeline, present: str) -> Iterator[str]:

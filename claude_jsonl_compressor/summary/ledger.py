@@ -53,6 +53,7 @@ _TRACKED = (
 )
 _LOGGED = r"(?m)^[* ]*([0-9a-f]{7,40}) (?:\([^)\n]*\) )?"
 _OVER = re.compile(r"<status>(?!running|pending)|is not running|No (?:task|shell) found")
+_INFERRED = "; inferred from a command)"
 _ENTRY_LENGTH = 200
 
 
@@ -81,7 +82,7 @@ class Ledger:
         for name, (title, limit) in _LISTS.items():
             if entries := list(self.lists[name].values()):
                 count = min(limit, most)
-                shown = entries[:count] if name == "todos" else entries[-count:]
+                shown = entries[:count] if name == "todos" else _newest(entries, count)
                 more = f" ({len(entries) - count} more not shown)" * (len(entries) > count)
                 parts.append("\n".join([f"{title}{more}:", *(f"- {t} [{a}]" for t, a in shown)]))
         return "\n\n".join([HEADING, *parts]) if parts else ""
@@ -100,6 +101,12 @@ class Ledger:
                 if len(entry) == 3:
                     ledger.note(name, *map(as_text, entry))
         return ledger
+
+
+def _newest(entries: list[tuple[str, str]], count: int) -> list[tuple[str, str]]:
+    """In their order. What was only inferred goes first: much of it is scratch files."""
+    kept = set(sorted(entries, key=lambda entry: not entry[0].endswith(_INFERRED))[-count:])
+    return [entry for entry in entries if entry in kept]
 
 
 def ledger_of(timeline: Timeline) -> Ledger:
@@ -200,7 +207,7 @@ class _Entry:
             self._commits(commits, failed)
         if not failed and self._exchange.tool == "Bash":
             for path, change in changed_files(command, as_text(self._call.get("cwd"))):
-                self._file("changed", path, f" ({change}; inferred from a command)")
+                self._file("changed", path, f" ({change}{_INFERRED}")
         if self._exchange.result.tokens < 400:
             self._background(BACKGROUND_COMMAND)
 
@@ -216,7 +223,7 @@ class _Entry:
             # A quiet commit shows itself only in a log that follows it.
             if logged := re.search(_LOGGED + re.escape(subject[:60]), output):
                 made[logged[1]] = f"{logged[1]} {subject}"
-            elif not failed:
+            elif not failed and "$" not in subject:
                 made[f"{self.anchor}.{number}"] = f"attempted, no hash shown: {subject}"
         remark = " (amends the one before)" * any("--amend" in c.words for c in commands)
         for key, text in made.items():

@@ -116,11 +116,19 @@ def _summary_tokens(conversation: Conversation, cut: Cut, aim: int, recap: bool)
     budget = conversation.transcript.estimator.prose(" " * cut.summary_char_budget)
     if recap:
         whole = min(max(aim * 3 // 4, _LEAST_RECAP_TOKENS), DEFAULT_RECAP_TOKENS, budget)
-        return whole, whole
+        return whole, min(whole, _tellable(conversation.records))
     sections = min(max(conversation.tokens // 12, 700), 5000, budget // 2)
     spoken = (r for r in conversation.records if r.flags & (Flag.PERSON | Flag.SUMMARY))
     words = sum(record.tokens for record in spoken if not record.results)
     return sections, sections + min(words + 1000, budget // 2)
+
+
+def _tellable(live: list[Record]) -> int:
+    """About the most tokens that a recap of these could fill. One of earlier history fills any."""
+    if live[0].flags & (Flag.BOUNDARY | Flag.LINEAGE):
+        return DEFAULT_RECAP_TOKENS
+    said = (r.tokens + 15 if r.flags & Flag.TEXT else min(r.tokens, 60) for r in live[:2000])
+    return _LEAST_SUMMARY_TOKENS + sum(said)
 
 
 def shortest_tail(conversation: Conversation, cut: Cut) -> int:
