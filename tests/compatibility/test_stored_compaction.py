@@ -1,0 +1,59 @@
+"""Every command understands a session that the plugin compacted. The file is never regenerated.
+
+format-mod-1: written by the real client, with its own prompt text elided. Our recap replaced the
+first part, and then a summary the second.
+"""
+
+from pathlib import Path
+
+import pytest
+
+from tests.agents.mod import compact_and_go_on, compactions, copy_plugin, has_sound_pairs
+from tests.support.builder import filler
+from tests.support.cli import cjc, refused, run
+from tests.support.client import resume
+
+STORED = Path(__file__).with_name("format-mod-1") / "session.jsonl"
+CARRIED = ("Never touch the billing export.\n绝对不要", "Deploy on Tuesdays", "office is in Lisbon")
+
+
+@pytest.fixture
+def session(home):
+    return home.install(STORED)
+
+
+def assert_whole(sent):
+    assert [sent.text.count(words) for words in CARRIED] == [1, 1, 1]
+    assert has_sound_pairs(sent) and "REWOUND" not in sent.text and "Going on" in sent.text
+
+
+def test_it_resumes_and_is_sound(session):
+    assert_whole(resume(session))
+    assert not [f for f in cjc("validate", session)["findings"] if f["severity"] != "note"]
+    assert cjc("inspect", session)["ok"] and "Do the first part" in run("recap", session).out
+
+
+def test_its_anchors_and_stubs_recall(session):
+    def recalled(anchor):
+        found = cjc("recall", session, "--anchor", anchor)
+        assert not found["missing_sources"]
+        return found["hits"][0]["text"]
+
+    assert "--anchor R1:L212]" in resume(session).text
+    assert filler("file", 4000) in recalled("R1:L212") and recalled("R1:L1") == CARRIED[0]
+
+
+@pytest.mark.parametrize(
+    "command",
+    [("trim", "--keep-recent", 4), ("compress", "--deterministic-summary", "--min-recent-records", 2)],
+)
+def test_a_rewrite_keeps_what_it_carried(command, session):
+    fork = cjc(command[0], session, *command[1:], "--fork")["written"]["session_id"]
+
+    assert_whole(resume(session.with_stem(fork)))
+    assert filler("file", 4000) in cjc("recall", fork, "--anchor", "R1:L212")["hits"][0]["text"]
+
+
+def test_a_newer_format_is_refused(home):
+    newer = STORED.read_bytes().replace(b"compressor v1 ", b"compressor v2 ")
+    assert refused("recap", home.install(newer))["code"] == "newer-format"
