@@ -13,7 +13,7 @@ export interface Compaction {
   messages: readonly Row[];
 }
 
-export type Compacted = { messages: readonly Row[]; tokensAfter?: number } | { skip: string };
+export type Compacted = { messages: readonly Row[] } | { skip: string };
 
 export interface ModelRequest {
   system: string;

@@ -13,10 +13,7 @@ import type {
 import { RECALL } from "./recall";
 
 type Answer =
-  | { rows: Row[]; tokensAfter: number; line: string }
-  | { ask: ModelRequest }
-  | { text: string }
-  | { declined: string };
+  { rows: Row[]; line: string } | { ask: ModelRequest } | { text: string } | { declined: string };
 
 // An older client undoes a mod's compaction when the session is resumed.
 const OLDEST_CLIENT = "2.1.347";
@@ -42,7 +39,7 @@ export function register(on: On, options: { compaction?: string }): void {
 
   on("session.compact", async ($, event, next) => {
     if (event.agentId) return next(event);
-    const option = options.compaction ?? "recap";
+    const option = options.compaction?.trim().toLowerCase() || "recap";
     const hasFocus = event.trigger === "manual" && event.instructions?.trim();
     await $.env.set("CJC_COMPACTED", undefined);
     if (option === "client" && !hasFocus) return next(event);
@@ -128,7 +125,7 @@ async function compact(
   // The terminal draws the kept rows again, below anything that is logged before they land.
   if (isInteractive) $.clock.after(LANDING_MS, () => $.ui.log(line));
   else $.ui.log(line);
-  return { messages, tokensAfter: answer.tokensAfter };
+  return { messages };
 }
 
 async function ask($: Client, question: object): Promise<Answer> {

@@ -9,6 +9,8 @@ from ..transcript.parsing import Json, as_list, as_object, as_text
 
 # The client writes the session every tenth of a second. What hangs on its last row may come last.
 _WRITE_DELAY = 0.25
+# Not listed in the manifest, where that would stop older clients from loading the plugin.
+_OPTIONS = ("recap", "summary", "client")
 _REPLY_TOKENS = 32_000
 # The client adds this row when it resumes an unfinished turn, and writes it only later.
 _FILLER = ["assistant", "No response requested."]
@@ -63,12 +65,12 @@ def _compact(question: Json) -> Json:
 
         return {"ask": {"system": SYSTEM_PROMPT, "prompt": str(need), "maxTokens": _REPLY_TOKENS}}
     how = "a summary checked against the session" if by_model else "a recap and no model call"
-    return {
-        "rows": done.rows,
-        "tokensAfter": done.tokens_after,
-        "line": f"Compacted from about {done.tokens_before:,} to {done.tokens_after:,} tokens, "
-        f"with {how}. Claude can recall the rest.",
-    }
+    line = (
+        f"Compacted from about {done.tokens_before:,} to {done.tokens_after:,} tokens, with {how}."
+    )
+    if question["option"] not in _OPTIONS:
+        line += f" The option `compaction` must be one of: {', '.join(_OPTIONS)}."
+    return {"rows": done.rows, "line": line}
 
 
 def _recall(question: Json) -> Json:

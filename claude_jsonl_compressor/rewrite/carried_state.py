@@ -29,6 +29,7 @@ STATE_SHORTENED = FindingKind(
     "Invoked skills or start-up hook output did not fit whole; `recall` has the rest.",
 )
 _HOOK = "hookDigest"
+_UNLOADED = "Load these tools again with ToolSearch before you call them: "
 _START_UP = "A SessionStart hook gave this context when the session began:\n"
 _SKILL = "This skill was invoked earlier. Go on following it where it applies:\n"
 _SKILL_FOLDER = re.compile(r"Base directory for this skill: (.+)")
@@ -90,8 +91,9 @@ def discovered_tools(transcript: Transcript, records: list[Record]) -> list[str]
     return sorted({name for name in names if isinstance(name, str)})
 
 
-def as_rows(state: CarriedState, conversation: Conversation) -> list[str]:
+def as_rows(state: CarriedState, partition: Partition) -> list[str]:
     """For a compaction inside the client, which takes text and no attachments."""
+    conversation = partition.conversation
     transcript, rows = conversation.transcript, []
     returning = {_output(transcript.body(r)) for r in _fired_by_compaction(conversation)}
     for attachment in state.attachments:
@@ -102,6 +104,9 @@ def as_rows(state: CarriedState, conversation: Conversation) -> list[str]:
         for skill in as_list(attachment.get("skills")):
             text = _SKILL + as_text(skill.get("content"))
             rows.append(labelled("skill", text, name=skill.get("name"), path=skill.get("path")))
+    # Only a kept call loads a tool, and an earlier compaction may have left just its name.
+    if unloaded := set(state.discovered_tools) - set(discovered_tools(transcript, partition.tail)):
+        rows.append(labelled("note", _UNLOADED + ", ".join(sorted(unloaded))))
     return rows
 
 

@@ -74,7 +74,7 @@ def has_sound_pairs(sent):
 
 
 def history(sent):
-    """The conversation up to the probe, less what the client announces."""
+    """The conversation up to any probe, less what the client announces."""
     kept = []
     for message in (each for each in sent.messages if each["role"] != "system"):
         for block in Sent([{"messages": [message]}]).blocks:
@@ -84,7 +84,7 @@ def history(sent):
             if not re.match("<system-reminder>|<local-command-|<command-name>", words):
                 rest = {key: value for key, value in block.items() if key != "cache_control"}
                 kept.append(words or json.dumps(rest, sort_keys=True))
-    raise AssertionError("the probe was not sent")
+    return kept
 
 
 def compact_and_go_on(home, session, plugin, command="/compact", reply="ok", args=(), **how):

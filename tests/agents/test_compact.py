@@ -83,11 +83,13 @@ def test_ten_compactions_in_the_middle_of_a_turn(plugin, home):
     b.user("Pin: the staging port is 8443")
     b.assistant("Noted")
     session = home.install(b.turns(3, "more").data())
-    steps = [tool_call("Bash", command="echo the build key is $((6000 + 173))-zeta; seq 3000")]
+    buried = "seq 2000; echo the build key is $((6000 + 173))-zeta; seq 2000"
+    steps = [tool_call("Bash", command=buried)]
     for round_ in range(10):
         for part in "ab":
             count = tool_call("Bash", command=f"seq {round_}0000 {round_}4000")
-            steps.append([thinking("hmm"), text(f"Counting {round_}{part}."), count])
+            beside = tool_call("Bash", command="echo beside it")
+            steps.append([thinking("hmm"), text(f"Counting {round_}{part}."), count, beside])
         steps[-1] = Response(steps[-1], usage=FULL)
         steps += [tool_call("Bash", command="true") for _ in range(2)]
     steps += [tool_call(RECALL, query="What is the build key?"), "The task is finished"]
@@ -109,6 +111,7 @@ def test_ten_compactions_in_the_middle_of_a_turn(plugin, home):
     listed = [tool for tool in api.requests[0]["tools"] if tool["name"] == RECALL]
     assert listed and not listed[0].get("defer_loading")
     assert cjc("validate", session)["ok"]
+    assert history(resume(session))[:-1] == history(last)
 
 
 def test_the_state_of_the_client_outlives_two_compactions(plugin, home):

@@ -1,6 +1,7 @@
 """Which rows stay and how, with the mod's question put straight to Python."""
 
 import json
+import re
 
 import pytest
 from hypothesis import given
@@ -32,6 +33,10 @@ def asked(home, b, **changed):
 def recalled(home, b, **arguments):
     session = home.install(b.data())
     return answer({"ask": "recall", "session": str(session), "input": arguments})
+
+
+def tokens_after(told):
+    return int(re.search(r"to ([\d,]+) tokens", told["line"])[1].replace(",", ""))
 
 
 def handles(told):
@@ -113,7 +118,7 @@ def test_it_fits_a_small_window_or_declines(home):
         context = {"window": 200_000, "breakdown": {"autoCompactThreshold": threshold}}
         return asked(home, varied(), context=context)
 
-    assert within(10_000)["tokensAfter"] <= 7000
+    assert tokens_after(within(10_000)) <= 7000
     assert "too little" in within(2000)["declined"]
 
 
@@ -132,6 +137,23 @@ def test_a_pin_is_whole_or_the_client_compacts(size, fits, home):
     b.user(pin := f"pin: {filler('rule', size)}")
     told = asked(home, b.turns(10, size=1500))
     assert pin in told["rows"][0]["text"] if fits else "pinned" in told["declined"]
+
+
+def test_a_mistyped_option_is_named_and_costs_no_tokens(home):
+    assert "one of: recap, summary, client" in asked(home, varied(), option="sumary")["line"]
+
+
+def test_a_tool_that_only_a_boundary_names_is_asked_for_again(home):
+    b = Builder().turns(2)
+    b.compact("A summary")
+    b.lines[-2]["compactMetadata"]["preCompactDiscoveredTools"] = ["WebFetch", "Monitor"]
+    b.user("Watch it")
+    b.exchange("ToolSearch", {}, [{"type": "tool_reference", "tool_name": "Monitor"}])
+    loading = b.leaf
+
+    told = asked(home, b.turns(20))
+
+    assert loading in handles(told) and told["rows"][1]["text"].endswith("call them: WebFetch")
 
 
 def test_it_writes_nothing(home):
@@ -217,4 +239,4 @@ def test_any_ending_passes_the_check_and_each_word_arrives_once(home, moves):
 
     said = json.dumps(told["rows"])
     assert all(said.count(mark) + handles(told).count(row) == 1 for mark, row in words)
-    assert told["tokensAfter"] < 22_000
+    assert tokens_after(told) < 22_000

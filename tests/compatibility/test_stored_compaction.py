@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.agents.mod import compact_and_go_on, compactions, copy_plugin, has_sound_pairs
+from tests.agents.mod import has_sound_pairs
 from tests.support.builder import filler
 from tests.support.cli import cjc, refused, run
 from tests.support.client import resume
@@ -45,7 +45,10 @@ def test_its_anchors_and_stubs_recall(session):
 
 @pytest.mark.parametrize(
     "command",
-    [("trim", "--keep-recent", 4), ("compress", "--deterministic-summary", "--min-recent-records", 2)],
+    [
+        ("trim", "--keep-recent", 4),
+        ("compress", "--deterministic-summary", "--min-recent-records", 2),
+    ],
 )
 def test_a_rewrite_keeps_what_it_carried(command, session):
     fork = cjc(command[0], session, *command[1:], "--fork")["written"]["session_id"]

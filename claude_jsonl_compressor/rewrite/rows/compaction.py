@@ -73,7 +73,7 @@ def prepare_rows(
         parts = Partition(conversation, summarized, in_order, tail.tokens, budget // 2, budget, [])
         frame = build_frame(parts, history, cut, None)
         state_room = min(max(room // 8, _LEAST_CARRIED_TOKENS), _MOST_CARRIED_TOKENS)
-        carried = as_rows(carried_state(parts, number, state_room), conversation)
+        carried = as_rows(carried_state(parts, number, state_room), parts)
         options = Options(cut=cut, evidence=Evidence(split=True, focus=focus))
         return Compaction(assignment_for(parts, options, frame), frame, carried, tail)
 
