@@ -1,16 +1,19 @@
 """The promises of `trim` and `compress`."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
+from ..findings import Finding
 from ..history.rounds import STUB, Anchor
+from ..history.timeline import Timeline
 from ..topology import Mode
 from ..transcript import Flag, Record, Role
 from ..transcript.content import THINKING_BLOCKS, blocks, is_blank_text, message_text
 from ..transcript.parsing import Json
+from . import kinds
 from .promise import Promise, Rewrite
-from .summarized import missing_words
+from .summarized import unaccounted_words
 
 _ANCHOR = re.compile(rb"; cjc recall --anchor R(\d+):L(\d+)\]")
 _NATURE = Flag.SIDECHAIN | Flag.META | Flag.BOUNDARY | Flag.SUMMARY | Flag.ERROR
@@ -21,18 +24,25 @@ _MAY_BE_REWOUND = (Role.NODE, Role.PROGRESS, Role.TEXT_COPY)
 class _Shrinking(Promise):
     drops_thinking: bool = True
     stubs: bool = True
-    round: int | None = None  # That of the anchors. None: the output must record a new one.
 
     def faults(self, rewrite: Rewrite) -> Iterator[str]:
-        if (number := self.round or rewrite.new_round) is None:
+        if (number := rewrite.new_round) is None:
             yield "it does not record its source and the earlier rounds, so anchors lead nowhere"
             return
         written = [r for r in rewrite.output.transcript.records if r.role in _MAY_BE_REWOUND]
         as_it_lies = rewrite.source.mode is Mode.PHYSICAL_TAIL
         kept = written if as_it_lies else rewrite.output.records
-        if len(written) > len(kept) and self.round is None:
+        if len(written) > len(kept):
             yield f"output line {min(set(written) - set(kept)).line} is not in the conversation"
         yield from self._judge(rewrite, kept, number)
+
+    def excuser(self, rewrite: Rewrite) -> Callable[[Finding], bool]:
+        """A file taken as it lies is not asked for its summary."""
+        source = rewrite.source
+        had_none = source.mode is Mode.PHYSICAL_TAIL and not any(
+            r.flags & Flag.SUMMARY for r in source.records
+        )
+        return lambda finding: had_none and finding.code == kinds.SUMMARY_MISSING.code
 
     def _judge(self, rewrite: Rewrite, kept: list[Record], number: int) -> Iterator[str]:
         raise NotImplementedError
@@ -113,8 +123,11 @@ class TrimPromise(_Shrinking):
         return self._kept(rewrite, rewrite.source.records, kept, number)
 
 
+@dataclass(frozen=True, kw_only=True)
 class CompressPromise(_Shrinking):
     """A summary that accounts for the person's messages, and then the live end as it was."""
+
+    history: Timeline
 
     def _judge(self, rewrite: Rewrite, kept: list[Record], number: int) -> Iterator[str]:
         live = rewrite.source.records
@@ -131,4 +144,4 @@ class CompressPromise(_Shrinking):
         cut = next((at for at, record in enumerate(live) if record is start), len(live))
         yield from self._kept(rewrite, live[cut:], tail, number)
         summary = message_text(rewrite.output.transcript.body(summaries[0]))
-        yield from missing_words(rewrite.source, cut, summary, number)
+        yield from unaccounted_words(self.history, rewrite.source.transcript, live[cut:], summary)

@@ -4,9 +4,7 @@ import re
 from collections.abc import Iterator
 
 from ..history.pins import standing_pins
-from ..history.rounds import Anchor
 from ..history.timeline import Source, Timeline
-from ..topology import Conversation
 from ..transcript import Flag, Record, Transcript
 from ..transcript.speech import person_words
 
@@ -43,17 +41,3 @@ def unaccounted_words(
 
 def _words(source: Source, record: Record) -> str:
     return person_words(source.body(record), source.transcript.questions)
-
-
-def missing_words(source: Conversation, cut: int, summary: str, round_: int) -> Iterator[str]:
-    """Of the live records before `cut`."""
-    spoken = [record for record in source.records[:cut] if record.flags & Flag.PERSON]
-    unaccounted = len(spoken) - sum(map(int, _LEFT_OUT.findall(summary)))
-    for record in reversed(spoken):
-        if unaccounted <= 0:
-            break
-        anchor = Anchor(round_, "L", record.line)
-        words = source.transcript.words(record)
-        unaccounted -= words in summary or f"characters cut; recall {anchor} …]" in summary
-    if unaccounted > 0:
-        yield f"the summary neither holds nor counts {unaccounted} of the person's messages"

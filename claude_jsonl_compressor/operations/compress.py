@@ -128,7 +128,9 @@ def compress(
         )
         source, cut = assignment.partition.conversation, assignment.options.cut
         judge = partial(require_fewer_tokens, source, target=cut.target_estimated_tokens)
-        promise = CompressPromise(drops_thinking=cut.drop_thinking, stubs=cut.trim_tail)
+        promise = CompressPromise(
+            drops_thinking=cut.drop_thinking, stubs=cut.trim_tail, history=compression.history
+        )
         return deliver(route, source, plan, report, judge, promise)
 
 

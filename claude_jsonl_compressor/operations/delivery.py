@@ -9,7 +9,7 @@ from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
-from ..checks import CompressPromise, Promise, check_output
+from ..checks import Promise, check_output
 from ..checks.stuck import unsendable
 from ..fingerprint import read_chunks
 from ..history.rounds import read_rounds
@@ -39,7 +39,7 @@ def deliver(
     plan: Plan,
     report_type: Callable[..., R],
     judge: Callable[[Conversation], None],
-    promise: Promise = CompressPromise(),  # noqa: B008
+    promise: Promise,
 ) -> R:
     """`report_type` takes the fields of `RewriteReport`. `judge` may refuse the rendered output."""
     title = None

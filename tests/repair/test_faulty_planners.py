@@ -20,6 +20,10 @@ def session(operation):
     b = Builder()
     b.user("M_FIRST: never push")
     b.assistant("Understood")
+    b.user("pin: M_PIN keep the port")
+    b.user("M_OLD: no force")
+    if operation == "compress":
+        b.compact("What happened so far")
     b.turns(12, "early")
     b.user("M_MIDDLE: use tabs")
     b.assistant("Tabs it is")
@@ -130,6 +134,14 @@ def orphan_a_result(bodies, source):
     relink(bodies, call, body["parentUuid"])
 
 
+def count_as_cut(words):
+    def change(bodies, _):
+        (summary,) = [b["message"] for b in bodies if b.get("isCompactSummary")]
+        summary["content"] = summary["content"].replace(words, "") + "\n\n[… 1 messages cut …]"
+
+    return change
+
+
 ANY = {
     "overwrites a prompt": (respell("M_LAST question", "something else"), "person's words"),
     "drops a prompt": (drop("M_ASK"), "source line"),
@@ -158,6 +170,9 @@ FAULTS = {
         **ANY,
         **SHRINKING,
         "loses the first prompt": (respell("never push", ""), "summary"),
+        "counts the first prompt as cut": (count_as_cut("never push"), "first prompt"),
+        "counts a pin as cut": (count_as_cut("keep the port"), "pinned"),
+        "loses a message from before a compaction": (respell("no force", ""), "neither holds"),
         "rewords a summarized message": (respell("use tabs", "use spaces"), "summary"),
     },
     "repair": {**ANY, "strands the start": (strand_the_start, "no longer loaded")},
@@ -208,3 +223,16 @@ def test_a_relink_excuses_neither_a_rewound_prompt_nor_new_damage(run_with, chan
     failure = refused(*run_with("repair", change, b, ["--rule", "relink-parent"]))
 
     assert reason in failure["message"]
+
+
+def test_compress_may_count_an_ordinary_message_as_cut(run_with):
+    assert cjc(*run_with("compress", count_as_cut("use tabs")))["operation_state"] == "written"
+
+
+def test_compress_keeps_thinking_unless_asked(run_with):
+    b = session("compress")
+    b.assistant(d.thinking("M_THOUGHT"))
+    b.assistant("Having thought")
+    b.pointer()
+
+    assert refused(*run_with("compress", drop("M_THOUGHT"), b))["code"] == "output-rejected"
