@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 
 from ..history.pins import standing_pins
 from ..history.timeline import Source, Timeline
@@ -9,32 +10,34 @@ from ..transcript import Flag, Record, Transcript
 from ..transcript.speech import person_words
 
 _LEFT_OUT = re.compile(r"^\[… (\d{1,9}) messages? cut\b", re.MULTILINE)
-_ENTRY = re.compile(r"^\[(R\d+:L\d+)\]", re.MULTILINE)
-_MAY_PIN = re.compile(rb"pin(?::|\xef|\\u)", re.IGNORECASE)
+_ENTRY = re.compile(r"^\[R(\d{1,9}):L(\d{1,12})\]", re.MULTILINE)
+_LONGEST_OPENING = 12  # Commands may come before the first prompt.
 
 
 def unaccounted_words(
     history: Timeline, transcript: Transcript, tail: list[Record], summary: str
 ) -> Iterator[str]:
     """Of the whole history, less the `tail` of the session that stays."""
-    spoken = list(history.without(tail).flagged(Flag.PERSON))
-    listed = set(_ENTRY.findall(summary))
+    told = history.without(tail)
+    listed = {(int(round_), int(line)) for round_, line in _ENTRY.findall(summary)}
 
     def stands(source: Source, record: Record) -> bool:
-        anchor = source.anchor(record)
-        mark = f"characters cut; recall {anchor} …]"
-        return anchor in listed and (mark in summary or _words(source, record) in summary)
+        if (source.layer.round, record.line) not in listed:
+            return False
+        mark = f"characters cut; recall {source.anchor(record)} …]"
+        return mark in summary or _words(source, record) in summary
 
-    absent = sum(not stands(*message) for message in spoken)
+    absent = sum(not stands(source, record) for source, record in told.flagged(Flag.PERSON))
     if (unaccounted := absent - sum(map(int, _LEFT_OUT.findall(summary)))) > 0:
         yield f"the summary neither holds nor counts {unaccounted} of the person's messages"
 
-    prompts = (message for message in spoken[:12] if _words(*message)[:1] not in "/!")
+    opening = islice(told.flagged(Flag.PERSON), _LONGEST_OPENING)
+    prompts = (message for message in opening if _words(*message)[:1] not in "/!")
     if (first := next(prompts, None)) and not history.missing and not stands(*first):
         yield "the summary lacks the first prompt"
 
-    marked = [_words(s, r) for s, r in spoken if _MAY_PIN.search(s.transcript.whole_line(r))]
-    later = [transcript.words(record) for record in tail if record.flags & Flag.PERSON]
+    marked = [_words(source, record) for source, record in told.flagged(Flag.PIN)]
+    later = [transcript.words(record) for record in tail if record.flags & Flag.PIN]
     if any(marked[at] not in summary for at in standing_pins(marked + later) if at < len(marked)):
         yield "the summary lacks a pinned message, or has it cut"
 

@@ -9,12 +9,13 @@ from .parsing import Json, as_object, as_text
 from .record import Flag, Record
 from .record_types import SYNTHETIC_MODEL, Role, role_of
 from .signatures import is_whole_signature
-from .speech import is_plain_result, person_words
+from .speech import PIN_MARK, is_plain_result, person_words
 from .tokens import Estimator, context_in_use
 
 _BULKY_RESULT = 200
 _HASHED_CHARACTERS = 100
 _USUAL_NAME = 128
+_PINNING = Flag.PERSON | Flag.PIN
 _ABSENT = object()
 _NODE, _PROGRESS, _CHECKPOINT = Role.NODE, Role.PROGRESS, Role.CHECKPOINT
 _new = tuple.__new__
@@ -91,8 +92,8 @@ class Indexer:
             sent = as_blocks(body.get("content")) if subtype == "local_command" else []
             if subtype == "compact_boundary":
                 flags = Flag.BOUNDARY | (Flag.LINEAGE if Boundary.of(body).ours else 0)
-        if subtype in ("queued_command", "local_command") and person_words(body):
-            flags |= Flag.PERSON
+        if subtype in ("queued_command", "local_command") and (words := person_words(body)):
+            flags |= _PINNING if PIN_MARK.match(words) else Flag.PERSON
         return intern(subtype), flags, sum(map(self._estimator.block, sent))
 
     def _message(  # noqa: C901
@@ -181,8 +182,8 @@ class Indexer:
                 flags |= Flag.SYNTHETIC
         elif body.get("isCompactSummary") or (flags & Flag.BUILT and opens_our_compaction(body)):
             flags |= Flag.SUMMARY
-        elif not is_plain_result(body, content) and person_words(body):
-            flags |= Flag.PERSON
+        elif not is_plain_result(body, content) and (words := person_words(body)):
+            flags |= _PINNING if PIN_MARK.match(words) else Flag.PERSON
         return _new(
             Record,
             (

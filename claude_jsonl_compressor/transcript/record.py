@@ -29,6 +29,7 @@ class Flag:
     LINEAGE = 1 << 18  # Carries our own metadata.
     BUILT = 1 << 19  # A mod made it up at a compaction; any original is in the history.
     UNUSUAL_BLOCK = 1 << 20  # A block is not in its commonest form, so its shape needs a look.
+    PIN = 1 << 21  # The person's words begin with `pin:` or `unpin:`.
     PAGES = 1 << 23  # A tool call's input has a `pages` member.
     BLANK_IN_RESULT = 1 << 24  # A tool result has a blank text block.
     FLAWS = UNSIGNED_THINKING | BAD_MESSAGE | LONE_SURROGATE | BLANK_TEXT | BLANK_IN_RESULT

@@ -33,7 +33,13 @@ def _repairs(
         bool, flag("--only-invalid", "Spare real page ranges of Read calls.", _RULES)
     ] = False,
     resume_leaf: Annotated[
-        str | None, flag("--resume-leaf", "The leaf for rewrite-pointer.", _RULES, "UUID")
+        str | None,
+        flag(
+            "--resume-leaf",
+            "For rewrite-pointer: the record that the branch ends in.",
+            _RULES,
+            "UUID",
+        ),
     ] = None,
 ) -> Repairs:
     return Repairs(

@@ -24,7 +24,11 @@ def command(target: TargetFlags, selection: SelectionFlags) -> Reply:
     ]
     if notes := [finding.code for finding in done.findings if not _is_spelled_out(finding)]:
         lines.append(wrapped(f"notes: {', '.join(dict.fromkeys(notes))}"))
-    lines += ["Candidate leaves:"] if done.candidate_leaves else []
+    lines += (
+        ["Branches to choose from with --resume-leaf, by their last record:"]
+        if done.candidate_leaves
+        else []
+    )
     lines += [
         one_line(f"{leaf.uuid} line {leaf.line}, {leaf.timestamp}", 100)
         for leaf in done.candidate_leaves
