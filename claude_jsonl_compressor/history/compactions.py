@@ -98,12 +98,14 @@ def _live_before(
         if graph.newest is None:
             continue
         named = graph.nodes.get(graph.resolve(boundary.logical_parent) or "")
-        chain = choose(graph, graph.newest, last_pointer(graph)).chain
-        if named and named.role is Role.NODE:
-            linked = graph.chain_to(named)
+        if named is None or named.role is not Role.NODE:
+            chain = choose(graph, graph.newest, last_pointer(graph)).chain
+        else:
+            chain = graph.chain_to(named)
             # "Summarize from here" links to the last record kept; the rest was summarized.
-            if named not in chain.records or not boundary.summarizes_onward:
-                chain = linked
+            if boundary.summarizes_onward:
+                onward = choose(graph, graph.newest, last_pointer(graph)).chain
+                chain = onward if named in onward.records else chain
         live = with_parallel_siblings(graph, chain.records)
         if not (chain.missing_parent or graph.bridges or graph.preserved_incomplete):
             break

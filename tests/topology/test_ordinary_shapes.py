@@ -156,6 +156,17 @@ def test_a_gap_that_loses_or_revives_history_is_refused(shape, tmp_path):
     assert refused("trim", b.write(tmp_path / "s.jsonl"), "--dry-run")["code"] == "parent-missing"
 
 
+def test_history_before_a_compaction_reaches_across_a_bridged_gap(tmp_path):
+    b = Builder()
+    b.user("M_first")
+    b.pointer()
+    gap(b)
+    b.compact("Summary")
+    b.turn("later")
+
+    assert cjc("recall", b.write(tmp_path / "s.jsonl"), "M_first")["total"] == 1
+
+
 def test_a_repair_beside_a_bridged_gap_keeps_the_bridge(tmp_path):
     b = Builder().turns(1)
     b.user("M_ask")
