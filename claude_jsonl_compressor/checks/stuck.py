@@ -7,13 +7,17 @@ from typing import NamedTuple
 from ..findings import Finding, FindingKind
 from ..text import one_line
 from ..topology import Conversation
-from ..transcript import Flag, Record
-from .flaws import Flaw, placed_blocks
-from .media import media_in
 from .rejection import Rejection, last_rejection
-from .server_tools import ServerExchange, server_exchanges
 from .session import findings_of
-from .shapes import SHAPES
+from .suspects import (
+    ABOUT_MEDIA,
+    SUSPECT_SERVER_TOOL,
+    SUSPECT_THINKING,
+    guess_blocks,
+    guess_server_tools,
+    guess_thinking,
+    suspect_exchanges,
+)
 
 STUCK = FindingKind("session-stuck", "error", "The API refused the last request.")
 ERROR_PAST = FindingKind(
@@ -31,15 +35,6 @@ OUTPUT_UNSENDABLE = FindingKind(
     "The output keeps records that the API may refuse.",
     "`validate` on it names the repair.",
 )
-_SUSPECT = FindingKind("api-error-suspect", "warning", "The API's error may be about this:")
-SUSPECT_THINKING, SUSPECT_SERVER_TOOL, SUSPECT_BLOCK = (
-    replace(_SUSPECT, description=f"{_SUSPECT.description} {what}.", rule=rule)
-    for what, rule in (
-        ("thinking that it cannot verify", "drop-thinking"),
-        ("a server tool's result that it no longer takes", "drop-server-tools"),
-        ("a block that looks sound to us", "stub-rejected"),
-    )
-)
 _SHRINK = "`trim` or `compress` makes it smaller."
 _WAY_OUT = (
     "In the client, /rewind to a prompt before that line; or `compress --min-recent-records 1` "
@@ -50,107 +45,47 @@ _NOT_OF_THE_HISTORY = (
     r"credit balance|usage limit|rate.?limit|overloaded|api.key|organization|\btools\.\d|"
     r"\bsystem\.\d|max_tokens|budget_tokens|model identifier|invalid model|anthropic-beta"
 )
-_MEDIA = r"\bimages?\b|\bPDF\b|\bdocument\b|too much media"
 _SHOWN = 300
-# A current client gets over these by itself, after one refusal.
-_HEALED = (
-    "image-misplaced media-type-wrong medium-empty image-unreadable pdf-unreadable pdf-too-long "
-    "documents-too-large too-many-images thinking-stale thinking-unsigned"
-)
-
-
-def suspect_exchanges(
-    conversation: Conversation, rejection: Rejection | None
-) -> list[ServerExchange]:
-    """Those that the error names, if it names any; else all."""
-    every = server_exchanges(conversation.transcript, conversation.records)
-    tools = ("advisor", "web_search", "web_fetch", "code_execution", "mcp_tool")
-    wordings = {**{tool: tool for tool in tools}, "tool_search": "tool.reference|tool_search"}
-    named = [tool for tool, wording in wordings.items() if rejection and rejection.says(wording)]
-
-    def is_named(exchange: ServerExchange) -> bool:
-        labels = (f"{half.block['type']} {half.block.get('name')}" for half in exchange.halves)
-        return any(tool in label for label in labels for tool in named)
-
-    return [exchange for exchange in every if not named or is_named(exchange)]
-
-
-def suspect_records(rejection: Rejection) -> list[Record]:
-    """Where an image or a document that looks sound would be the cause."""
-    if "repair" in rejection.operations_since:
-        return []
-    holders = [record for record in rejection.unproven if record.flags & Flag.IMAGE]
-    named = rejection.named
-    if not rejection.says(_MEDIA):
-        return [] if _row(rejection) else holders
-    if named and named.flags & Flag.IMAGE:
-        return [named]
-    return holders or [r for r in rejection.conversation.records if r.flags & Flag.IMAGE]
-
-
-def suspect_blocks(
-    conversation: Conversation, rejection: Rejection, holders: list[Record]
-) -> Iterator[Flaw]:
-    """The media of `holders`, and blocks of a type that the API says it does not know."""
-    transcript = conversation.transcript
-    yield from (medium.stubbed(SUSPECT_BLOCK) for medium in media_in(transcript, holders))
-    unknown = rejection.refused_types - (SHAPES.keys() - {"tool_reference", "search_result"})
-    for record in conversation.records if unknown else ():
-        if record.flags & Flag.UNUSUAL_BLOCK:
-            for placed in placed_blocks(transcript, record):
-                if (kind := placed.block.get("type")) in list(unknown):
-                    yield Flaw(record, SUSPECT_BLOCK, placed.stub(f"a block of type {kind}"))
-
-
-def _thinking(rejection: Rejection) -> Iterator[Finding]:
-    thoughts = [r for r in rejection.conversation.records if r.flags & Flag.THINKING]
-    if thoughts:
-        yield SUSPECT_THINKING.at(
-            (rejection.named if rejection.named in thoughts else thoughts[-1]).line
-        )
-
-
-def _server_tools(rejection: Rejection) -> Iterator[Finding]:
-    if suspects := suspect_exchanges(rejection.conversation, rejection):
-        yield SUSPECT_SERVER_TOOL.at(suspects[-1].halves[-1].record.line)
-
-
-def _blocks(rejection: Rejection) -> Iterator[Finding]:
-    flaws = suspect_blocks(rejection.conversation, rejection, suspect_records(rejection))
-    yield from dict.fromkeys(flaw.finding for flaw in flaws)
 
 
 class _Row(NamedTuple):
     wording: str
     causes: str  # The codes of the findings that would explain it.
     guess: Callable[[Rejection], Iterator[Finding]] | None = None  # Where none is found.
-    advice: str = _WAY_OUT
 
 
+_BAD_MEDIA = (
+    "image-misplaced media-type-wrong medium-empty image-unreadable pdf-unreadable pdf-too-long"
+)
+# A current client gets over these by itself, after one refusal.
+_HEALED = f"{_BAD_MEDIA} documents-too-large too-many-images thinking-unsigned"
 _SIZES = "image-too-large image-heavy too-many-images documents-too-large"
 _SERVER = "server-tool-id-invalid server-result-apart server-block-malformed"
 _PAIRING = "tool-result-orphaned tool-call-unanswered tool-id-duplicate tool-id-empty"
 _SHAPES = "block-malformed tool-name-invalid error-result-empty"
+_TOO_BIG = (
+    _Row(r"prompt is too long|input is too long|context (?:window|limit|length)", ""),
+    _Row(r"request.too.large|exceeds the maximum size", f"{_SIZES} line-huge"),
+)
 # The first match wins.
 _WORDINGS = (
-    _Row(
-        r"prompt is too long|input is too long|context (?:window|limit|length)", "", None, _SHRINK
-    ),
-    _Row(r"request.too.large|exceeds the maximum size", f"{_SIZES} line-huge", None, _SHRINK),
+    *_TOO_BIG,
     _Row(r"extra inputs are not permitted|blocks with cache_control", "block-member-stray"),
-    _Row(r"input tag .* found using", "", _blocks),
+    _Row(r"input tag .* found using", "", guess_blocks),
     _Row(
-        r"thinking.{0,4} blocks?|\.thinking\b|expected .?thinking", "thinking-unsigned", _thinking
+        r"thinking.{0,4} blocks?|\.thinking\b|expected .?thinking",
+        "thinking-unsigned",
+        guess_thinking,
     ),
     _Row(
         r"server_tool_use|\w_tool_result|advisor|tool.reference|encrypted_",
         f"{_SERVER} {_PAIRING}",
-        _server_tools,
+        guess_server_tools,
     ),
     _Row(
         r"content cannot be empty if|must be type .?text.? if", "error-result-empty image-misplaced"
     ),
-    _Row(_MEDIA, f"{_SIZES} {_HEALED.partition(' thinking')[0]}", _blocks),
+    _Row(ABOUT_MEDIA, f"{_SIZES} {_BAD_MEDIA}", guess_blocks),
     _Row(r"tool_use(?:\.id|_id): string should match", "tool-id-invalid tool-id-empty"),
     _Row(r"concurrency|tool_use.? ids?\b|unexpected .?tool_use_id|single result", _PAIRING),
     _Row(
@@ -189,12 +124,12 @@ def stuck_findings(conversation: Conversation, findings: list[Finding]) -> list[
     is_refusal = error.status in _REFUSING or (
         not error.status and error.category == "invalid_request"
     )
-    if not (row and row.advice is _SHRINK) and rejection.says(_NOT_OF_THE_HISTORY):
+    if row not in _TOO_BIG and rejection.says(_NOT_OF_THE_HISTORY):
         return [ERROR_ELSEWHERE.at(rejection.record.line, said)]
     codes = row.causes.split() if row else REFUSABLE if is_refusal else ()
     causes, guesses = [finding for finding in findings if finding.code in codes], list[Finding]()
     if not causes and (row or is_refusal) and "repair" not in since:
-        for guess in [row.guess] if row else (_server_tools, _blocks, _thinking):
+        for guess in [row.guess] if row else (guess_server_tools, guess_blocks, guess_thinking):
             guesses += guess(rejection) if guess else ()
     if causes or guesses:
         return [_explained(rejection, causes or guesses, said), *guesses]
@@ -202,7 +137,7 @@ def stuck_findings(conversation: Conversation, findings: list[Finding]) -> list[
         return [ERROR_PAST.at(rejection.record.line, said)]
     if not (is_refusal or (row and not error.status)):
         return [ERROR_ELSEWHERE.at(rejection.record.line, said)]
-    if row and row.advice is _SHRINK:  # The client compacts by itself, where it can.
+    if row in _TOO_BIG:  # The client compacts by itself, where it can.
         return [replace(STUCK, severity="warning", remedy=_SHRINK).at(rejection.record.line, said)]
     place = rejection.named or next(r for r in rejection.unproven if r.is_message)
     why = "points near here" if rejection.named else "took everything before this line"

@@ -120,6 +120,14 @@ def test_only_an_image_that_no_request_has_passed_with_is_suspect(tmp_path):
     assert [match["line"] for match in report["matches"]] == [47]
 
 
+def test_a_sound_image_stays_where_a_broken_one_explains_the_error(tmp_path):
+    b = ending_in(wrapped("Could not process image"), r.cut_image, lambda b: b.user([d.image()]))
+
+    report, _ = repaired(b, tmp_path, "--rule", "stub-rejected")
+
+    assert [match["code"] for match in report["matches"]] == ["image-unreadable"]
+
+
 def test_an_unknown_error_is_shown_with_a_way_out_that_works(tmp_path):
     report = validated(ending_in("API Error: 400 \x1b[31mfrobnication failed"), tmp_path)
     first = report["findings"][0]

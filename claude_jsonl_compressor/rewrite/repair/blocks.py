@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from ...checks.flaws import Flaw
 from ...checks.media import content_flaws, media_in, over_limits, too_large
 from ...checks.shapes import shape_flaws
-from ...checks.stuck import suspect_blocks
+from ...checks.suspects import suspect_blocks
 from ...transcript import Record
 from ...transcript.spans import DELETE, Edit
 from .job import Change, Job, Scope

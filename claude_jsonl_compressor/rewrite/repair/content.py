@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from ...checks import kinds
 from ...checks.session import blanks_in_results, first_stale_thinking, is_blank_prompt
-from ...checks.stuck import SUSPECT_THINKING
+from ...checks.suspects import SUSPECT_THINKING
 from ...topology.finding_kinds import BLANK_TEXT
 from ...transcript import Flag, Record
 from ...transcript.content import THINKING_BLOCKS, blocks, is_blank_text

@@ -5,8 +5,10 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import TYPE_CHECKING
 
+from ...checks import findings_of
 from ...checks.rejection import Rejection, last_rejection
-from ...checks.stuck import suspect_records
+from ...checks.stuck import stuck_findings
+from ...checks.suspects import SUSPECT_BLOCK, suspect_records
 from ...findings import Finding
 from ...topology import Conversation
 from ...transcript import Record, Transcript
@@ -34,7 +36,12 @@ class Job:
     @classmethod
     def of(cls, source: Conversation, options: "Repairs") -> "Job":
         rejection = last_rejection(source)
-        suspects = {record.uuid for record in suspect_records(rejection)} if rejection else ()
+        suspects: set[str] = set()
+        # Only where no fault explains the error, or sound images would go with a broken one.
+        if rejection and SUSPECT_BLOCK.rule in options.rules:
+            guesses = stuck_findings(source, findings_of(source))[1:]
+            if any(guess.rule == SUSPECT_BLOCK.rule for guess in guesses):
+                suspects = {record.uuid for record in suspect_records(rejection)}
         return cls(source, options, rejection=rejection, suspects=suspects)
 
     @property

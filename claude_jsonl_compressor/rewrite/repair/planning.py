@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from ...checks import kinds
 from ...checks.mending import lines_moved
-from ...checks.stuck import SUSPECT_BLOCK, stuck_reason
+from ...checks.stuck import stuck_reason
 from ...errors import CompressorError
 from ...options import Selection
 from ...plan import Plan
@@ -183,8 +183,7 @@ class _Run:
         )
         reason = stuck_reason(source) if self._matches else None
         mends_it = reason is not None and any(
-            m.rule == reason.rule or m.line == reason.line or m.code == SUSPECT_BLOCK.code
-            for m in self._matches
+            m.rule == reason.rule or m.line == reason.line for m in self._matches
         )
         if mends_it or (self._matches and lines_moved(source, self.draft.records)):
             mended = self.job.rejection.record.uuid if self.job.rejection and mends_it else ""

@@ -8,7 +8,7 @@ from itertools import count, pairwise
 from ...checks import kinds
 from ...checks.flaws import placed_blocks
 from ...checks.server_tools import ServerExchange, server_exchanges
-from ...checks.stuck import SUSPECT_SERVER_TOOL, suspect_exchanges
+from ...checks.suspects import SUSPECT_SERVER_TOOL, suspect_exchanges
 from ...transcript import Flag, Record
 from ...transcript.parsing import as_list, as_object, as_text
 from ...transcript.spans import DELETE, Edit
