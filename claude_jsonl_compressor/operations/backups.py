@@ -68,7 +68,7 @@ def backups_of(session: Path, backup_dir: Path | None, env: Environment) -> list
     found = list_backups(session, backup_dir)
     if backup_dir or not session.is_relative_to(env.projects_dir):
         return found
-    stray = (b.path for b in stray_backups(env, None) if b.session_name == session.name)
+    stray = (b.path for b in stray_backups(env, None, session.name))
     seen = {path.resolve() for path in found}
     return [*(path for path in stray if path not in seen), *found]
 

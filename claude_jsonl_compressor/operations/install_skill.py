@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import count
@@ -45,6 +46,9 @@ def install_skill(skills: Path, command: Sequence[str], *, for_codex: bool) -> I
         write_file(previous, [old], mode=0o644)
     script = f'#!/bin/sh\nexec {shlex.join(command)} "$@"\n'
     write_file(folder / "bin" / "cjc", [os.fsencode(script)], mode=0o755)
+    if sys.platform == "win32":  # For cmd and PowerShell; Git Bash takes the other.
+        call = " ".join(f'"{word}"' for word in command).replace("%", "%%")
+        write_file(folder / "bin" / "cjc.cmd", [f"@{call} %*\r\n".encode("oem", "replace")])
     if for_codex:
         manifest = "agents/openai.yaml"
         write_file(folder / manifest, [data_path(manifest).read_bytes()], mode=0o644)

@@ -10,7 +10,7 @@ from .environment import Environment, real
 from .errors import SessionNotFound
 from .head_and_tail import read_ends
 from .lookup import by_id, exactly_one, find_session
-from .projects import folder_name
+from .projects import folder_name, session_paths
 
 
 @dataclass(slots=True)
@@ -82,12 +82,17 @@ def find_session_or_deleted(
         return exactly_one(query, matches)
 
 
-def stray_backups(env: Environment, backup_dir: Path | None) -> list[BackupName]:
+def stray_backups(
+    env: Environment, backup_dir: Path | None, session_name: str | None = None
+) -> list[BackupName]:
     """Those with no session beside them, each session's oldest first.
 
     The client deleted the session, or moved it to a worktree's folder, or they are in `backup_dir`.
     """
-    found = backups_in(backup_dir) if backup_dir else holdings_under(env.projects_dir, 1).backups
+    found, sign = list[BackupName](), f"{session_name or '.jsonl'}.backup"
+    for folder, _, names in _folders(backup_dir or env.projects_dir, 0, 0 if backup_dir else 1, []):
+        if any(sign in name for name in names):
+            found += backups_in(real(folder), session_name)
     stray = [b for b in found if b.is_file and not b.path.with_name(b.session_name).exists()]
     latest = {(b.session_name, b.path.parent): b.status.st_mtime_ns for b in stray}
     return sorted(stray, key=lambda b: (latest[b.session_name, b.path.parent], b.path.parent))
@@ -99,11 +104,12 @@ def home_of(backup: Path, env: Environment) -> Path:
     beside = backup.with_name(name)
     if beside.exists():
         return beside
-    held = holdings_under(env.projects_dir, 1)
-    if moved := [path for path in held.sessions if path.name == name]:
+    if moved := [path for path in session_paths(env) if path.name == name]:
         return exactly_one(name, moved)
-    is_in_a_project = any(real(backup) == each.path for each in held.backups)
-    if is_in_a_project or backup.parent.parent.name == "projects":
+    if (
+        real(backup).is_relative_to(real(env.projects_dir))
+        or backup.parent.parent.name == "projects"
+    ):
         return beside
     directory = read_ends(backup).directory()
     return env.projects_dir / folder_name(directory or str(env.cwd)) / name

@@ -4,7 +4,7 @@ import os
 import re
 import shlex
 import sys
-from pathlib import PureWindowsPath
+from pathlib import Path, PureWindowsPath
 
 import pytest
 
@@ -13,7 +13,7 @@ from tests.backups.work import grow, start
 from tests.commands.running import PROGRAM, paste, spawn
 from tests.support.builder import Builder
 from tests.support.cli import REPLACE, ROOT, cjc, refused, run
-from tests.support.marks import not_on_windows
+from tests.support.marks import not_on_windows, only_on_windows
 from tests.support.writer import write_summary
 
 SUGGESTION = re.compile(r"(?m)(?:^ +|: )(cjc [^`\n]+)$|`(cjc [^`]+)`")
@@ -116,7 +116,7 @@ def test_the_way_back_after_late_lines_carries_the_root(root, monkeypatch):
 )
 def test_the_undo_runs_in_a_shell_from_another_folder(root, tmp_path, program, monkeypatch):
     (session,) = root.glob("p/*.jsonl")
-    monkeypatch.setenv("PATH", f"{os.path.dirname(sys.executable)}{os.pathsep}{os.environ['PATH']}")  # noqa: PTH120
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
     before, flags = session.read_bytes(), ("--root", root.name, "--backup-dir", "my backups")
 
     printed = spawn("trim", "5e55", *REPLACE, *flags, program=program, cwd=tmp_path).stdout.decode()
@@ -179,3 +179,10 @@ def test_inside_claude_code_a_fork_is_resumed_with_the_slash_command(home, monke
     printed = run("trim", session, "--fork").out
     (fork,) = set(home.sessions.glob("*.jsonl")) - {session}
     assert printed.endswith(f"Next: /resume {fork.stem}\n")
+
+
+@only_on_windows
+def test_cmd_starts_a_program_whose_path_has_a_space(tmp_path):
+    (program := tmp_path / "Program Files" / "say.cmd").parent.mkdir()
+    program.write_text("@echo %~1")
+    assert paste(shell_words(program, Path("C:/a b/c"))).strip() == "C:/a b/c"

@@ -19,6 +19,7 @@ from claude_jsonl_compressor import (
 )
 from tests.support.builder import OTHER_SESSION, SESSION, ZERO, Builder
 from tests.support.cli import REPLACE, cjc, records, refused, run, tree
+from tests.support.marks import WINDOWS, needs_symlinks
 from tests.support.writer import write_summary
 
 EXTRACTS = "--deterministic-summary"
@@ -51,6 +52,7 @@ def test_no_summary_source_is_never_a_fallback(session):
     assert refused("compress", session, "--dry-run", status=2)["code"] == "usage"
 
 
+@needs_symlinks
 @pytest.mark.parametrize("command", [("compress", EXTRACTS), ("pack",)])
 def test_output_is_never_the_input_or_in_a_config_folder(command, tmp_path, home):
     source = Builder().turns(20).write(tmp_path / "s.jsonl")
@@ -83,7 +85,7 @@ def test_replace_then_restore_then_undo_the_restore(mode, session, home):
     backup = Path(report["written"]["backup"])
     assert report["operation_state"] == "committed" and backup.read_bytes() == original
     assert sorted(home.sessions.iterdir()) == [session, backup]
-    assert session.stat().st_mode & 0o777 == backup.stat().st_mode & 0o777 == mode
+    assert WINDOWS or session.stat().st_mode & 0o777 == backup.stat().st_mode & 0o777 == mode
     boundary = records(session)[0]["compactMetadata"]["jsonlCompressor"]
     assert boundary["source"]["path"] == str(backup)
     assert json.loads(Path(report["written"]["validation"]).read_text()) == report

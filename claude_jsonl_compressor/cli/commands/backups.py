@@ -47,8 +47,7 @@ def _overview(found: BackupList) -> list[str]:
         lines.append("Shared ones are identical, and take their space only once.")
     lines += [f"Could not read {path}, which may need some." for path in found.unreadable]
     if deleted := [backup for backup in found.backups if backup.session is None]:
-        newest = max(deleted, key=lambda backup: backup.modified)
-        restore = command_line("restore", newest.session_id)
+        restore = command_line("restore", deleted[-1].path)
         lines.append(f"To bring a deleted session back: {restore}")
     if not found.unreadable:
         lines.append(f"Next: {command_line('clean')}")
