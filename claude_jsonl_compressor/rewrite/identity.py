@@ -38,5 +38,7 @@ def with_identity(plan: Plan, session_id: str | None, title: str | None = None) 
         # Before the last line: a pointer stays last, and a torn line stays the torn last line.
         last = steps[-1].source
         stays_last = last is None or last.role in (Role.POINTER, Role.UNREADABLE)
+        if b'"custom-title"' in (steps[-1].data or b""):  # A repair's, which would win over ours.
+            stays_last = False
         steps.insert(len(steps) - stays_last, record)
     return replace(plan, steps=steps, fates=fates)

@@ -43,13 +43,17 @@ def test_each_step_of_clean_can_fail(home, tmp_path, fault):
         def settled():
             assert {path.name for path in project.iterdir()} == after
 
-        arguments = ["clean", "--delete", "--orphans", "--root", str(project.parent)]
-        return Change(lambda: main(arguments), state, settled, rerun_when=("old", "new"))
+        def run():
+            os.environ["CLAUDE_CONFIG_DIR"] = str(folder)
+            return main(["clean", "--delete", "--orphans"])
+
+        return Change(run, state, settled, rerun_when=("old", "new"))
 
     result = sweep(tmp_path, scenario, fault, STRIDE)
 
     print(fault, len(result.steps), "steps:", dict(result.outcomes))
     assert {state for _, state in result.outcomes} == {"old", "new"}
+    assert fault != "eio" or result.outcomes[4, "new"] == len(spare)
 
 
 @pytest.mark.parametrize("fault", ["kill", "sigterm", "enospc"])
