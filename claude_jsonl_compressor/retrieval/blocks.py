@@ -5,7 +5,8 @@ import zlib
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ..transcript.content import time_of
+from ..transcript.parsing import as_text
+from ..transcript.record_types import REANNOUNCED_ATTACHMENTS
 from ..transcript.speech import Speaker
 from .originals import Originals, searchable_text, weight_of
 from .vocabulary import vocabulary
@@ -49,6 +50,8 @@ def blocks_of(originals: Originals) -> Iterator[Block]:
     """Cut from the start, so that a session which grows or forks keeps all but its last two."""
     talk, tools = _Filling(True), _Filling(False)
     for at, record in enumerate(originals.records):
+        if record.subtype in REANNOUNCED_ATTACHMENTS:  # Much the same in every session.
+            continue
         body = originals.body(at)
         if not (text := searchable_text(body)):
             continue
@@ -64,7 +67,7 @@ def blocks_of(originals: Originals) -> Iterator[Block]:
             text if speaker == "handoff" else "",
         )
         filling = talk if speaker in _TALK else tools
-        filling.add(record.uuid, text, time_of(body), place)
+        filling.add(record.uuid, text, as_text(body.get("timestamp")), place)
         if filling.size >= (_TALK_CHARACTERS if filling is talk else _TOOL_CHARACTERS):
             yield filling.take()
     yield from (filling.take() for filling in (talk, tools) if filling.size)

@@ -33,6 +33,8 @@ CREATE TABLE uses (session INTEGER, block INTEGER, newest TEXT, places BLOB);
 CREATE INDEX by_session ON uses (session);
 CREATE INDEX by_block ON uses (block, session, newest);
 CREATE VIRTUAL TABLE words USING fts5(talk, tools, content='', tokenize='{TOKENIZER}');
+-- Fewer and larger segments, so that less is written twice.
+INSERT INTO words (words, rank) VALUES ('hashsize', 8000000), ('automerge', 16);
 """
 _CANDIDATES = """
 SELECT block, session, uses.rowid

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Self
 
 from ..history.layers import Layer, Past
@@ -72,6 +72,11 @@ def first_uuids(layers: list[Layer]) -> dict[str, str]:
             if record.copy_of:
                 firsts[record.uuid] = firsts.get(record.copy_of, record.copy_of)
     return firsts
+
+
+@lru_cache
+def _tool_name(stored: str) -> str | None:
+    return one_line(stored, 80) or None
 
 
 def _speaker(record: Record) -> Speaker:
@@ -178,7 +183,7 @@ class Originals:
         ]
 
     def tool(self, at: int) -> str | None:
-        return one_line("".join(self.tools(at)[:1]), 80) or None
+        return _tool_name(tools[0]) if (tools := self.tools(at)) else None
 
     def failed(self, at: int) -> bool:
         return bool(self.records[at].flags & Flag.ERROR)

@@ -11,7 +11,7 @@ from ..history.sources import Places, SourceGone
 from ..progress import Listener, listener, listening
 from ..text import one_line
 from ..topology import load
-from ..transcript import Role, Transcript, open_outline, open_transcript
+from ..transcript import Role, Transcript, open_outline, open_transcript, skipping
 from ..transcript.errors import NotASession
 from .blocks import blocks_of
 from .index import Facts, Index
@@ -67,7 +67,7 @@ def _read(index: Index, path: Path, projects_dir: Path) -> None:
     # Taken before the read, so a file that grows meanwhile is read again next time.
     watched = {str(path): _signature(path)}
     try:
-        with open_transcript(path) as transcript:
+        with open_transcript(path, shortcut=skipping(Role.TEXT_COPY, Role.CHECKPOINT)) as transcript:
             past = Past(load(transcript), Places(path, projects_dir))
             with open_originals(past) as originals:
                 index.put(str(path), blocks_of(originals), _facts(path, past, originals, watched))

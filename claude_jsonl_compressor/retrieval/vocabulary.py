@@ -1,6 +1,7 @@
 """The words that search's index keeps of a text, and how a query asks for them."""
 
 import re
+from itertools import filterfalse
 
 from .fts import any_of, literal
 from .query import UNSPACED, Query, folded
@@ -18,10 +19,13 @@ _SHORTEST_START = 3
 
 def vocabulary(text: str) -> str:
     """Each word once. `getUserName` adds `UserName` and `Name`; Chinese gives overlapping pairs."""
-    words = b" ".join(dict.fromkeys(_split(text))).decode()
-    inner = dict.fromkeys(found[0] + found[1] for found in _INNER_NAME.finditer(words))
-    words = folded(" ".join([words, *inner]))
-    return words if words.isascii() else _UNSPACED_RUN.sub(_pairs, words)
+    distinct = dict.fromkeys(_split(text))
+    # Apart, since what follows is several times as quick on ASCII.
+    plain = b" ".join(filter(bytes.isascii, distinct)).decode()
+    other = "" if text.isascii() else b" ".join(filterfalse(bytes.isascii, distinct)).decode()
+    inner = {found[0] + found[1] for each in (plain, other) for found in _INNER_NAME.finditer(each)}
+    other = _UNSPACED_RUN.sub(_pairs, folded(other))
+    return " ".join([plain.lower(), folded(" ".join(sorted(inner))), other])
 
 
 def expressions(query: Query) -> list[str]:
@@ -36,7 +40,8 @@ def expressions(query: Query) -> list[str]:
 
 
 def _split(text: str) -> list[bytes]:
-    return text.encode(errors="replace").translate(_AS_SPACES).split()
+    spaced = text.replace("→", " ")  # Some clients put it between a line's number and its text.
+    return spaced.encode(errors="replace").translate(_AS_SPACES).split()
 
 
 def _pairs(run: re.Match[str]) -> str:
