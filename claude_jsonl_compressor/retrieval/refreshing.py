@@ -8,6 +8,7 @@ from ..errors import CompressorError, FileAccessError
 from ..fingerprint import file_signature
 from ..history.layers import Past
 from ..history.sources import Places, SourceGone
+from ..history.titles import title_of
 from ..progress import Listener, listener, listening
 from ..text import one_line
 from ..topology import load
@@ -67,7 +68,9 @@ def _read(index: Index, path: Path, projects_dir: Path) -> None:
     # Taken before the read, so a file that grows meanwhile is read again next time.
     watched = {str(path): _signature(path)}
     try:
-        with open_transcript(path, shortcut=skipping(Role.TEXT_COPY, Role.CHECKPOINT)) as transcript:
+        with open_transcript(
+            path, shortcut=skipping(Role.TEXT_COPY, Role.CHECKPOINT)
+        ) as transcript:
             past = Past(load(transcript), Places(path, projects_dir))
             with open_originals(past) as originals:
                 index.put(str(path), blocks_of(originals), _facts(path, past, originals, watched))
@@ -101,7 +104,7 @@ def _facts(path: Path, past: Past, originals: Originals, watched: dict[str, str]
     # A lost source is watched too, for the day that it is put back.
     others = [*sources.values(), *(round_.source_path for round_ in past.missing)]
     facts = Facts({other: _signature(other) for other in others} | watched, sources)
-    facts.title = one_line(session.title(), _TITLE_CHARACTERS)
+    facts.title = one_line(title_of(path, session), _TITLE_CHARACTERS)
     if originals.records:
         facts.started = originals.time(0)
         foreign = originals.records[0].session not in ("", path.stem)

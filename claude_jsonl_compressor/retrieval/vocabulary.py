@@ -1,6 +1,7 @@
 """The words that search's index keeps of a text, and how a query asks for them."""
 
 import re
+from collections.abc import Iterable
 from itertools import filterfalse
 
 from .fts import any_of, literal
@@ -21,8 +22,8 @@ def vocabulary(text: str) -> str:
     """Each word once. `getUserName` adds `UserName` and `Name`; Chinese gives overlapping pairs."""
     distinct = dict.fromkeys(_split(text))
     # Apart, since what follows is several times as quick on ASCII.
-    plain = b" ".join(filter(bytes.isascii, distinct)).decode()
-    other = "" if text.isascii() else b" ".join(filterfalse(bytes.isascii, distinct)).decode()
+    plain = _joined(filter(bytes.isascii, distinct))
+    other = "" if text.isascii() else _joined(filterfalse(bytes.isascii, distinct))
     inner = {found[0] + found[1] for each in (plain, other) for found in _INNER_NAME.finditer(each)}
     other = _UNSPACED_RUN.sub(_pairs, folded(other))
     return " ".join([plain.lower(), folded(" ".join(sorted(inner))), other])
@@ -42,6 +43,10 @@ def expressions(query: Query) -> list[str]:
 def _split(text: str) -> list[bytes]:
     spaced = text.replace("→", " ")  # Some clients put it between a line's number and its text.
     return spaced.encode(errors="replace").translate(_AS_SPACES).split()
+
+
+def _joined(words: Iterable[bytes]) -> str:
+    return b" ".join(words).decode()
 
 
 def _pairs(run: re.Match[str]) -> str:

@@ -7,9 +7,8 @@ from operator import attrgetter
 
 from ..findings import Finding
 from ..text import one_line
-from ..transcript import Record, Role, Transcript
+from ..transcript import Record, Transcript
 from ..transcript.parsing import as_text
-from ..transcript.record_types import TITLES
 from .graph import Graph
 from .pointer import Pointer
 
@@ -56,16 +55,6 @@ class Conversation:
     @cached_property
     def session_id(self) -> str:
         return newest_session(self.records) or self.transcript.records[0].session
-
-    def title(self) -> str:
-        """Not quite the picker's, which may fall back on a prompt that was rewound."""
-        records, body = self.transcript.records, self.transcript.body
-        state = {record.type: record for record in records if record.role is Role.STATE}
-        for kind, member in TITLES:
-            if kind in state and (title := as_text(body(state[kind]).get(member)).strip()):
-                return title
-        prompts = (self.transcript.words(record) for record in self.records if record.is_prompt)
-        return next((words for words in prompts if words[:1] not in "/!"), "")
 
     def candidate_leaves(self) -> list[Leaf]:
         """The newest branch ends, and the one that the pointer names."""
