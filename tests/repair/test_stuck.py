@@ -237,3 +237,12 @@ def test_a_title_far_from_both_ends_is_repeated(tmp_path, before, after, is_buri
     )
     assert records(output) == b.lines + [b.lines[before * 4]] * is_buried
     assert found(output) == {}
+
+
+def test_a_forks_own_title_wins_over_a_repeated_one(home):
+    b = Builder().turns(30)
+    b.side("custom-title", customTitle="Garden")
+
+    fork = cjc("repair", home.install(b.turns(30, "late").data()), "--fork")["written"]["path"]
+
+    assert records(fork)[-1]["customTitle"].startswith("Garden (repaired")

@@ -169,6 +169,15 @@ class _Run:
             if disturbed and record.flags & Flag.THINKING:
                 self.job.stale.add(record.uuid)
 
+    def _mended_error(self, source: Conversation) -> str:
+        """The uuid of the API error that the source ends in, if its apparent cause has gone."""
+        if not (self.job.rejection and (reason := stuck_reason(source))):
+            return ""
+        still = stuck_reason(self.job.conversation)
+        is_applied = any(match.rule == reason.rule for match in self._matches)
+        has_gone = is_applied or still is None or still.message != reason.message
+        return self.job.rejection.record.uuid if has_gone else ""
+
     def finish(self, source: Conversation, source_path: str) -> Repair:
         live, origin_of = self.job.conversation.records, self.draft.origin_of
         notes = list(self.job.left)
@@ -181,12 +190,8 @@ class _Run:
             self.draft.plan([record.uuid for record in live]),
             notes=[replace(note, line=origin_of(note.line)) for note in notes],
         )
-        reason = stuck_reason(source) if self._matches else None
-        mends_it = reason is not None and any(
-            m.rule == reason.rule or m.line == reason.line for m in self._matches
-        )
-        if mends_it or (self._matches and lines_moved(source, self.draft.records)):
-            mended = self.job.rejection.record.uuid if self.job.rejection and mends_it else ""
+        mended = self._mended_error(source) if self._matches else ""
+        if mended or (self._matches and lines_moved(source, self.draft.records)):
             plan = with_round(plan, source, source_path, self.job.conversation.session_id, mended)
         matches = sorted(self._matches, key=lambda match: match.line or 0)
         return Repair(plan, matches, self.job.conversation, origin_of)
