@@ -82,7 +82,7 @@ def _legend(kinds: Iterable[str]) -> list[str]:
 
 
 def _event_table(events: list[Event]) -> list[str]:
-    head = ("LINE", "KIND", "WHEN (UTC)", "TURN", "MESSAGES", "BEFORE", "AFTER ", "KEPT")
+    head = ("LINE", "KIND", "WHEN (UTC)", "TURN", "MSGS", "BEFORE", "AFTER ", "KEPT")
     rows = [
         (
             str(event.line_number),

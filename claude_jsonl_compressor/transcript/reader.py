@@ -21,7 +21,7 @@ from .models import Model, model_of
 from .parsing import BOM, Json, parse_line
 from .recognizing import UNRECOGNIZED, WHERE_SESSIONS_ARE, is_foreign, not_a_session, require_utf8
 from .record import Flag, Record
-from .record_types import NODE_TYPES, QUESTION_TOOL, Role, role_of
+from .record_types import QUESTION_TOOL, Role, role_of
 from .speech import person_words
 from .tokens import Estimator, NoEstimate
 
@@ -186,7 +186,7 @@ class _Outliner:
 
     def index(self, body: Json, line: int, offset: int, length: int, flags: int) -> Record:
         record = self._index(body, line, offset, length, flags)
-        if record.role is _UNKNOWN and record.type in NODE_TYPES:
+        if record.role is _UNKNOWN and role_of(record.type) is not _UNKNOWN:
             # With no uuid, the client no more loads it than a copy.
             record = self._index(body | {"uuid": str(line)}, line, offset, length, flags)
             record = record._replace(uuid="", role=Role.TEXT_COPY)

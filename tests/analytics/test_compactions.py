@@ -329,3 +329,10 @@ def test_public_sessions_have_exactly_their_boundaries(path):
             after = sum(count for key, count in usage.items() if key.endswith("input_tokens"))
             expected.append(("native", line["compactMetadata"]["preTokens"], after))
     assert figures(path) == expected
+
+
+@pytest.mark.parametrize("kind", ["progress", "user", "summary", "file-history-snapshot"])
+def test_any_record_of_the_clients_makes_a_file_readable(session, saved, kind):
+    for _ in range(1100):
+        session.add({"type": kind})
+    assert cjc("compactions", saved())["total_lines"] == 1100

@@ -37,7 +37,8 @@ def test_each_is_told_by_its_maker_and_copies_count_once(tmp_path):
         ("native", 12, 12),
     ]
     assert [event["tokens_after"] for event in events] == [3000, 3000, 3000, 2000]
-    assert "in-session manual" in run("compactions", path).out
+    out = run("compactions", path).out
+    assert "in-session manual" in out and "…" not in out
     assert cjc("inspect", path)["compaction_count"] == 4
 
 
