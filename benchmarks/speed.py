@@ -55,6 +55,7 @@ def commands_for(shape: str, path: Path, output: Path) -> Commands:
         "pack --split": ("pack", path, "--split", "--output", output.with_name("pack.md")),
         "compactions": ("compactions", path),
         "recap": ("recap", path),
+        "hook": ("hook", path),
         "recall": ("recall", path, "retry timeout"),
     }
     if shape != "compacted":  # Elsewhere a pack has too many parts, and nothing is to be recalled.
@@ -86,13 +87,22 @@ class Bench:
             "PYTHONPYCACHEPREFIX",
         )
         folders = {name: str(self.home / name.lower()) for name in names}
+        event = b""
+        if arguments[0] == "hook":  # It takes its session on standard input.
+            given = {"hook_event_name": "SessionStart", "source": "compact"}
+            event = orjson.dumps(given | {"transcript_path": str(arguments[1])})
+            arguments = arguments[:1]
         process = subprocess.Popen(
             [sys.executable, "-m", "claude_jsonl_compressor", *arguments],
             cwd=self.checkout,
             env=os.environ | folders | {"PYTHONDONTWRITEBYTECODE": ""},
+            stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             preexec_fn=self._apply_cap if self.cap_megabytes else None,
         )
+        assert process.stdin
+        with process.stdin:
+            process.stdin.write(event)
         _, status, usage = os.wait4(process.pid, 0)
         unit = 1 if sys.platform == "darwin" else 1024
         cost = Cost(usage.ru_utime + usage.ru_stime, usage.ru_maxrss * unit / 1e6)
