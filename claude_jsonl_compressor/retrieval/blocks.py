@@ -23,6 +23,7 @@ class Place(NamedTuple):
     line: int
     offset: int
     length: int
+    characters: int
     checksum: int  # Of its text.
     speaker: Speaker
     tool: str | None
@@ -59,6 +60,7 @@ def blocks_of(originals: Originals) -> Iterator[Block]:
         place = Place(
             originals.rounds[at],
             *record[:3],
+            len(text),
             checksum(text),
             speaker,
             originals.tool(at),

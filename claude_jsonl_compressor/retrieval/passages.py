@@ -93,7 +93,9 @@ def excerpt(text: str, spans: list[Span]) -> str:
 
 
 def both_ends(text: str, size: int) -> str:
-    """A command's output often says how it went at its end."""
+    """A command's output often says how it went at its end, before any reminder by the client."""
+    if text.rstrip().endswith("</system-reminder>"):
+        text = text.rpartition("\n<system-reminder>")[0].rstrip() or text
     if len(text) <= size + 2 * _SNAP:
         return excerpt(text, [Span(0, len(text))])
     return excerpt(text, [window(text, 0, size * 3 // 5), window(text, len(text), size * 2 // 5)])

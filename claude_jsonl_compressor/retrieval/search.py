@@ -21,7 +21,7 @@ from .query import Query
 from .ranking import rank
 from .vocabulary import expressions
 
-_MOST_BLOCKS, _MOST_BYTES, _MOST_RECORDS = 400, 16 << 20, 8000
+_MOST_BLOCKS, _MOST_CHARACTERS, _MOST_RECORDS = 400, 8_000_000, 8000
 _BLOCKS_AT_FIRST = 4  # Of one session, so that it does not crowd out the others.
 _HITS_A_SESSION, _EXCERPT = 3, 300
 
@@ -102,9 +102,9 @@ def _chosen(
     for holders in (first + later)[:_MOST_BLOCKS]:
         places = index.places(holders[0].use)
         yield [use.session for use in holders], places
-        # Little of a line with an image is text.
-        size += sum(min(place.length, _MOST_BYTES // 16) for place in places)
-        if size > _MOST_BYTES or (count := count + len(places)) > _MOST_RECORDS:
+        # The rest of a line, such as an image, is only parsed.
+        size += sum(place.characters + place.length // 16 for place in places)
+        if size > _MOST_CHARACTERS or (count := count + len(places)) > _MOST_RECORDS:
             return
 
 

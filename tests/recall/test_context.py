@@ -5,6 +5,7 @@ import pytest
 from tests.support.builder import Builder, filler
 from tests.support.cli import REPLACE, cjc, run
 
+REMINDER = "\n\n<system-reminder>\nBy the client\n</system-reminder>\n"
 LONG = "\n".join([filler("a", 30_000), "timeout = 45", filler("b", 30_000), "timeout = 90"])
 
 
@@ -14,7 +15,9 @@ def path(home, request):
     session.user("Mend the pool")  # Line 1.
     session.exchange("Read", {"file_path": "/work/app/db/pool.py"}, LONG)
     session.exchange("Read", {"file_path": "/work/app/db/spool.py"}, filler("spool", 2000))
-    session.exchange("Bash", {"command": "pytest 'db/pool.py'"}, "Exit 1\nKeyError", error=True)
+    session.exchange(
+        "Bash", {"command": "pytest 'db/pool.py'"}, "Exit 1\nKeyError" + REMINDER, error=True
+    )
     fork = session.leaf
     session.exchange("Edit", {"file_path": "/work/app/db/pool.py"}, "dead end", error=True)
     session.leaf = fork
