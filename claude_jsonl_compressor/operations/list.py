@@ -26,14 +26,14 @@ class SessionList(Result):
 def list_sessions(
     *, project: str | None = None, limit: int | None = None, env: Environment | None = None
 ) -> SessionList:
-    """Newest first. Only a freshly trimmed file is read beyond its ends. A limit of 0 is none."""
+    """Newest first. Nearly all are read only at their ends. A limit of 0 is none."""
     require_at_least("--limit", limit, 0)
     entries = stored_sessions(env or Environment.current(), project, limit or None)
     return SessionList(sessions=list(map(with_context, entries)))
 
 
 def with_context(entry: SessionEntry) -> SessionEntry:
-    """A trim zeroes the usage that the replies report, so what it left has to be counted."""
+    """A trim zeroes the replies' usage. Where the ends do not say what it left, that is counted."""
     if entry.context_tokens is None and entry.size <= _LARGEST_ESTIMATED:
         with suppress(CompressorError, OSError):
             if any(marked_lines(entry.path)):

@@ -37,15 +37,24 @@ class Ends:
     def directory(self) -> str | None:
         return _first_text(record.get("cwd") for record in self.head + self.tail)
 
-    def session_id(self) -> str | None:
-        return _first_text(record.get("sessionId") for record in reversed(self.head + self.tail))
+    def lineages(self) -> Iterator[Json]:
+        """Our own metadata, where it stands in the head."""
+        for record in self.head:
+            ours = Boundary.of(record).ours if _is_boundary(record) else None
+            if ours := ours or as_object(record.get(LINEAGE_KEY)):
+                yield ours
 
     def source_paths(self) -> Iterator[str]:
         """Where our rewrites of this session say that they put their backups."""
-        for record in self.head:
-            if ours := as_object(record.get(LINEAGE_KEY)) or Boundary.of(record).ours:
-                for round_ in map(as_object, [ours, *as_list(ours.get("earlierRounds"))]):
-                    yield as_text(as_object(round_.get("source")).get("path"))
+        for ours in self.lineages():
+            for round_ in map(as_object, [ours, *as_list(ours.get("earlierRounds"))]):
+                yield as_text(as_object(round_.get("source")).get("path"))
+
+    def tokens_after_trim(self) -> int | None:
+        """As the trim noted them, while the session still ends where it did."""
+        leaf = _first_text(record.get("uuid") for record in reversed(self.tail))
+        ours = next((ours for ours in self.lineages() if ours.get("leafUuid") == leaf), {})
+        return plausible_count(ours.get("estimatedTokens"))
 
     def branched_from(self) -> str | None:
         """The client's /branch says so on each record that it copies."""
@@ -67,6 +76,19 @@ def read_ends(path: Path) -> Ends:
             if any(map(_is_reply, tail)):
                 break
         return Ends(head, tail)
+
+
+def last_session_id(path: Path) -> str | None:
+    """None too for a file that cannot be read."""
+    with suppress(OSError, ValueError):
+        if path.is_file():
+            with path.open("rb") as file:
+                for window in (_WINDOW, _WIDE_WINDOW):
+                    file.seek(max(os.fstat(file.fileno()).st_size - window, 0))
+                    records = map(_parsed, reversed(file.read(window).split(b"\n")))
+                    if found := _first_text(record.get("sessionId") for record in records):
+                        return found
+    return None
 
 
 def read_object(path: Path) -> Json:

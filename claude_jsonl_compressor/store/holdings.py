@@ -22,16 +22,16 @@ class Holdings:
 
 def holdings_under(root: Path, depth: int | None = None) -> Holdings:
     """Found by name alone. A subagent's transcript counts only where it has a backup."""
-    held, files = Holdings(), list[tuple[Path, int]]()
-    for folder, level, names in _folders(root, 0, depth, held.unreadable):
-        files += [(folder / name, level) for name in names if name.endswith(".jsonl")]
+    held, files = Holdings(), list[Path]()
+    for folder, names in _folders(root, 0, depth, held.unreadable):
+        files += [folder / name for name in names if name.endswith(".jsonl")]
         if any(".jsonl.backup" in name for name in names):
             try:
                 held.backups += backups_in(real(folder))
             except OSError:
                 held.unreadable.append(folder)
     backed_up = {backup.session_name for backup in held.backups}
-    held.sessions = [path for path, level in files if level <= 1 or path.name in backed_up]
+    held.sessions = [p for p in files if not p.name.startswith("agent-") or p.name in backed_up]
     for path in filter(Path.is_symlink, held.sessions):  # Its backups lie where its bytes do.
         try:
             held.backups += backups_in(real(path).parent, real(path).name)
@@ -42,7 +42,7 @@ def holdings_under(root: Path, depth: int | None = None) -> Holdings:
 
 def _folders(
     folder: Path, level: int, depth: int | None, unreadable: list[Path]
-) -> Iterator[tuple[Path, int, list[str]]]:
+) -> Iterator[tuple[Path, list[str]]]:
     try:
         with os.scandir(folder) as listing:
             # A project's folder may be a symlink. Deeper ones could loop.
@@ -53,7 +53,7 @@ def _folders(
         if level <= 1:
             unreadable.append(folder)
         return
-    yield folder, level, [name for name, is_folder in kinds.items() if not is_folder]
+    yield folder, [name for name, is_folder in kinds.items() if not is_folder]
     for name in sorted(name for name, is_folder in kinds.items() if is_folder and level != depth):
         yield from _folders(folder / name, level + 1, depth, unreadable)
 
@@ -69,17 +69,21 @@ def find_session_or_deleted(
             raise
         backups = stray_backups(env, backup_dir)
         path = env.absolute(query)
-        is_path = Path(query).name != query
-        if path.suffix == ".jsonl" and is_path:
-            beside = backups_in(real(path).parent, real(path).name)
+        if path.suffix == ".jsonl" and Path(query).name != query:
+            beside = real(path).parent.is_dir() and backups_in(real(path).parent, real(path).name)
             if beside or any(backup.session_name == path.name for backup in backups):
-                return path
-        named = by_id(query, list({b.path.with_name(b.session_name): 0 for b in backups}))
-        newest = {backup.session_name: backup.path for backup in backups}
-        matches = [home_of(newest[name], env) for name in {path.name: 0 for path in named}]
+                return _relocated(path, env) or path
+        newest = {Path(backup.session_name): backup.path for backup in backups}
+        matches = [home_of(newest[name], env) for name in by_id(query, list(newest))]
         if not matches:
             raise
         return exactly_one(query, matches)
+
+
+def _relocated(path: Path, env: Environment) -> Path | None:
+    """Where the client moved the session on entering a worktree."""
+    namesakes = (other for other in session_paths(env) if other.name == path.name)
+    return next((p for p in namesakes if read_ends(p).last_text("relocated", "relocatedCwd")), None)
 
 
 def stray_backups(
@@ -90,7 +94,7 @@ def stray_backups(
     The client deleted the session, or moved it to a worktree's folder, or they are in `backup_dir`.
     """
     found, sign = list[BackupName](), f"{session_name or '.jsonl'}.backup"
-    for folder, _, names in _folders(backup_dir or env.projects_dir, 0, 0 if backup_dir else 1, []):
+    for folder, names in _folders(backup_dir or env.projects_dir, 0, 0 if backup_dir else 1, []):
         if any(sign in name for name in names):
             found += backups_in(real(folder), session_name)
     stray = [b for b in found if b.is_file and not b.path.with_name(b.session_name).exists()]

@@ -9,7 +9,7 @@ from ..errors import FileAccessError
 from ..transaction.names import backup_name
 from . import head_and_tail
 from .environment import Environment
-from .head_and_tail import Ends, context_tokens, read_ends, title_of
+from .head_and_tail import Ends, context_tokens, last_session_id, read_ends, title_of
 from .projects import session_paths
 from .registry import Registry
 
@@ -63,7 +63,7 @@ def given_title(path: Path) -> str | None:
 
 
 def _ends(path: Path) -> Ends:
-    with suppress(OSError, ValueError):
+    with suppress(OSError):
         if path.is_file():
             return read_ends(path)
     return Ends([], [])
@@ -71,6 +71,8 @@ def _ends(path: Path) -> Ends:
 
 def _entry(path: Path, registry: Registry) -> SessionEntry:
     status, ends = path.stat(), _ends(path)
+    reported = context_tokens(ends)
+    estimated = None if reported else ends.tokens_after_trim()
     return SessionEntry(
         session_id=path.stem,
         path=path,
@@ -78,8 +80,9 @@ def _entry(path: Path, registry: Registry) -> SessionEntry:
         project=ends.directory() or path.parent.name,
         modified=datetime.fromtimestamp(status.st_mtime, UTC).isoformat(timespec="seconds"),
         size=status.st_size,
-        context_tokens=context_tokens(ends),
+        context_tokens=reported or estimated,
         open=registry.holder(path) is not None,
+        context_estimated=estimated is not None,
         forked_from=_origin(path, ends),
     )
 
@@ -90,6 +93,6 @@ def _origin(path: Path, ends: Ends) -> str | None:
     # It may be in a --backup-dir, which the fork's own metadata names.
     hints = map(Path, ends.source_paths())
     for backup in [path.with_name(first), *(hint for hint in hints if hint.name == first)]:
-        if source := _ends(backup).session_id():
+        if source := last_session_id(backup):
             return source if source.lower() != path.stem.lower() else ends.branched_from()
     return ends.branched_from()

@@ -25,7 +25,7 @@ from tests.backups.work import (
 from tests.support.builder import Builder
 from tests.support.cli import cjc, records, refused, run, tree
 from tests.support.marks import needs_symlinks
-from tests.transaction.cases import failing
+from tests.transaction.cases import append, failing
 
 
 def reasons(*flags):
@@ -160,10 +160,11 @@ def test_a_session_that_the_client_moved_is_not_gone(home):
     worktree = home.sessions.with_name(f"{home.sessions.name}--claude-worktrees-a")
     worktree.mkdir()
     moved = session.rename(worktree / session.name)
+    append(moved, b'{"type":"relocated","relocatedCwd":"/work/app/.claude/worktrees/a"}\n')
 
     assert removable("--orphans") == set()
     assert [backup["path"] for backup in cjc("backups", moved.stem)["backups"]] == [str(source)]
-    restore(moved.stem)
+    restore(session, "--backup", source)  # The undo that was printed before the move.
     assert moved.read_bytes() == before and not session.exists()
 
 

@@ -51,6 +51,13 @@ def test_the_context_after_a_trim_is_its_estimate_until_the_next_reply(home):
     )
 
 
+def test_the_context_of_a_trim_that_noted_none_is_counted(home):
+    session = start(home, turns=60)
+    after = cjc("trim", session, *REPLACE)["after"]["estimated_tokens"]
+    session.write_bytes(session.read_bytes().replace(b'"estimatedTokens"', b'"other"'))
+    assert listed(session)["context_tokens"] == after
+
+
 def titles(session, page):
     """That of the list, and the starts of it that the page and a fork show."""
     own = listed(session)["title"]

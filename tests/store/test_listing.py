@@ -7,6 +7,7 @@ from claude_jsonl_compressor.store import describe_session, list_sessions, sessi
 from tests.transaction.cases import refused
 
 FILLER = [{"type": "attachment", "padding": "x" * 1000}] * 200
+TRIMMED = {"leafUuid": "r", "estimatedTokens": 70}
 
 
 def prompt(content, **more):
@@ -78,6 +79,8 @@ def test_a_title_is_one_printable_line(add):
         ([reply(30), reply(90, isSidechain=True), reply(0, model="<synthetic>")], 30),
         ([reply(30), reply(0)], None),
         ([prompt("only")], None),
+        ([prompt("a", jsonlCompressor=TRIMMED), *FILLER, reply(0)], 70),
+        ([prompt("a", jsonlCompressor=TRIMMED), reply(0), reply(0, "later")], None),
         ([reply(900), boundary(postTokens=50)], 50),
         ([reply(900), boundary()], None),
         ([boundary("r", postTokens=50), reply(900)], 50),

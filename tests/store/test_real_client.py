@@ -17,6 +17,7 @@ from tests.support.client import (
     client_env,
     client_path,
     continue_session,
+    run_client,
     tool_call,
 )
 from tests.support.terminal import Terminal
@@ -91,3 +92,13 @@ def test_a_fork_rewinds_files_and_reads_large_outputs_and_a_replacement_resumes(
     entry = describe_session(session, env)
     assert (entry.title, entry.project, entry.open) == ("My title", str(home.project), False)
     assert entry.context_tokens > 0
+
+
+def test_latest_finds_a_session_that_the_client_moved_to_a_worktree(home, env):
+    git = ["git", "-c", "user.name=a", "-c", "user.email=a@example.com"]
+    for arguments in (["init", "-q"], ["commit", "-q", "--allow-empty", "-m", "start"]):
+        subprocess.run([*git, *arguments], cwd=home.project, check=True)
+    with MockApi(Script(tool_call("EnterWorktree", name="fix"))) as api:
+        run_client(home, api, "-p", "hello", "--allowedTools", "EnterWorktree")
+
+    assert find_session("latest", env).parent.name.endswith("worktrees-fix")
