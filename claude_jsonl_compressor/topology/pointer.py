@@ -50,7 +50,7 @@ def last_pointer(graph: Graph) -> Pointer | None:
 def choose(graph: Graph, newest: Record, pointer: Pointer | None) -> Choice:
     """The client's choice. Where that is ambiguous, with an error finding."""
     choice = _by_pointer(graph, newest, pointer)
-    return replace(choice, chain=_onward_to_the_newest_prompt(graph, choice.chain))
+    return replace(choice, chain=_onward_past_a_notice(graph, choice.chain))
 
 
 def _by_pointer(graph: Graph, newest: Record, pointer: Pointer | None) -> Choice:
@@ -93,8 +93,8 @@ def _without_bridges_below(graph: Graph, named: Record, chain: Chain) -> Chain:
     return graph.chain_to(chain.records[-1])
 
 
-def _onward_to_the_newest_prompt(graph: Graph, chain: Chain) -> Chain:
-    """Where it relinks, the client takes no notice for the leaf while a turn goes on beside it."""
+def _onward_past_a_notice(graph: Graph, chain: Chain) -> Chain:
+    """Where it relinks and the messages form one line, the client goes to that line's end."""
     newest, leaf = graph.newest_message, chain.records[-1]
     if not graph.preserved or leaf.is_message or newest is None:
         return chain
@@ -105,9 +105,10 @@ def _onward_to_the_newest_prompt(graph: Graph, chain: Chain) -> Chain:
     for record in later:
         newest = record if is_main(record) and graph.parent_of(record) == newest.uuid else newest
     onward = graph.chain_to(newest)
-    beside = [*takewhile(lambda record: record is not last, reversed(onward.records))]
-    goes_on = len(beside) < len(onward.records) and any(record.is_prompt for record in beside)
-    return onward if goes_on else chain
+    linked = {record.uuid for record in onward.records if record.uuid not in graph.bridges}
+    since = graph.transcript.records[graph.boundaries[-1].line : graph.records[-1].line]
+    is_whole = len(linked) == len(onward.records) and not onward.missing_parent
+    return onward if is_whole and all(r.uuid in linked for r in since if r.is_message) else chain
 
 
 def _choose_between(graph: Graph, pointed: Chain, newest: Chain, line: int) -> Choice:

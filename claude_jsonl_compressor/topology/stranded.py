@@ -83,9 +83,10 @@ def _outlived_its_fork(
     if not (last := next(replies, None)) or not any(record.is_prompt for record in branch):
         return False
     meanwhile = graph.records[fork.line : graph.first_line(last)]
-    return any(
-        r.uuid not in unloaded and r.is_prompt and graph.nodes[r.uuid] is r for r in meanwhile
-    )
+    prompts = {r for r in meanwhile if r.uuid not in unloaded and r.is_prompt}
+    if not (prompts := {record for record in prompts if graph.nodes[record.uuid] is record}):
+        return False
+    return not prompts.issubset(graph.chain_to(fork).records)  # One may be written late.
 
 
 def shortcuts(graph: Graph, chain: list[Record], live: list[Record]) -> Iterator[Shortcut]:

@@ -153,6 +153,16 @@ def prompt_beside_a_notice_where_records_are_preserved(b):
     b.pointer()
 
 
+def the_same_after_parallel_calls(b):
+    after_a_compaction(b)
+    b.user("M_next")
+    b.parallel("M_one", "M_two")
+    fork = b.assistant("M_end")
+    b.user("M_DEAD_taken_back")
+    b.node("system", fork, subtype="away_summary", content="Away")
+    b.pointer()
+
+
 def repeats_that_agree(b):
     b.add(b.record(b.assistant("M_twice")))
     carry_on(b, b.leaf)
@@ -174,6 +184,7 @@ SHAPES = [
     parent_before_the_boundary,
     incomplete_preserved_list,
     prompt_beside_a_notice_where_records_are_preserved,
+    the_same_after_parallel_calls,
     repeats_that_agree,
 ]
 

@@ -215,6 +215,13 @@ def rewinds_one_behind_the_other(b):
     turns(b, 4).leaf = first
 
 
+def rewind_to_a_reply_written_before_its_prompt(b):
+    b.user("ASK1")
+    fork = b.assistant("DONE1")
+    b.lines.reverse()
+    turns(b, 2).leaf = fork
+
+
 def rewind_to_below_a_stop_hook(b):
     turn(b, 1)
     fork = b.node("progress", data={"type": "hook_progress"})
@@ -265,6 +272,7 @@ def command_within_a_reply(b):
     [
         rewind,
         rewinds_one_behind_the_other,
+        rewind_to_a_reply_written_before_its_prompt,
         rewind_to_below_a_stop_hook,
         rewind_and_then_a_prompt_hook,
         rewind_to_before_a_compaction,

@@ -75,6 +75,7 @@ def plan_trim(conversation: Conversation, options: TrimOptions, source_path: str
     thinking, rest = request_characters(conversation)
     characters = Characters(thinking + rest, max(rest - sum(r.characters for r in removals), 0))
     changes = edits_by_line(removals)
+    left = conversation.tokens - sum(removal.tokens for removal in removals)
     del removals
     for record in (record for record in live if record.length >= HUGE):
         planned = changes.get(record.line, ())
@@ -84,7 +85,9 @@ def plan_trim(conversation: Conversation, options: TrimOptions, source_path: str
 
     leaf = conversation.leaf.uuid if conversation.leaf else ""
     current = Round(number, "trim", source_path, transcript.fingerprint, leaf, conversation.mode)
-    plan = _plan(conversation, options, changes, lineage_json(current, rounds))
+    # With the size at hand, `list` need not read the whole file.
+    lineage = lineage_json(current, rounds) | {"estimatedTokens": left}
+    plan = _plan(conversation, options, changes, lineage)
     if options.keep_recent is None and first_recent(live, None) > first_recent(
         live, DEFAULT_KEEP_RECENT
     ):
