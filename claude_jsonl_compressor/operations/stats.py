@@ -12,6 +12,7 @@ from ..options import require
 from ..progress import Listener, listener, listening
 from ..results import Result
 from ..store import Environment, session_paths
+from ..transcript.errors import LimitExceeded
 from .files import explained_io
 
 _DAY = 86_400
@@ -117,7 +118,8 @@ def _digests(paths: list[Path], since: float | None, env: Environment) -> tuple[
                 listener().advance("Indexing", done, len(paths))
                 with listening(Listener()):
                     digest = Digest.of_file(path)
-                index.put(path, current, digest)
+                if digest.refusal != LimitExceeded.code:  # Another run may have more memory.
+                    index.put(path, current, digest)
                 files_read += 1
             files.append(Known(path, status.st_mtime, digest))
         except FileNotFoundError:

@@ -40,3 +40,9 @@ def test_a_huge_input(tmp_path, command):
     path = with_exchange(tmp_path, "Write", {"file_path": "/a", "content": "é = 1\n" * 1_500_000})
     assert capped(90, command, path).get("code") in (None, "limit-exceeded")
     assert capped(200, command, path)["ok"]
+
+
+def test_stats_does_not_remember_a_lack_of_memory(tmp_path, home):
+    home.install(with_exchange(tmp_path, "Bash", None, "x" * 25_000_000))
+    assert [file["code"] for file in capped(90, "stats")["damaged"]] == ["limit-exceeded"]
+    assert cjc("stats")["damaged"] == []
