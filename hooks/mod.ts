@@ -25,6 +25,7 @@ const ANSWER_MS = 60_000;
 const SET_UP_MS = 600_000;
 const GARBLED = "Python's answer could not be read.";
 const SETTING_UP = "The plugin's dependencies are not set up yet.";
+const CANCELLED = { skip: "Cancelled" };
 const LABEL = /^<!-- claude-jsonl-compressor v\d+ ([a-z-]+) /;
 
 let python: string | undefined;
@@ -47,7 +48,7 @@ export function register(on: On, options: { compaction?: string }): void {
     try {
       return await compact($, event, option, next);
     } catch (error) {
-      if (next.signal.aborted) return { skip: "Cancelled" };
+      if (next.signal.aborted) return CANCELLED;
       $.ui.log(`Claude Code compacts this time. ${reason(error)}`);
       return next(event);
     }
@@ -110,6 +111,7 @@ async function compact(
     replies.push(reply.text);
     answer = await ask($, question);
   }
+  if (next.signal.aborted) return CANCELLED;
   if (!("rows" in answer) || !Array.isArray(answer.rows) || !answer.rows.length) {
     throw new Error(GARBLED);
   }

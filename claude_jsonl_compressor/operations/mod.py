@@ -5,6 +5,7 @@ import time
 from pathlib import Path
 
 from ..errors import CompressorError, UsageError
+from ..findings import Refusal
 from ..transcript.parsing import Json, as_list, as_object, as_text
 
 # The client writes the session every tenth of a second. What hangs on its last row may come last.
@@ -29,6 +30,8 @@ class _NeedsModel(Exception):
 def answer(question: Json) -> Json:
     try:
         return _recall(question) if question["ask"] == "recall" else _compact(question)
+    except Refusal as error:
+        return {"declined": f"{error.cause} `cjc validate` says what helps."}
     except CompressorError as error:
         return {"declined": error.cause}
 

@@ -226,6 +226,24 @@ def test_a_summary_by_the_model_of_the_session(command, chosen, plugin, home):
     assert "## Current State" in sent.text and sent.text.count(RULE) == 1
 
 
+def test_escape_cancels_a_summary_and_spends_no_more(plugin, home):
+    session = home.install(varied().data())
+
+    with (
+        MockApi(Stall()) as api,
+        Terminal(home, api, *using(plugin), resume=session.stem) as screen,
+    ):
+        screen.submit("/compact be brief")
+        screen.wait_until(api.stalled.is_set, "the request")
+        screen.press("Escape")
+        screen.wait_until(lambda: "cancel" in screen.screen().lower(), "the end of it")
+        api.release()
+        screen.send(PROMPT)
+
+    assert compactions(session) == [] and len(api.conversation_requests) == 1
+    assert "bulky row 400" in Sent(api.conversation_requests).text
+
+
 def test_the_option_leaves_it_to_the_client(plugin, home):
     session = home.install(varied().data())
 

@@ -106,7 +106,7 @@ def test_a_file_that_we_refuse(plugin, home):
     b = varied()
     b.user("A result with no call follows")
     b.result("toolu_gone")
-    assert_the_client_compacts(home, plugin, "result", b.turns(1).data())
+    assert_the_client_compacts(home, plugin, "cjc validate", b.turns(1).data())
 
 
 def test_a_summary_that_is_refused_three_times(plugin, home):
