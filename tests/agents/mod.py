@@ -89,14 +89,9 @@ def history(sent):
 
 def compact_and_go_on(home, session, plugin, command="/compact", reply="ok", args=(), **how):
     """Returns the lines shown, the requests that the compaction made, and the next request."""
-
-    def prompts():
-        yield command
-        made.extend(api.requests)
-        yield PROMPT
-
-    made = []
     with MockApi(reply) as api:
         resumed = ("--resume", session.stem, *using(plugin), *args)
-        events = converse(home, api, prompts(), *resumed, **how)
-    return lines_shown(events), made, Sent(api.conversation_requests[-1:])
+        events = converse(home, api, [command, PROMPT], *resumed, **how)
+    *made, probe = api.requests
+    assert PROMPT in Sent([probe]).text
+    return lines_shown(events), made, Sent([probe])

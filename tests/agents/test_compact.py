@@ -236,7 +236,7 @@ def test_escape_cancels_a_summary_and_spends_no_more(plugin, home):
         screen.submit("/compact be brief")
         screen.wait_until(api.stalled.is_set, "the request")
         screen.press("Escape")
-        screen.wait_until(lambda: "cancel" in screen.screen().lower(), "the end of it")
+        screen.wait_until(lambda: screen.typed() == "/compact be brief", "the command to return")
         api.release()
         screen.send(PROMPT)
 

@@ -77,7 +77,7 @@ def test_an_agent_forks_its_own_session_with_the_installed_skill(home, tmp_path)
 
 def test_install_for_codex_keeps_an_edited_copy(home):
     folder = Path(cjc("install-skill", "--codex")["folder"])
-    assert folder == home.path / ".codex" / "skills" / "jsonl-compressor"
+    assert folder == home.path / ".agents" / "skills" / "jsonl-compressor"
     assert (folder / "agents" / "openai.yaml").is_file()
     assert (
         subprocess.check_output([folder / "bin" / "cjc", "--version"], text=True).strip()

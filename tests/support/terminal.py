@@ -48,7 +48,7 @@ class Terminal:
             keep_last_screen = ("set-option", "-g", "remain-on-exit", "on", ";")
             start = ("new-session", "-d", *window, "-P", "-F", "#{pane_pid}", f"exec {command}")
             self.process = psutil.Process(int(self._tmux(*keep_last_screen, *start)))
-            self.wait_until(lambda: self._typed() is not None, "the input box")
+            self.wait_until(lambda: self.typed() is not None, "the input box")
         except BaseException:
             self.__exit__()
             raise
@@ -84,7 +84,7 @@ class Terminal:
         """Enter one short line, a slash command for example, without waiting for its effect."""
         self.press("C-e", "C-u")  # A rewind leaves the old prompt in the box.
         self.press("-l", "--", line)
-        self.wait_until(lambda: self._typed() == line, f"{line!r} in the input box")
+        self.wait_until(lambda: self.typed() == line, f"{line!r} in the input box")
         self.press("Enter")
 
     def send(self, prompt: str) -> None:
@@ -102,7 +102,7 @@ class Terminal:
         self.wait_for("Restore conversation")
         self._choose(lambda row: row.endswith(f". Restore {what}"), "Down")
         self.wait_until(
-            lambda: "Restore conversation" not in self.screen() and self._typed() is not None,
+            lambda: "Restore conversation" not in self.screen() and self.typed() is not None,
             "the end of the rewind",
         )
 
@@ -130,7 +130,7 @@ class Terminal:
         row = re.search(r"^ *❯ (.*)$", menu, re.MULTILINE)
         return row[1].strip() if row else ""
 
-    def _typed(self) -> str | None:
+    def typed(self) -> str | None:
         """What the input box holds, or None while it is not shown."""
         boxes = re.findall(r"^─.*\n❯(.*(?:\n  .*)*)\n─", self.screen(), re.MULTILINE)
         return " ".join(boxes[-1].split()) if boxes else None
