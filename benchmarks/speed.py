@@ -3,7 +3,8 @@
 
 The floor is SHA-256 plus orjson over every line. Each figure is the best of several rounds on both
 sides, since other work on a machine only adds time. Generated sessions go in a temporary folder.
-With --against, another checkout runs each command too, turn about with this one.
+With --against, another checkout runs each command at the same time on the same core, so that both
+share its noise; the ratio is the median of the rounds.
 """
 
 import argparse
@@ -11,10 +12,12 @@ import hashlib
 import os
 import resource
 import shutil
+import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -23,6 +26,7 @@ import orjson
 from make_session import SHAPES, make_session
 
 ROOT = Path(__file__).resolve().parents[1]
+WRITTEN = Path("written")  # In the scratch home of each checkout.
 Commands = dict[str, tuple[str | Path, ...]]
 
 
@@ -108,6 +112,11 @@ class Bench:
         cost = Cost(usage.ru_utime + usage.ru_stime, usage.ru_maxrss * unit / 1e6)
         return None if status else cost
 
+    def _afresh(self, words: tuple[str | Path, ...]) -> Cost | None:
+        shutil.rmtree(self.home / WRITTEN, ignore_errors=True)
+        (self.home / WRITTEN).mkdir(parents=True)
+        return self.attempt(*(self.home / w if isinstance(w, Path) else w for w in words))
+
     def _apply_cap(self) -> None:
         assert self.cap_megabytes
         resource.setrlimit(resource.RLIMIT_AS, (self.cap_megabytes * 10**6,) * 2)
@@ -126,10 +135,10 @@ class Bench:
                 index.unlink()
             floors.append(floor(paths))
             for label, words in chosen.items():
-                for side, found in zip(sides, costs[label], strict=True):
-                    found += filter(None, [side.attempt(*words)])
-                    shutil.rmtree(self.home / "written", ignore_errors=True)
-                    (self.home / "written").mkdir()
+                with ThreadPoolExecutor() as pool:
+                    found = pool.map(Bench._afresh, sides, [words] * len(sides))
+                for side_costs, cost in zip(costs[label], found, strict=True):
+                    side_costs += [cost] if cost else []
         least, size = min(floors), sum(path.stat().st_size for path in paths)
         print(f"{title}: {size / 1e6:,.0f} MB, floor {least:.2f} s")
         for label, found_by_side in costs.items():
@@ -138,8 +147,7 @@ class Bench:
             sys.exit("A command failed.")
 
     def session(self, title: str, path: Path) -> None:
-        (written := self.home / "written").mkdir(exist_ok=True)
-        self.compare(title, [path], commands_for(title, path, written / "output.jsonl"))
+        self.compare(title, [path], commands_for(title, path, WRITTEN / "output.jsonl"))
 
     def folder(self, root: Path) -> None:
         stats = ("stats", "--days", "0", "--root", root)
@@ -155,8 +163,9 @@ def _row(floor_seconds: float, ours: list[Cost], theirs: list[Cost] | None = Non
     if not theirs:
         return row if theirs is None else f"{row}   the other checkout failed"
     other = min(theirs)
+    ratio = statistics.median(a.seconds / b.seconds for a, b in zip(ours, theirs, strict=False))
     return (
-        f"{row}   {cpu / other.seconds:5.2f} x its {other.seconds:.2f} s,"
+        f"{row}   {ratio:5.2f} x its {other.seconds:.2f} s,"
         f" {megabytes / other.megabytes:.2f} x its {other.megabytes:.0f} MB"
     )
 
@@ -182,6 +191,8 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--against", type=Path, metavar="CHECKOUT", help="to compare with")
     args = parser.parse_args()
+    if args.against and hasattr(os, "sched_setaffinity"):
+        os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     with tempfile.TemporaryDirectory() as scratch:
         bench = Bench(
             Path(scratch), args.rounds, args.cap_megabytes, tuple(args.only), ROOT, args.against

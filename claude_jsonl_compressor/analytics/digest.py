@@ -12,7 +12,7 @@ from ..transcript.parsing import Json, as_object, as_text, encode, parse_line
 from .activity import Activity, Span
 from .clock import seconds
 from .compactions import find_history
-from .events import describe, unreadable_lines
+from .events import describe
 
 
 class Mark(NamedTuple):
@@ -48,7 +48,7 @@ class Digest:
 
         try:
             with open_outline(path, visit) as found:
-                marks, unreadable = _marks(found, says_forked), unreadable_lines(found)
+                marks, unreadable = _marks(found, says_forked), found.unreadable_lines()
         except CompressorError as error:
             return cls([], [], refusal=error.code)
         activity.close()

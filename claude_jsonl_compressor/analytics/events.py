@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ..transcript import Record, Role, Transcript
+from ..transcript import Record, Transcript
 from ..transcript.parsing import as_text
 from .clock import seconds
 from .compaction_markers import Sign
@@ -46,13 +46,6 @@ def describe(source: Transcript, compactions: list[Compaction]) -> list[Event]:
     """For compactions in file order. The preceding lines get no text here."""
     times = _Times(source)
     return [_event(source, entry, times) for entry in compactions]
-
-
-def unreadable_lines(source: Transcript) -> int:
-    """A torn last line, which an open session may have, is not counted."""
-    last = source.records[-1]
-    growing = last.role is Role.UNREADABLE and not source.whole_line(last).endswith(b"\n")
-    return sum(record.role is Role.UNREADABLE for record in source.records) - growing
 
 
 def _event(source: Transcript, entry: Compaction, times: "_Times") -> Event:

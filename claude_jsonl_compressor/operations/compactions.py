@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from ..analytics.compactions import DEFAULT_THRESHOLD, find_history
-from ..analytics.events import Event, describe, unreadable_lines
+from ..analytics.events import Event, describe
 from ..analytics.lead_up import with_lead_up_text
 from ..options import require
 from ..results import Result
@@ -38,7 +38,7 @@ def compactions(
         events = describe(transcript, find_history(transcript, threshold).listed)
         if any(event.preceding_lines for event in events):
             events = with_lead_up_text(events, transcript)
-        lines, unreadable = len(transcript.records), unreadable_lines(transcript)
+        lines, unreadable = len(transcript.records), transcript.unreadable_lines()
     return Compactions(
         session_log=path,
         analyzed_at=datetime.now(UTC).isoformat(timespec="seconds"),

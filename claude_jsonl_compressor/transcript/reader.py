@@ -73,6 +73,12 @@ class Transcript:
     def body(self, record: Record) -> Json:
         return parse_line(self.whole_line(record), record.line)[0] or {}
 
+    def unreadable_lines(self) -> int:
+        """A torn last line, which an open session may have, is not counted."""
+        last = self.records[-1]
+        growing = last.role is Role.UNREADABLE and not self.whole_line(last).endswith(b"\n")
+        return sum(record.role is Role.UNREADABLE for record in self.records) - growing
+
     def words(self, record: Record) -> str:
         """What a person typed or chose in the record."""
         return person_words(self.body(record), self.questions)
