@@ -42,6 +42,7 @@ def build_app(called: str = "") -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"]},
     )
     names = _COMMANDS.split()
+    called = "find" if called == "--version" else called  # Any one will do.
     for name in [called] if called in names else names:
         module = import_module(f".commands.{name.replace('-', '_')}", __package__)
         register(app, name, module.command)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from ..transcript import Flag, Record, Transcript
 from ..transcript.content import record_text
 from ..transcript.parsing import as_text
+from ..transcript.speech import PIN_MARK
 
 _LOG = "queue-operation"
 _DELIVERED = ("", "absorbed_mid_turn")  # The reasons for a removal; old clients give none.
@@ -19,7 +20,8 @@ def with_queued_messages(transcript: Transcript, live: list[Record]) -> list[Rec
             reply := _reply_to(transcript, entry, removal, words)
         ):
             uuid = f"{reply.uuid}+{len(before[reply.line])}"
-            before[reply.line].append(entry._replace(uuid=uuid, flags=Flag.PERSON))
+            flags = Flag.PERSON | (Flag.PIN if PIN_MARK.match(words) else 0)
+            before[reply.line].append(entry._replace(uuid=uuid, flags=flags))
     if not before:
         return live
     return [each for record in live for each in (*before.get(record.line, ()), record)]

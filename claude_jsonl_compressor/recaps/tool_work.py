@@ -169,7 +169,8 @@ def _of_output(step: Step, context: Context) -> _Found:
     if step.tool == "Read":
         return Telling.SOURCE, f"{tool} output", output, used
     runs = step.tool in SHELL_TOOLS or step.tool == "BashOutput"
-    if runs and COMMIT.search(output):  # The ledger has it.
+    is_empty = len(output) < 50 and output.endswith("no output)")
+    if runs and (is_empty or COMMIT.search(output)):  # The ledger has a commit.
         return None
     if runs and (verdict := pieces.outcome(output)):
         return Telling.OUTCOME, f"{tool} output", output, pieces.apart([*verdict, *used])

@@ -65,7 +65,7 @@ def build_frame(partition: Partition, whole: Timeline, cut: Cut, tokens_left: in
     in_bytes = ceiling is not None and ceiling < cut.summary_char_budget * 4
     measure = Allowance(0, 0, in_bytes).measure
 
-    later = [transcript.words(r) for r in partition.tail if r.flags & Flag.PERSON]
+    later = [transcript.words(r) for r in partition.tail if r.flags & Flag.PIN]
     appendix = Appendix.of(timeline, later).within(budget // 2 - 4, measure)
     limit = budget - _INTRODUCTION_ROOM - measure(appendix.text)
 

@@ -1,7 +1,7 @@
 """All that the user said in the whole history, and which of it goes when it does not fit."""
 
 from bisect import bisect_right
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -21,6 +21,8 @@ Measure = Callable[[str], int]
 _SHORTEST_PASTE = 600
 _LONGEST_HELD = 200_000  # Of a message that is no pin. It bounds the memory that pastes take.
 _LONGEST_OPENING = 12
+# Between these, only pins are read. A long real session has some hundreds of messages in all.
+_OLDEST_READ, _NEWEST_READ = 1000, 3000
 
 
 class PinsTooLarge(CompressorError):
@@ -33,17 +35,18 @@ class PinsTooLarge(CompressorError):
 class Spoken:
     pins: list[Message]
     others: list[Message]
-    lost: int  # Left out by an earlier round, whose source is gone.
+    lost: int  # Not read, or left out by an earlier round whose source is gone.
     missing: str
 
     @classmethod
     def of(cls, timeline: Timeline, later: Iterable[str] = ()) -> Self:
         """`later` are messages that stay in the session, where one may undo a pin."""
-        messages, lost = _with_stored(timeline, list(_originals(timeline)))
+        originals, unread = _originals(timeline)
+        messages, lost = _with_stored(timeline, originals, unread)
         own = [m.head * (not m.label) for m in messages]
         pins = [messages[at] for at in standing_pins([*own, *later]) if at < len(own)]
         others = [m for m in messages if m not in pins] if pins else messages
-        return cls(pins, others, lost, missing_history(timeline))
+        return cls(pins, others, lost + unread, missing_history(timeline))
 
     def essential(self, measure: Measure) -> int:
         """The room that the pins and the whole first prompt take."""
@@ -88,21 +91,32 @@ class Spoken:
         return commands + start[count - 1 : count]
 
 
-def _originals(timeline: Timeline) -> Iterator[Message]:
+def _originals(timeline: Timeline) -> tuple[list[Message], int]:
+    """With how many were passed over unread."""
+    total = sum(1 for _ in timeline.flagged(Flag.PERSON))
+    unread, seen, messages = range(_OLDEST_READ, total - _NEWEST_READ), 0, []
+    passed_over = 0
     for source, records in timeline.stretches:
         failing = [r for r in records if r.calls or r.flags & Flag.ERROR]
         tools = {e.result.line: e.tool for e in exchanges(failing, FEEDBACK_TOOLS)}
         for record in records:
-            if record.flags & Flag.PERSON or record.line in tools:
-                body, questions = source.body(record), source.transcript.questions
-                if found := labelled_words(body, questions, tools.get(record.line, "")):
-                    message = Message(
-                        source.anchor(record), found[1], label=found[0], uuid=record.uuid
-                    )
-                    yield message if is_pin(message.head) else message.within(_LONGEST_HELD)
+            if record.flags & Flag.PERSON:
+                seen += 1
+                if seen in unread and not record.flags & Flag.PIN:
+                    passed_over += 1
+                    continue
+            elif record.line not in tools:
+                continue
+            body, questions = source.body(record), source.transcript.questions
+            if found := labelled_words(body, questions, tools.get(record.line, "")):
+                message = Message(source.anchor(record), found[1], label=found[0], uuid=record.uuid)
+                messages.append(message if is_pin(found[1]) else message.within(_LONGEST_HELD))
+    return messages, passed_over
 
 
-def _with_stored(timeline: Timeline, messages: list[Message]) -> tuple[list[Message], int]:
+def _with_stored(
+    timeline: Timeline, messages: list[Message], unread: int
+) -> tuple[list[Message], int]:
     """Adds what only an earlier summary still has, and counts what that too had left out."""
     lost = 0
     for round_, stored, text in stored_summaries(timeline):
@@ -116,7 +130,7 @@ def _with_stored(timeline: Timeline, messages: list[Message]) -> tuple[list[Mess
             if known.isdisjoint((m.anchor, m.uuid)) and (m.uuid or m.head not in texts)
         ]
         messages = sorted([*messages, *added], key=_place) if added else messages
-        found = sum(_place(m)[0] <= round_ for m in messages)
+        found = unread + sum(_place(m)[0] <= round_ for m in messages)
         lost = max(lost, len(words.others) + words.left_out - found)
     return messages, lost
 

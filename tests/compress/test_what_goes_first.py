@@ -4,7 +4,7 @@ import pytest
 
 from claude_jsonl_compressor.operations.hook import words_during_compaction
 from tests.support.builder import Builder, filler
-from tests.support.cli import refused
+from tests.support.cli import cjc, refused
 from tests.support.loading import compressed, summary_text
 
 TIGHT = ("--summary-char-budget", 4000)
@@ -86,3 +86,12 @@ def test_pins_that_cannot_fit_are_an_error_until_one_is_unpinned(tmp_path):
     b.user("unpin: glossary")
     b.assistant("Unpinned")
     assert "pin: tabs only" in words(b, tmp_path, *TIGHT)
+
+
+def test_among_thousands_of_messages_a_pin_is_found_and_the_rest_are_counted(tmp_path):
+    b = saying(*(f"pin: rule {n}" if n == 1500 else f"Task {n}" for n in range(5000)), then=0)
+
+    found = cjc("recap", b.write(tmp_path / "s.jsonl"))
+
+    assert "pin: rule 1500" in found["text"]
+    assert found["user_messages"] + found["user_messages_left_to_recall"] == 5001
