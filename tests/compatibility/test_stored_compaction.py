@@ -60,3 +60,8 @@ def test_a_rewrite_keeps_what_it_carried(command, session):
 def test_a_newer_format_is_refused(home):
     newer = STORED.read_bytes().replace(b"compressor v1 ", b"compressor v2 ")
     assert refused("recap", home.install(newer))["code"] == "newer-format"
+
+
+def test_its_compactions_are_told_from_those_of_the_client(session):
+    assert [event["kind"] for event in cjc("compactions", session)["events"]] == ["in-session"] * 2
+    assert cjc("stats", "--days", 0)["by_kind"] == {"in-session": 2}
