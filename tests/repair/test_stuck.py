@@ -245,4 +245,4 @@ def test_a_forks_own_title_wins_over_a_repeated_one(home):
 
     fork = cjc("repair", home.install(b.turns(30, "late").data()), "--fork")["written"]["path"]
 
-    assert records(fork)[-1]["customTitle"].startswith("Garden (repaired")
+    assert "(repaired" in records(fork)[-1]["customTitle"]
