@@ -62,11 +62,10 @@ def too_large(transcript: Transcript, medium: Medium) -> Flaw | None:
     return None
 
 
-def text_bytes(transcript: Transcript, live: list[Record]) -> int:
-    """Of the request, from the token estimate, and on the low side."""
-    return int(
-        sum(r.tokens for r in live if not r.flags & Flag.IMAGE) / transcript.estimator.dense_rate
-    )
+def text_bytes(tokens: int, transcript: Transcript, records: list[Record]) -> int:
+    """Of a request of this many tokens, less the media in `records`. On the low side."""
+    of_media = sum(record.tokens for record in records if record.flags & Flag.IMAGE)
+    return int((tokens - of_media) / transcript.estimator.dense_rate)
 
 
 def over_limits(transcript: Transcript, live: list[Record]) -> tuple[list[Flaw], list[Medium]]:
@@ -75,7 +74,7 @@ def over_limits(transcript: Transcript, live: list[Record]) -> tuple[list[Flaw],
     room, images, has_wide = None, 0, False
     for medium in media_in(transcript, live):
         if room is None:
-            left = REQUEST_BYTES - text_bytes(transcript, live)
+            left = REQUEST_BYTES - text_bytes(sum(r.tokens for r in live), transcript, live)
             room = min(left, _ALL_MEDIA_BYTES) if left > 0 else _ALL_MEDIA_BYTES
         wide = has_wide or medium.side > _SIDE_AMONG_MANY
         most = _MANY_IMAGES if wide else transcript.model.most_images

@@ -90,20 +90,22 @@ def _is_anthropics(model: Model) -> bool:
 
 def _of_blocks(conversation: Conversation) -> Iterator[Finding]:
     transcript, live = conversation.transcript, conversation.records
-    rejection = last_rejection(conversation)
-    excess, fitting = over_limits(transcript, live)
+    refused = rejection.refused_members if (rejection := last_rejection(conversation)) else ()
+    odd = [r for r in live if r.flags & Flag.UNUSUAL_BLOCK or r.subtype == "queued_command"]
+    excess, fitting = over_limits(transcript, live) if odd else ([], [])
     flaws = [
-        *shape_flaws(transcript, live, rejection.refused_members if rejection else ()),
+        *shape_flaws(transcript, live if refused else odd, refused),
         *content_flaws(transcript, fitting),
         *(flaw for flaw in excess if flaw.kind not in _COUNTED),
     ]
+    of_servers = server_findings(transcript, live) if odd else ()
     is_strict = _is_anthropics(transcript.model)  # Another provider has rules of its own.
-    for finding in [*(flaw.finding for flaw in flaws), *server_findings(transcript, live)]:
+    for finding in [*(flaw.finding for flaw in flaws), *of_servers]:
         yield finding if is_strict else replace(finding, severity="warning")
     for kind in _COUNTED:
         if lines := [flaw.record.line for flaw in excess if flaw.kind is kind]:
             yield kind.at(lines[0], f"In excess: {len(lines)}.")
-    if transcript.fingerprint.size > REQUEST_BYTES and text_bytes(transcript, live) > REQUEST_BYTES:
+    if text_bytes(conversation.tokens, transcript, odd) > REQUEST_BYTES:
         yield kinds.REQUEST_TOO_LARGE.at(None)
 
 
