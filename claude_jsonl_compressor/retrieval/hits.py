@@ -25,7 +25,7 @@ class Excerpt:
     error: bool = False
     """The record is a tool's result, and says that the call failed or was refused."""
     label: str | None = None
-    """What the record is, where it stands as the user's but the user did not write it."""
+    """What the record is, where its speaker does not say: an approved plan, or a file."""
 
 
 @dataclass(frozen=True, slots=True)

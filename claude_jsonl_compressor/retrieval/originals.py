@@ -17,7 +17,7 @@ from ..text import one_line
 from ..transcript import Flag, Record, Role
 from ..transcript.content import record_text, time_of
 from ..transcript.exchanges import exchanges
-from ..transcript.parsing import Json
+from ..transcript.parsing import Json, as_object, as_text
 from ..transcript.record_types import REPORTING_TOOLS
 from ..transcript.speech import Speaker, labelled_words, speaker_of
 
@@ -34,6 +34,10 @@ _WEIGHTS: dict[Speaker, float] = {
 }
 _PASTE_TOKENS = 400  # A person's message that is longer is mostly pasted.
 _SUBAGENT_PROMPT = 0.6
+_FILE_LABELS = {
+    "edited_text_file": "a file that the user or a program changed",
+    "file": "an attached file",
+}
 # A search that a model runs is stored in its session, where it would be the best match for itself.
 _ECHO = 0.01
 _OWN_CALL = re.compile(
@@ -54,12 +58,15 @@ def weight_of(record: Record, text: str) -> float:
         return _ECHO
     if record.tools and not REPORTING_TOOLS.isdisjoint(record.tools):
         return _SUBAGENT_PROMPT
-    if record.flags & Flag.PERSON and record.tokens > _PASTE_TOKENS:
+    is_paste = record.flags & Flag.PERSON and record.tokens > _PASTE_TOKENS
+    if is_paste or record.subtype in _FILE_LABELS:
         return 1.0
     return _WEIGHTS.get(_speaker(record), 1.0)
 
 
 def label_of(body: Json) -> str | None:
+    if label := _FILE_LABELS.get(as_text(as_object(body.get("attachment")).get("type"))):
+        return label
     labelled = labelled_words(body, (), "")
     return (labelled and labelled[0]) or None
 

@@ -1,7 +1,9 @@
 """One page of recall's answer, of a bounded size."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 from typing import TypeVar
 
 from ..options import require
@@ -33,15 +35,18 @@ class Page:
 def ranked_page(
     originals: Originals, asked: Asked, filters: Filters, limit: int, page: int
 ) -> Page:
-    """`limit` removed records, and half as many of those that the model still has."""
+    """`limit` removed records, and some of those that the model still has."""
     ranking = _ranking(asked, originals, filters.select(originals))
     removed: list[int] = []
     kept: list[int] = []
     for place, match in enumerate(ranking.matches):
         (kept if originals.in_session(match.at) else removed).append(place)
-    kept_limit = -(-limit // 2) if removed else limit
-    pages = page_count(max(-(-len(removed) // limit), -(-len(kept) // kept_limit)), 1, page)
-    gone, present = _cut(removed, limit, page), _cut(kept, kept_limit, page)
+    # A summary that the model still has tells it least.
+    kept.sort(key=lambda place: originals.speaker(ranking.matches[place].at) == "summary")
+    kept_pages = _kept_pages(kept, removed, limit)
+    pages = page_count(max(-(-len(removed) // limit), len(kept_pages)), 1, page)
+    gone = _cut(removed, limit, page)
+    present = kept_pages[page - 1] if page <= len(kept_pages) else []
     places = sorted(gone + present)
     sizes = [max(_LAST, int(_FIRST * _FALL**n)) for n in range(len(places))]
     scale = min(1.0, _ROOM / (sum(sizes) or 1))
@@ -55,6 +60,19 @@ def ranked_page(
     partial = bool(removed) and not any(ranking.matches[place].complete for place in removed)
     hits, in_session = [shown[place] for place in gone], [shown[place] for place in present]
     return Page(hits, len(removed), pages, partial, in_session, len(kept))
+
+
+def _kept_pages(kept: list[int], removed: list[int], limit: int) -> list[list[int]]:
+    """Beside hits: the next one, and up to half a page of those that beat the page's last hit."""
+    pages: list[list[int]] = []
+    done = 0
+    while done < len(kept):
+        hits = _cut(removed, limit, len(pages) + 1)
+        first, *rest = kept[done : done + (-(-limit // 2) if hits else limit)]
+        last = hits[-1] if len(hits) == limit else math.inf
+        pages.append([first, *takewhile(lambda place: place < last, rest)])  # noqa: B023
+        done += len(pages[-1])
+    return pages
 
 
 def listed_page(originals: Originals, filters: Filters, limit: int, page: int) -> Page:

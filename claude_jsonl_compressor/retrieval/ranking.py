@@ -5,6 +5,7 @@ match are indexed; and it sees what FTS5 cannot: parts of words, and scripts wit
 """
 
 import math
+import re
 from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -21,6 +22,8 @@ from .query import Query, folded
 _MOST_INDEXED = 2000
 _SUBSTRING_WEIGHT = 0.3
 _WORTH_SHOWING = 0.25  # A share of the query's weight.
+_MOST_COMPARED, _REPEATED_SHARE, _REPEAT_WEIGHT = 60, 0.7, 0.5
+_WORD, _LINE_NUMBER = re.compile(r"\w+"), re.compile(r"(?m)^ *\d+[\t→]")
 _STAND_IN = "x " * 40
 
 
@@ -80,7 +83,7 @@ def rank(
         adds = [share(passage.words & ~best.words) for _, passage in found]
         other = spans[adds.index(max(adds))] if max(adds) >= _WORTH_SHOWING else None
         matches.append(Match(at, score * texts.weight(at), spans, scan.is_complete(at), other))
-    matches.sort(key=lambda match: (match.score, match.at), reverse=True)
+    matches = _best_first(_repeats_lowered(_best_first(matches), texts))
     # In a very long session the rest follow in the scan's order.
     waiting = scan.literal - scored.keys()
     for at, start, end, _ in likely:
@@ -89,6 +92,24 @@ def rank(
             matches.append(Match(at, 0.0, [Span(start, end)], scan.is_complete(at)))
     needles = {word.needle: rarity[bit] for bit, word in enumerate(query.words) if word.needle}
     return Ranking(matches, needles)
+
+
+def _best_first(matches: list[Match]) -> list[Match]:
+    return sorted(matches, key=lambda match: (match.score, match.at), reverse=True)
+
+
+def _repeats_lowered(matches: list[Match], texts: Texts) -> list[Match]:
+    """A file that was written, read and quoted would fill the page with one passage."""
+    seen: set[tuple[str, ...]] = set()
+    lowered = []
+    for match in matches[:_MOST_COMPARED]:
+        passage = folded(texts.text(match.at))[slice(*match.passages[0])]
+        words = _WORD.findall(_LINE_NUMBER.sub("", passage))
+        runs = set(zip(words, words[1:], words[2:], strict=False))
+        is_repeat = len(runs & seen) > _REPEATED_SHARE * len(runs)
+        lowered.append(match._replace(score=match.score * _REPEAT_WEIGHT) if is_repeat else match)
+        seen |= runs
+    return lowered + matches[_MOST_COMPARED:]
 
 
 def rarity_of(count: int, among: int) -> float:

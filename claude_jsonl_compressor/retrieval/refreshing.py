@@ -12,8 +12,8 @@ from ..history.titles import title_of
 from ..progress import Listener, listener, listening
 from ..text import one_line
 from ..topology import load
-from ..transcript import Role, Transcript, open_outline, open_transcript, skipping
-from ..transcript.errors import NotASession
+from ..transcript import Role, open_outline, open_transcript, skipping
+from ..transcript.errors import LimitExceeded, NotASession
 from .blocks import blocks_of
 from .index import Facts, Index
 from .originals import Originals, open_originals
@@ -74,6 +74,8 @@ def _read(index: Index, path: Path, projects_dir: Path) -> None:
             past = Past(load(transcript), Places(path, projects_dir))
             with open_originals(past) as originals:
                 index.put(str(path), blocks_of(originals), _facts(path, past, originals, watched))
+    except LimitExceeded as error:  # It may be memory, of which the next run has more.
+        index.put(str(path), [], Facts(problem=error.code, skipped=True))
     except CompressorError as error:
         harmless = isinstance(error, NotASession) and _only_lacks_messages(path)
         index.put(
@@ -88,14 +90,8 @@ def _read(index: Index, path: Path, projects_dir: Path) -> None:
 def _only_lacks_messages(path: Path) -> bool:
     """The client leaves such a file when it is closed before the first prompt."""
     with suppress(CompressorError, OSError), open_outline(path) as transcript:
-        return not _has_unreadable_lines(transcript)
+        return not transcript.unreadable_lines()
     return False
-
-
-def _has_unreadable_lines(transcript: Transcript) -> bool:
-    """The last line of an open session may be half written."""
-    unreadable = (record for record in transcript.records if record.role is Role.UNREADABLE)
-    return any(transcript.whole_line(record).endswith(b"\n") for record in unreadable)
 
 
 def _facts(path: Path, past: Past, originals: Originals, watched: dict[str, str]) -> Facts:
@@ -111,7 +107,7 @@ def _facts(path: Path, past: Past, originals: Originals, watched: dict[str, str]
         facts.is_fork = foreign or "forkedFrom" in originals.body(0)
     if session.errors:
         facts.problem = session.errors[0].code
-    elif _has_unreadable_lines(session.transcript):
+    elif session.transcript.unreadable_lines():
         facts.problem = "unreadable-lines"
     elif past.missing:
         facts.problem = SourceGone.code

@@ -67,7 +67,7 @@ def search_index(index: Index, query: Query, paths: list[Path], since: str) -> l
         for place, body, text in _read(places, groups[holders[0]].facts):
             if (time := time_of(body)) >= since:
                 name = as_text(body.get("uuid")), place.checksum
-                label = label_of(body) if place.speaker == "user" else None
+                label = label_of(body) if place.speaker in ("user", "system") else None
                 record = found.setdefault(name, _Found(place, text, time, label, set()))
                 record.sessions.update(holders)
     records = _Records(sorted(found.values(), key=lambda record: record.time))

@@ -67,6 +67,16 @@ def test_a_message_that_only_the_queue_holds(home):
     assert whole(path, "L3") == "use the quokka branch"
 
 
+def test_a_file_that_changed_outside_the_conversation_says_so(home):
+    session = Builder()
+    session.user("Go on")
+    session.attachment("edited_text_file", filename="/a.py", snippet="quokka = 2")
+    session.assistant("Seen")
+    path = home.install(session.data())
+    for asked in (["recall", path, "--file", "a.py"], ["search", "quokka"]):
+        assert "R1:L2  system (a file that the user or a program changed)" in run(*asked).out
+
+
 def test_an_approved_plan_is_not_shown_plainly_as_the_users(home):
     session = Builder()
     session.user("Implement the following plan:\n\nMove the quokka", planContent="Move the quokka")

@@ -124,6 +124,29 @@ def test_a_reply_is_shown_with_what_came_of_it(home):
     assert "SIM115" in run("recall", path, "what did the linter say").out
 
 
+def test_repeats_of_one_text_make_way_for_another(home):
+    session = Builder().turns(6)
+    code = ["def pool_size():", "    return the size of the pool as it was configured"]
+    session.assistant(f"The pool size is 8. {filler('x', 200)}")
+    session.exchange("Write", {"content": "\n".join(code)})
+    for _ in range(5):
+        session.exchange("Read", {}, "\n".join(f"{n}\t{line}" for n, line in enumerate(code)))
+    assert any("size is 8" in text for text in texts(compacted(home, session), "pool size")[:2])
+
+
+def test_weak_matches_in_the_session_wait_for_a_later_page(home):
+    session = Builder()
+    for number in range(12):
+        session.user(f"quokka port {number}")
+    session.compact("quokka port")
+    for number in range(6):
+        session.user(f"a port {number}")
+    path = home.install(session.data())
+    pages = [recall(path, "quokka port", page=n) for n in (1, 2, 3)]
+    assert [(len(p.hits), len(p.in_session)) for p in pages] == [(10, 1), (2, 5), (0, 1)]
+    assert (pages[0].pages, pages[2].in_session[0].speaker) == (3, "summary")
+
+
 def test_past_what_is_ranked_in_full_no_match_is_lost(home, monkeypatch):
     monkeypatch.setattr(ranking, "_MOST_INDEXED", 5)
     session = Builder()
