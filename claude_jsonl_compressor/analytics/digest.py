@@ -47,15 +47,15 @@ class Digest:
                 says_forked = says_forked or "forkedFrom" in body
 
         try:
-            with open_outline(path, visit) as found:
+            with open_outline(path, visit, replies=False) as found:
                 marks, unreadable = _marks(found, says_forked), found.unreadable_lines()
+                directory = _directory(path, found) if marks else ""  # Only these are listed.
         except CompressorError as error:
             return cls([], [], refusal=error.code)
         activity.close()
         first = next((record.session for record in found.records if record.uuid), "")
         forked = says_forked or first not in ("", path.stem)
-        directory = started_in(path) if marks else None  # Only these are shown by name.
-        return cls(marks, activity.spans, forked, unreadable, "", str(directory or ""))
+        return cls(marks, activity.spans, forked, unreadable, "", directory)
 
     def encode(self) -> bytes:
         marks, spans = [*map(tuple, self.marks)], [*map(tuple, self.spans)]
@@ -66,6 +66,11 @@ class Digest:
     def decode(cls, data: bytes) -> Self:
         marks, spans, *rest = as_object(parse_line(data)[0])["digest"]
         return cls([*map(Mark._make, marks)], [*map(Span._make, spans)], *rest)
+
+
+def _directory(path: Path, found: Transcript) -> str:
+    ends = (next((r for r in rs if r.uuid), None) for rs in (found.records, found.records[::-1]))
+    return str(started_in(path, [found.body(record) for record in ends if record]) or "")
 
 
 def _marks(found: Transcript, forked: bool) -> list[Mark]:

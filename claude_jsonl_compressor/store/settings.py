@@ -47,10 +47,9 @@ def global_config(env: Environment) -> Json:
     return {name: stored[name] for name in ("env", "autoCompactEnabled") if name in stored}
 
 
-def started_in(session: Path, *guesses: Path) -> Path | None:
+def started_in(session: Path, records: list[Json], *guesses: Path) -> Path | None:
     """A record's folder follows the shell's `cd`; the one that the file is kept under does not."""
-    ends = read_ends(session)
-    named = dict.fromkeys(as_text(record.get("cwd")) for record in ends.head + ends.tail)
+    named = dict.fromkeys(as_text(record.get("cwd")) for record in records)
     visited = [Path(name) for name in named if name and "\0" not in name]
     around = (folder for start in [*visited, *guesses] for folder in (start, *start.parents))
     homes = {session.parent.name, real(session).parent.name}
@@ -60,7 +59,8 @@ def started_in(session: Path, *guesses: Path) -> Path | None:
 
 def project_of(session: Path, env: Environment) -> Path | None:
     """The folder in which the user runs the client for this session, if it is still there."""
-    folder = started_in(session, env.cwd)
+    ends = read_ends(session)
+    folder = started_in(session, ends.head + ends.tail, env.cwd)
     if folder is None or not folder.is_absolute():
         return None
     # The client writes real paths. Any other could lead wherever the file's author liked.

@@ -9,6 +9,7 @@ import stat
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from operator import attrgetter, countOf
 from pathlib import Path
 from sys import intern
 from typing import IO
@@ -77,7 +78,7 @@ class Transcript:
         """A torn last line, which an open session may have, is not counted."""
         last = self.records[-1]
         growing = last.role is Role.UNREADABLE and not self.whole_line(last).endswith(b"\n")
-        return sum(record.role is Role.UNREADABLE for record in self.records) - growing
+        return countOf(map(attrgetter("role"), self.records), Role.UNREADABLE) - growing
 
     def words(self, record: Record) -> str:
         """What a person typed or chose in the record."""
@@ -94,13 +95,16 @@ def open_transcript(
 
 
 @contextmanager
-def open_outline(path: Path, visit: Visit | None = None) -> Iterator[Transcript]:
+def open_outline(
+    path: Path, visit: Visit | None = None, *, replies: bool = True
+) -> Iterator[Transcript]:
     """The same index at less cost, for counting and never for rewriting: no tokens and no hash.
 
-    It takes a file with no messages too, and reads those that have no uuid.
+    It takes a file with no messages too, and reads those that have no uuid. Without
+    `replies`, their blocks are not read either, so what is live cannot be told.
     """
     with _opened(path) as file:
-        outliner = _Outliner(visit)
+        outliner = _Outliner(visit, replies)
         records, fingerprint = _index(file, _size(file, None), outliner.index, None, None)
         if all(record.role in UNRECOGNIZED for record in records):
             raise not_a_session(_head(file), records)
@@ -186,11 +190,14 @@ def _head(file: IO[bytes]) -> bytes:
 
 
 class _Outliner:
-    def __init__(self, visit: Visit | None) -> None:
+    def __init__(self, visit: Visit | None, replies: bool) -> None:
         self.estimator = NoEstimate(Model())
-        self._index, self._visit = Indexer(self.estimator).index, visit
+        self._index, self._visit, self._replies = Indexer(self.estimator).index, visit, replies
 
     def index(self, body: Json, line: int, offset: int, length: int, flags: int) -> Record:
+        if not self._replies and body.get("type") == "assistant":
+            if type(message := body.get("message")) is dict:
+                message["content"] = []
         record = self._index(body, line, offset, length, flags)
         if record.role is _UNKNOWN and role_of(record.type) is not _UNKNOWN:
             # With no uuid, the client no more loads it than a copy.

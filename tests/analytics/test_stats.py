@@ -207,3 +207,13 @@ def test_a_few_seconds_give_no_rate_and_the_project_has_its_real_name(home):
     out = run("stats").out
     assert "too little active time" in out and "<0.1" in out and "0.0" not in out
     assert f"{home.path.name}/project" in out
+
+
+def test_active_time_is_the_same_however_times_are_spelled(home):
+    session = timed(Builder().turns(50), minutes_apart=0.7)
+    session.lines[40]["timestamp"] = session.lines[38]["timestamp"]  # A little out of order.
+    hours = []
+    for zone in ("+00:00", "Z"):
+        home.install(session.data().replace(b"+00:00", zone.encode()))
+        hours.append(cjc("stats")["active_hours"])
+    assert hours == [round(199 * 0.7 / 60, 2)] * 2
