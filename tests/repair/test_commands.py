@@ -124,7 +124,7 @@ def test_thinking_that_a_compression_kept_is_stale(tmp_path):
     thinks(b, "kept")
     _, candidate = compressed(b, tmp_path)
 
-    _, output = repaired(candidate.read_bytes(), tmp_path)
+    _, output = repaired(candidate.read_bytes(), candidate.parent)
 
     assert found(candidate) == {"thinking-stale": "thinking"}
     assert found(output) == {} and thoughts(output) == []

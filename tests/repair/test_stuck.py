@@ -235,6 +235,7 @@ def test_a_title_far_from_both_ends_is_repeated(tmp_path, before, after, is_buri
     assert found(tmp_path / "source.jsonl") == (
         {"title-buried": "repeat-title"} if is_buried else {}
     )
+    assert ("picker" in run("validate", tmp_path / "source.jsonl").out) == is_buried
     assert records(output) == b.lines + [b.lines[before * 4]] * is_buried
     assert found(output) == {}
 

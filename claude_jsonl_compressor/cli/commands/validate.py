@@ -3,15 +3,18 @@
 from ...checks.stuck import ERROR_ELSEWHERE, ERROR_PAST
 from ...findings import Finding
 from ...operations.validate import validate
+from ...rewrite.repair.title import TITLE_BURIED
 from ...text import counted, one_line
 from ..findings_view import grouped, next_repair
 from ..flags import SelectionFlags, TargetFlags
 from ..terminal import command_line, wrapped
 from ..wiring import Reply
 
+_TELLING_NOTES = (ERROR_PAST.code, ERROR_ELSEWHERE.code, TITLE_BURIED.code)
+
 
 def _is_spelled_out(finding: Finding) -> bool:
-    return finding.severity != "note" or finding.code in (ERROR_PAST.code, ERROR_ELSEWHERE.code)
+    return finding.severity != "note" or finding.code in _TELLING_NOTES
 
 
 def command(target: TargetFlags, selection: SelectionFlags) -> Reply:
