@@ -50,7 +50,9 @@ def last_pointer(graph: Graph) -> Pointer | None:
 def choose(graph: Graph, newest: Record, pointer: Pointer | None) -> Choice:
     """The client's choice. Where that is ambiguous, with an error finding."""
     choice = _by_pointer(graph, newest, pointer)
-    return replace(choice, chain=_onward_past_a_notice(graph, choice.chain))
+    if choice.finding and choice.finding.severity == "error":
+        return choice
+    return replace(choice, chain=_to_the_end_of_the_line(graph, choice.chain))
 
 
 def _by_pointer(graph: Graph, newest: Record, pointer: Pointer | None) -> Choice:
@@ -93,22 +95,26 @@ def _without_bridges_below(graph: Graph, named: Record, chain: Chain) -> Chain:
     return graph.chain_to(chain.records[-1])
 
 
-def _onward_past_a_notice(graph: Graph, chain: Chain) -> Chain:
+def _to_the_end_of_the_line(graph: Graph, chain: Chain) -> Chain:
     """Where it relinks and the messages form one line, the client goes to that line's end."""
-    newest, leaf = graph.newest_message, chain.records[-1]
-    if not graph.preserved or leaf.is_message or newest is None:
+    if not graph.preserved or (end := graph.newest_message) is None:
         return chain
-    last = next((record for record in reversed(chain.records) if record.is_message), None)
-    later = graph.records[newest.line - graph.records[0].line + 1 :]
-    if last is newest or any(marks_a_rewind(graph, record) for record in later):
-        return chain
-    for record in later:
-        newest = record if is_main(record) and graph.parent_of(record) == newest.uuid else newest
-    onward = graph.chain_to(newest)
-    linked = {record.uuid for record in onward.records if record.uuid not in graph.bridges}
     since = graph.transcript.records[graph.boundaries[-1].line : graph.records[-1].line]
-    is_whole = len(linked) == len(onward.records) and not onward.missing_parent
-    return onward if is_whole and all(r.uuid in linked for r in since if r.is_message) else chain
+    messages = [record for record in since if record.is_message]
+    loaded = {record.uuid for record in chain.records}
+    last = next((record for record in reversed(chain.records) if record.is_message), end)
+    beside = [record for record in messages if record.uuid not in loaded]
+    if not any(last.uuid == graph.parent_of(record) or record is end for record in beside):
+        return chain
+    if any(marks_a_rewind(graph, record) for record in since if record.line > end.line):
+        return chain
+    below = {graph.parent_of(r): r for r in (*since, *messages) if is_main(r)}
+    while child := below.pop(end.uuid, None):
+        end = child
+    onward = graph.chain_to(end)
+    linked = {record.uuid for record in onward.records if record.uuid not in graph.bridges}
+    is_whole = len(linked) == len(onward.records) and not (onward.missing_parent or onward.loops)
+    return onward if is_whole and all(record.uuid in linked for record in messages) else chain
 
 
 def _choose_between(graph: Graph, pointed: Chain, newest: Chain, line: int) -> Choice:

@@ -163,6 +163,13 @@ def the_same_after_parallel_calls(b):
     b.pointer()
 
 
+def last_reply_written_before_its_prompt_where_records_are_preserved(b):
+    after_a_compaction(b)
+    b.user("M_next")
+    b.assistant("M_end")
+    b.lines.append(b.lines.pop(-2))
+
+
 def repeats_that_agree(b):
     b.add(b.record(b.assistant("M_twice")))
     carry_on(b, b.leaf)
@@ -185,6 +192,7 @@ SHAPES = [
     incomplete_preserved_list,
     prompt_beside_a_notice_where_records_are_preserved,
     the_same_after_parallel_calls,
+    last_reply_written_before_its_prompt_where_records_are_preserved,
     repeats_that_agree,
 ]
 
