@@ -18,9 +18,9 @@ from .tool_work import Context, Step, cures, passages_of
 
 T = TypeVar("T")
 
-_CHARACTERS_A_RECORD = 80  # So many of each kind are read as could ever be shown.
+_CHARACTERS_A_RECORD = 100  # So many of each kind are read as could ever be shown.
 # Of a vast history, the newest records are all looked at, and about so many older ones in windows.
-_NEWEST_RECORDS, _OLDER_RECORDS, _WINDOW = 15_000, 15_000, 100
+_NEWEST_RECORDS, _OLDER_RECORDS, _WINDOW = 6000, 6000, 60
 _CUE_CHARACTERS = 60
 _REPLIES_AHEAD = 3
 _WRITERS = REPORTING_TOOLS | PLANNING_TOOLS
@@ -66,7 +66,7 @@ class _Reader:
                     entry.source.anchor(entry.record),
                     entry.source.transcript.words(entry.record),
                 )
-            said = one_line(without_questions(words[:2000]), 2000)
+            said = " ".join(without_questions(words[:2000]).split())
             # Never the whole message, which stands once, among the user's own words.
             cue = one_line(said, max(min(_CUE_CHARACTERS, len(said) * 2 // 3), 1))
             self._turns[key] = Turn(span.number, anchor, cue), references_in(said)

@@ -36,6 +36,7 @@ _WISH = _words(
 _RULE_PHRASES = re.compile(
     r"from now on|under no circ|make sure|(?:^|[.!?,:;\n] ?|please )(?:don't|dont|do not)\b"
 )
+_IN_RULE_PHRASES = _words("now under sure don't dont not")  # Spares most messages the search.
 _RULE_UNSPACED = re.compile(
     "不要|不能|不得|不准|不许|禁止|必须|必須|永远|"
     "绝不|绝对|务必|絶対|必ず|ないで|常に|절대|항상|반드시|금지|지 마"
@@ -53,7 +54,8 @@ def importance_of(text: str) -> Importance:
     if len(plain) <= _LONGEST_BARE and (words <= _ASSENT or _BARE_COMMAND.fullmatch(plain)):
         return Importance.BARE
     unspaced = "" if plain.isascii() else plain
-    if words & _RULE or _RULE_PHRASES.search(plain) or _RULE_UNSPACED.search(unspaced):
+    phrase = words & _IN_RULE_PHRASES and _RULE_PHRASES.search(plain)
+    if words & _RULE or phrase or _RULE_UNSPACED.search(unspaced):
         return Importance.RULE
     if words & _WISH or _WISH_UNSPACED.search(unspaced):
         return Importance.WISH

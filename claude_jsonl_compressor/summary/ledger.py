@@ -171,6 +171,11 @@ class _Entry:
     def failed(self) -> bool:
         return bool(self._exchange.result.flags & Flag.ERROR and self._result.get("is_error"))
 
+    def _may_say(self, word: bytes) -> bool:
+        """Spares parsing most results. A launch notice is short, and a trim keeps it."""
+        result = self._exchange.result
+        return result.tokens < 400 and word in self._source.transcript.whole_line(result)
+
     def enter(self) -> None:
         tool, failed = self._exchange.tool, self.failed
         if tool in SHELL_TOOLS:
@@ -208,7 +213,7 @@ class _Entry:
         if not failed and self._exchange.tool == "Bash":
             for path, change in changed_files(command, as_text(self._call.get("cwd"))):
                 self._file("changed", path, f" ({change}{_INFERRED}")
-        if self._exchange.result.tokens < 400:
+        if self._may_say(b"background"):
             self._background(BACKGROUND_COMMAND)
 
     def _commits(self, commands: list[Command], failed: bool) -> None:

@@ -9,10 +9,10 @@ from ..errors import CompressorError
 from ..history.pins import is_pin, standing_pins
 from ..history.rounds import Anchor
 from ..history.stored import missing_history, stored_summaries
-from ..history.timeline import Timeline
-from ..transcript import Flag
+from ..history.timeline import Source, Timeline
+from ..transcript import Flag, Record
 from ..transcript.exchanges import exchanges
-from ..transcript.speech import APPROVED_PLAN, FEEDBACK_TOOLS, labelled_words
+from ..transcript.speech import APPROVED_PLAN, FEEDBACK_TOOLS, OLD_CLIENT, labelled_words
 from .importance import Importance, importance_of
 from .words import Message, Words
 
@@ -22,7 +22,7 @@ _SHORTEST_PASTE = 600
 _LONGEST_HELD = 200_000  # Of a message that is no pin. It bounds the memory that pastes take.
 _LONGEST_OPENING = 12
 # Between these, only pins are read. A long real session has some hundreds of messages in all.
-_OLDEST_READ, _NEWEST_READ = 1000, 3000
+_OLDEST_READ, _NEWEST_READ = 500, 1500
 
 
 class PinsTooLarge(CompressorError):
@@ -97,9 +97,9 @@ def _originals(timeline: Timeline) -> tuple[list[Message], int]:
     unread, seen, messages = range(_OLDEST_READ, total - _NEWEST_READ), 0, []
     passed_over = 0
     for source, records in timeline.stretches:
-        failing = [r for r in records if r.calls or r.flags & Flag.ERROR]
-        tools = {e.result.line: e.tool for e in exchanges(failing, FEEDBACK_TOOLS)}
-        for record in records:
+        suspects = [r for r in records if r.flags & (Flag.PERSON | Flag.ERROR)]
+        tools = _tools_behind_feedback(source, records, suspects)
+        for record in suspects:
             if record.flags & Flag.PERSON:
                 seen += 1
                 if seen in unread and not record.flags & Flag.PIN:
@@ -112,6 +112,16 @@ def _originals(timeline: Timeline) -> tuple[list[Message], int]:
                 message = Message(source.anchor(record), found[1], label=found[0], uuid=record.uuid)
                 messages.append(message if is_pin(found[1]) else message.within(_LONGEST_HELD))
     return messages, passed_over
+
+
+def _tools_behind_feedback(
+    source: Source, records: list[Record], suspects: list[Record]
+) -> dict[int, str]:
+    """By line, for the errors that an old client wrote."""
+    errors = (r for r in suspects if r.flags & Flag.ERROR)
+    if not any(OLD_CLIENT.search(source.transcript.whole_line(error)) for error in errors):
+        return {}
+    return {e.result.line: e.tool for e in exchanges(records, FEEDBACK_TOOLS)}
 
 
 def _with_stored(

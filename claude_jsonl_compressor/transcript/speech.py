@@ -28,6 +28,7 @@ _REFUSAL = re.compile(
 )
 
 
+_MARKS_OF_A_MACHINE = frozenset({"origin", "isMeta", "isCompactSummary"})
 _MEDIUM_STUB = re.compile(r"\[trimmed: (image|document)[ \dx]*; cjc recall --anchor R\d+:L\d+\]")
 _HOOK_NOTICE = re.compile(
     r"Operation stopped by hook\b"
@@ -48,6 +49,9 @@ _PROGRAM_OUTPUT = re.compile(
 )
 
 PIN_MARK = re.compile(r"(?:\s*\[(?:image|document)\]\n)*\s*(un)?pin[:：]", re.IGNORECASE)
+OLD_CLIENT = re.compile(
+    rb'"version": ?"(?:1\.|2\.0\.)'
+)  # Bare feedback needs this in a record's bytes.
 APPROVED_PLAN = "a plan that the assistant wrote and the user approved"
 PERHAPS_FEEDBACK = "a tool's error result, which may be the user's feedback"
 FEEDBACK_TOOLS = EDITING_TOOLS | PLANNING_TOOLS | SHELL_TOOLS
@@ -133,9 +137,14 @@ def _queued(attachment: Json) -> str:
 
 
 def _in_user_record(body: Json, questions: Container[str]) -> str:
-    if _from_machine(body) or body.get("isCompactSummary"):
+    if not body.keys().isdisjoint(_MARKS_OF_A_MACHINE) and (
+        _from_machine(body) or body.get("isCompactSummary")
+    ):
         return ""
-    content = as_blocks(as_object(body.get("message")).get("content"))
+    content = message.get("content") if type(message := body.get("message")) is dict else None
+    if type(content) is str and "rowSource" not in body:  # The commonest prompt, in few steps.
+        return "" if (text := _typed_text(content)).isspace() else text
+    content = as_blocks(content)
     results = [block for block in content if block.get("type") == "tool_result"]
     typed = "" if body.get("rowSource") in ("harness", "hook") else _typed(content)
     if not results:
@@ -191,10 +200,11 @@ def _typed(content: list[Json]) -> str:
 
 
 def _typed_text(text: str) -> str:
-    if found := _INTERRUPTION.match(text):
-        text = text[found.end() :].lstrip()
-    if found := _MEDIUM_STUB.fullmatch(text):
-        return f"[{found[1]}]"
+    if text[:40].lstrip().startswith("["):
+        if found := _INTERRUPTION.match(text):
+            text = text[found.end() :].lstrip()
+        if found := _MEDIUM_STUB.fullmatch(text):
+            return f"[{found[1]}]"
     if _HOOK_NOTICE.match(text):
         return ""
     if "<" not in text:

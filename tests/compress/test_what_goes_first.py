@@ -89,9 +89,9 @@ def test_pins_that_cannot_fit_are_an_error_until_one_is_unpinned(tmp_path):
 
 
 def test_among_thousands_of_messages_a_pin_is_found_and_the_rest_are_counted(tmp_path):
-    b = saying(*(f"pin: rule {n}" if n == 1500 else f"Task {n}" for n in range(5000)), then=0)
+    b = saying(*(f"pin: rule {n}" if n == 700 else f"Task {n}" for n in range(2500)), then=0)
 
     found = cjc("recap", b.write(tmp_path / "s.jsonl"))
 
-    assert "pin: rule 1500" in found["text"]
-    assert found["user_messages"] + found["user_messages_left_to_recall"] == 5001
+    assert "pin: rule 700" in found["text"]
+    assert found["user_messages"] + found["user_messages_left_to_recall"] == 2501
