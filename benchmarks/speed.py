@@ -56,7 +56,7 @@ def commands_for(shape: str, path: Path, output: Path) -> Commands:
         "repair --scan-only": ("repair", path, "--scan-only"),
         "compress": ("compress", path, "--deterministic-summary", "--output", output),
         "trim": ("trim", path, "--output", output),
-        "pack --split": ("pack", path, "--split", "--output", output.with_name("pack.md")),
+        "pack --split": ("pack", path, "--split", "--output", output.with_suffix(".md")),
         "compactions": ("compactions", path),
         "recap": ("recap", path),
         "hook": ("hook", path),

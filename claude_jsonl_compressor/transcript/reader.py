@@ -261,7 +261,7 @@ def _index(
 def _newest_model(file: IO[bytes], size: int) -> Model:
     """The model that will tokenize all of the history is the one in use at its end."""
     for raw in _lines_backwards(file, size):
-        if b'"assistant"' in raw and b'"model"' in raw:
+        if b'"model"' in raw and b'"assistant"' in raw and b'"isSidechain":true' not in raw[:99]:
             body = parse_line(raw)[0] or {}
             if not body.get("isSidechain") and (model := model_of(body)):
                 return model
@@ -276,8 +276,11 @@ def _lines_backwards(file: IO[bytes], size: int) -> Iterator[bytes]:
         at = len(block)
         while (at := block.rfind(b"\n", 0, at)) >= 0 or not start:
             begin = start + at + 1
-            file.seek(begin)
-            yield file.read(end - begin)
+            if end <= stop:
+                yield block[at + 1 : end - start]
+            else:
+                file.seek(begin)
+                yield file.read(end - begin)
             end = begin
             if at < 0:
                 return
