@@ -87,9 +87,14 @@ def _by_pointer(graph: Graph, newest: Record, pointer: Pointer | None) -> Choice
 
 def _without_bridges_below(graph: Graph, named: Record, chain: Chain) -> Chain:
     """The client looks for the pointer's leaf above the newest record by the links alone."""
-    later = (r for r in reversed(chain.records) if r.line > named.line and r.uuid in graph.bridges)
-    if (orphan := next(later, None)) is None:
+    gaps = [r for r in chain.records if r.line > named.line and r.uuid in graph.bridges]
+    if not gaps:
         return chain
+    if graph.preserved and named in chain.records:
+        below = chain.records[chain.records.index(named) + 1 : chain.records.index(gaps[0])]
+        if any(record.is_message for record in below):
+            return chain  # Where it relinks, it heeds only a pointer to the end of a branch.
+    orphan = gaps[-1]
     del graph.bridges[orphan.uuid]
     graph.unbridged.add(orphan.uuid)
     return graph.chain_to(chain.records[-1])

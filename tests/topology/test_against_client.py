@@ -8,6 +8,7 @@ from tests.support import shared
 from tests.support.builder import LEAF, ZERO, Builder, filler
 from tests.support.client import resume
 from tests.support.loading import compressed, live_text, loaded, markers
+from tests.topology.shapes import MISSING, stamp
 
 
 @pytest.mark.parametrize("path", shared.ALL)
@@ -170,6 +171,15 @@ def last_reply_written_before_its_prompt_where_records_are_preserved(b):
     b.lines.append(b.lines.pop(-2))
 
 
+def gap_below_a_stale_pointer_where_records_are_preserved(b):
+    after_a_compaction(b)
+    b.user("M_next")
+    b.pointer()
+    before = b.assistant("M_reply")
+    stamp(b, b.user("M_last", parent=MISSING), 1, before)
+    b.assistant("M_end")
+
+
 def repeats_that_agree(b):
     b.add(b.record(b.assistant("M_twice")))
     carry_on(b, b.leaf)
@@ -193,6 +203,7 @@ SHAPES = [
     prompt_beside_a_notice_where_records_are_preserved,
     the_same_after_parallel_calls,
     last_reply_written_before_its_prompt_where_records_are_preserved,
+    gap_below_a_stale_pointer_where_records_are_preserved,
     repeats_that_agree,
 ]
 
