@@ -1,10 +1,11 @@
 """Run /compact on real sessions in the real client, against the mock API, and judge what is sent.
 
-python -m benchmarks.compaction [PART OF A NAME ...]
+python -m benchmarks.compaction [--terminal] [PART OF A NAME ...]
 """
 
 import json
 import os
+import re
 import sys
 import tempfile
 from pathlib import Path
@@ -19,16 +20,28 @@ from tests.agents.mod import (
 )
 from tests.support import shared
 from tests.support.cli import run
-from tests.support.client import PROMPT, Sent, resume
+from tests.support.client import PROMPT, MockApi, Sent, resume
 from tests.support.isolation import isolate
 from tests.support.scratch import Home
+from tests.support.terminal import Terminal
+
+
+def in_the_terminal(home: Home, session: Path, plugin: Path) -> tuple[list[str], list, Sent]:
+    with MockApi() as api, Terminal(home, api, *using(plugin), resume=session.stem) as terminal:
+        terminal.submit("/compact")
+        terminal.wait_for("jsonl-compressor: ")
+        shown = re.findall("jsonl-compressor: (.*)", terminal.screen())
+        requests = list(api.requests)
+        terminal.send(PROMPT)
+    return shown, requests, Sent(api.conversation_requests[-1:])
 
 
 def judged(source: Path, plugin: Path, scratch: Path) -> tuple[Sent, list[str], list[str]]:
     home = Home.create(scratch / source.stem)
     session = home.install(source)
     before = compactions(session)
-    shown, requests, sent = compact_and_go_on(home, session, plugin)
+    compact = in_the_terminal if "--terminal" in sys.argv else compact_and_go_on
+    shown, requests, sent = compact(home, session, plugin)
     checks = {
         "a model request": not requests,
         "not ours": compactions(session) == [*before, "ours"],
@@ -52,7 +65,7 @@ def main() -> int:
     isolate()
     os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     questions = json.loads((shared.SESSIONS / "questions.json").read_bytes())
-    wanted = sys.argv[1:] or [""]
+    wanted = [word for word in sys.argv[1:] if word != "--terminal"] or [""]
     answers, sizes, failed = [], [], 0
     with tempfile.TemporaryDirectory() as scratch:
         plugin = copy_plugin(Path(tempfile.mkdtemp(dir=scratch)))

@@ -58,6 +58,8 @@ class _RowsPromise(Promise):
         for record in takewhile(lambda record: not record.response, reversed(source.records)):
             if not results.issuperset(record.results):
                 yield f"the result in line {record.line}, which the model has yet to read, is lost"
+        if _lacks_newest_answer(rewrite):
+            yield "it lacks the newest reply"
         yield from self._rebuilt_exchanges(rewrite)
         yield from self._words(rewrite, kept, results)
 
@@ -89,6 +91,20 @@ class _RowsPromise(Promise):
                 leads_back = {(str(self.history.present), str(old.line)), *STUB.findall(was)}
                 if now != was and leads_back.isdisjoint(STUB.findall(now)):
                     yield f"line {old.line} changed, with no stub that leads to what it held"
+
+
+def _lacks_newest_answer(rewrite: Rewrite) -> bool:
+    """One that ends a turn. Any other has results, which are checked."""
+    source, output = rewrite.source, rewrite.output
+    replies = (r for r in reversed(source.records) if r.response)
+    newest = next(
+        (r for r in replies if r.flags & Flag.BUILT or not r.flags & Flag.SYNTHETIC), None
+    )
+    if newest is None or not newest.flags & Flag.TEXT:
+        return False
+    start = message_text(source.transcript.body(newest))[:80]
+    kept = (record for record in output.records if record.response)
+    return not any(start in message_text(output.transcript.body(record)) for record in kept)
 
 
 def _stored(source: Conversation, rows: list[Json]) -> Iterator[Json]:

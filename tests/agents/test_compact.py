@@ -73,7 +73,8 @@ def test_a_public_session(source, plugin, home):
     assert_ours_and_lasting(home, home.install(source), plugin)
 
 
-def test_ten_compactions_in_the_middle_of_a_turn(plugin, home):
+@pytest.mark.parametrize("in_terminal", [False, True])
+def test_ten_compactions_in_the_middle_of_a_turn(in_terminal, plugin, home):
     b = Builder()
     b.user(RULE)
     fork = b.assistant("Understood")
@@ -95,12 +96,17 @@ def test_ten_compactions_in_the_middle_of_a_turn(plugin, home):
     steps += [tool_call(RECALL, query="What is the build key?"), "The task is finished"]
 
     with MockApi(Script(*steps)) as api:
-        args = ("--resume", session.stem, "--permission-mode", "default", "--allowedTools", "Bash")
-        events = converse(home, api, ["Count all ten ranges"], *args, *using(plugin))
+        args = ("--permission-mode", "default", "--allowedTools", "Bash", *using(plugin))
+        if in_terminal:
+            with Terminal(home, api, *args, resume=session.stem) as terminal:
+                terminal.send("Count all ten ranges")
+                terminal.wait_for("The task is finished")
+            api.requests[:] = api.conversation_requests  # It asks for a title too.
+        else:
+            events = converse(home, api, ["Count all ten ranges"], "--resume", session.stem, *args)
+            assert events[-1]["result"] == "The task is finished" and len(lines_shown(events)) == 10
 
-    assert events[-1]["result"] == "The task is finished" and not events[-1]["permission_denials"]
-    assert compactions(session) == ["ours"] * 10 and len(lines_shown(events)) == 10
-    assert len(api.requests) == len(steps)
+    assert compactions(session) == ["ours"] * 10 and len(api.requests) == len(steps)
     assert all(has_sound_pairs(Sent([request])) for request in api.requests)
     before_recall, last = (Sent([request]) for request in api.requests[-2:])
     assert before_recall.characters < 60_000

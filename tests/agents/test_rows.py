@@ -191,6 +191,7 @@ def _replacing(old, new):
     [
         (lambda rows: rows[1:], "does not open with"),
         (lambda rows: [*rows, {"handle": "unknown"}], "not in the live conversation"),
+        (lambda rows: rows[:-1], "lacks the newest reply"),
         (_without("long row 0"), "has no result"),
         (_without("typed meanwhile"), "person's messages"),
         (_replacing("Never touch", "Do touch"), "person's messages"),
