@@ -55,7 +55,7 @@ def follow(*arguments, depth=3):
         (["trim", "5e55", *REPLACE], {"restore"}),
         (["compress", "5e55", "--deterministic-summary", *REPLACE], {"restore"}),
     ],
-    ids=lambda value: "-".join(value),
+    ids=lambda value: "-".join(sorted(value) if isinstance(value, set) else value),
 )
 def test_suggestions_carry_the_root(root, arguments, suggested):
     assert follow(*arguments, "--root", root) >= suggested

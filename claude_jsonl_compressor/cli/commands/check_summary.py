@@ -5,14 +5,9 @@ from typing import Annotated
 
 from ...operations.check_summary import check_summary
 from ...operations.two_passes import require_flags_agree
-from ..flags import (
-    SUMMARY_PANEL,
-    GivenFlags,
-    OptionFlags,
-    PackFlag,
-    TargetFlags,
-    flag,
-)
+from ..flags import TargetFlags, flag
+from ..help import SUMMARY_PANEL
+from ..option_flags import GivenFlags, OptionFlags, PackFlag
 from ..terminal import command_line
 from ..wiring import Reply
 

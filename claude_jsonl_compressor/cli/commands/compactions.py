@@ -12,7 +12,6 @@ from ...text import counted, printable
 from ...transaction import write_file
 from ..analytics_view import compactions_text, compactions_tsv
 from ..flags import (
-    SESSION_PANEL,
     EnvironmentFlags,
     InputFlag,
     ScanTitlesFlag,
@@ -21,6 +20,7 @@ from ..flags import (
     flag,
     target,
 )
+from ..help import SESSION_PANEL
 from ..wiring import Group, JsonFlag, Reply
 
 

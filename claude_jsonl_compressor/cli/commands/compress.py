@@ -26,17 +26,9 @@ from ...summary.summarizers import (
 )
 from ...summary.summarizers.base import DEFAULT_TIMEOUT
 from ...text import counted
-from ..flags import (
-    SUMMARY_PANEL,
-    DestinationFlags,
-    EvidenceFiles,
-    GivenFlags,
-    OptionFlags,
-    PackFlag,
-    TargetFlags,
-    WorkDirFlag,
-    flag,
-)
+from ..flags import DestinationFlags, TargetFlags, WorkDirFlag, flag
+from ..help import SUMMARY_PANEL
+from ..option_flags import EvidenceFiles, GivenFlags, OptionFlags, PackFlag
 from ..rewrite_view import rewrite_reply
 from ..wiring import Group, Reply
 

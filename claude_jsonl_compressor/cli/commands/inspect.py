@@ -4,8 +4,9 @@ from pathlib import Path
 from typing import Annotated
 
 from ...operations.inspect import inspect
-from ..flags import SelectionFlags, TargetFlags, flag
+from ..flags import TargetFlags, flag
 from ..inspect_view import inspection_text
+from ..option_flags import SelectionFlags
 from ..wiring import Reply
 
 

@@ -1,8 +1,6 @@
 """`mcp`."""
 
-from ..flags import (
-    EnvironmentFlags,
-)
+from ..flags import EnvironmentFlags
 
 
 def command(env: EnvironmentFlags) -> None:

@@ -6,12 +6,8 @@ from typing import Annotated
 from ...operations.files import require_safe_output
 from ...operations.pack import pack
 from ...text import counted
-from ..flags import (
-    EvidenceFiles,
-    OptionFlags,
-    TargetFlags,
-    flag,
-)
+from ..flags import TargetFlags, flag
+from ..option_flags import EvidenceFiles, OptionFlags
 from ..terminal import command_line
 from ..wiring import Reply
 

@@ -5,7 +5,8 @@ from typing import Annotated
 
 from ...operations.recap import recap
 from ...options import DEFAULT_RECAP_TOKENS
-from ..flags import SelectionFlags, TargetFlags, flag
+from ..flags import TargetFlags, flag
+from ..option_flags import SelectionFlags
 from ..wiring import Reply
 
 

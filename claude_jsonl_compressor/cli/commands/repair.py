@@ -12,7 +12,8 @@ from ...rewrite.repair import Match, Repairs, Rule, Scope
 from ...rewrite.repair.cure import Cure, rules_named
 from ...rewrite.repair.rules import SAFE_RULES
 from ..findings_view import grouped, line_list, next_repair
-from ..flags import DESTINATION_PANEL, DestinationFlags, TargetFlags, flag
+from ..flags import DestinationFlags, TargetFlags, flag
+from ..help import DESTINATION_PANEL
 from ..rewrite_view import rewrite_reply
 from ..wiring import Group, Reply
 

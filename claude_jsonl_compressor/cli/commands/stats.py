@@ -4,10 +4,7 @@ from typing import Annotated
 
 from ...operations.stats import stats
 from ..analytics_view import stats_text
-from ..flags import (
-    EnvironmentFlags,
-    flag,
-)
+from ..flags import EnvironmentFlags, flag
 from ..wiring import Reply
 
 

@@ -5,13 +5,8 @@ from typing import Annotated
 from ...operations.trim import trim
 from ...rewrite.trim import TrimOptions
 from ...text import counted
-from ..flags import (
-    DestinationFlags,
-    SelectionFlags,
-    SideRecordFlags,
-    TargetFlags,
-    flag,
-)
+from ..flags import DestinationFlags, TargetFlags, flag
+from ..option_flags import SelectionFlags, SideRecordFlags
 from ..rewrite_view import rewrite_reply
 from ..wiring import Reply
 

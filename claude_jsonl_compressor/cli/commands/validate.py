@@ -6,7 +6,8 @@ from ...operations.validate import validate
 from ...rewrite.repair.title import TITLE_BURIED
 from ...text import counted, one_line
 from ..findings_view import grouped, next_repair
-from ..flags import SelectionFlags, TargetFlags
+from ..flags import TargetFlags
+from ..option_flags import SelectionFlags
 from ..terminal import command_line, wrapped
 from ..wiring import Reply
 
