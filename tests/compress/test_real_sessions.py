@@ -75,7 +75,10 @@ def compress_and_judge(path, output):
         assert message_text(source.transcript.body(replies[-1])).strip()[:60] in sent.text, path
     written = set(re.findall(r"[A-Z]+\d+", output.read_text()))
     assert written.isdisjoint(m for m in expected.markers_not_sent if "DEAD" in m), path
-    assert set(re.findall(r"[A-Z]+\d+", sent.text)).isdisjoint(expected.markers_not_sent), path
+    # What the client's compaction forgot comes back. Nothing else that it left out may.
+    before = path.read_text().rpartition('"compact_boundary"')[0]
+    stays_out = [marker for marker in expected.markers_not_sent if marker not in before]
+    assert set(re.findall(r"[A-Z]+\d+", sent.text)).isdisjoint(stays_out), path
     assert sum(record.get("subtype") == "compact_boundary" for record in records(output)) == 1
     return 1 - sent.characters / expected.characters
 
