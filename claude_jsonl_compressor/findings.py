@@ -32,7 +32,7 @@ class FindingKind:
 
     def at(self, line: int | None, detail: str = "") -> Finding:
         message = f"{self.description} {detail}".rstrip()
-        mend = f"Run `repair --rule {self.rule}`." if self.rule else ""
+        mend = f"Run `cjc repair --rule {self.rule} SESSION --dry-run`." if self.rule else ""
         remedy = f"{mend} {self.remedy}".strip()
         return Finding(self.code, self.severity, message, line, remedy, self.rule)
 

@@ -53,6 +53,7 @@ def page() -> str:
     )
     parts = [
         "# Codes",
+        "Look up the code that a command printed, as in `error [CODE]`.",
         "Codes are stable; messages are not. `scripts/write_codes.py` writes this page.",
         "## Errors",
         _table("Code | Exit | Meaning", ((e.code, e.exit_status, e.__doc__) for e in errors())),

@@ -12,9 +12,9 @@ from .rejection import Rejection
 from .server_tools import ServerExchange, server_exchanges
 from .shapes import SHAPES
 
-_SUSPECT = FindingKind("api-error-suspect", "warning", "The API's error may be about this:")
+_SUSPECT = FindingKind("api-error-suspect", "warning", "The API's error may be about this record.")
 SUSPECT_THINKING, SUSPECT_SERVER_TOOL, SUSPECT_BLOCK = (
-    replace(_SUSPECT, description=f"{_SUSPECT.description} {what}.", rule=rule)
+    replace(_SUSPECT, description=f"The API's error may be about this: {what}.", rule=rule)
     for what, rule in (
         ("thinking that it cannot verify", "drop-thinking"),
         ("a server tool's result that it no longer takes", "drop-server-tools"),

@@ -6,6 +6,7 @@ from pathlib import Path
 from ..findings import Finding
 from ..rewrite.repair import Rule
 from ..rewrite.repair.cure import Cure
+from .suggestions import runnable
 from .terminal import command_line, wrapped
 
 _LINES_SHOWN = 5
@@ -17,7 +18,16 @@ def grouped(findings: list[Finding]) -> Iterator[str]:
         groups.setdefault((finding.code, finding.rule), []).append(finding)
     for first, *others in groups.values():
         place = line_list([finding.line for finding in (first, *others)])
-        yield wrapped(f"{first.severity} {first.code}{place}: {first.message} {first.remedy}")
+        said, remedy = (
+            f"{first.severity} {first.code}{place}: {first.message}",
+            runnable(first.remedy),
+        )
+        # A command must stay on one line, to be pasted.
+        yield (
+            f"{wrapped(said)}\n  {remedy}"
+            if remedy != first.remedy
+            else wrapped(f"{said} {remedy}")
+        )
 
 
 def line_list(numbers: Sequence[int | None]) -> str:

@@ -15,6 +15,7 @@ from .help import (
     PLACES_PANEL,
     SESSION_PANEL,
 )
+from .suggestions import concerning
 from .wiring import Group
 
 
@@ -68,7 +69,8 @@ def target(
         (session is None) != (input_ is None),
         "Name one session, as SESSION or with --input. `list` shows them.",
     )
-    return Target(find_session(session or input_ or "", env, scan_titles=scan_titles), env)
+    concerning(path := find_session(session or input_ or "", env, scan_titles=scan_titles))
+    return Target(path, env)
 
 
 TargetFlags = Annotated[Target, Group(target)]

@@ -70,8 +70,8 @@ def _next_steps(report: RewriteReport) -> list[str]:
     written = report.written
     if report.operation_state in ("dry-run", "written"):
         return [
-            "Next: run it with --fork to make a new session and leave this one as it is,",
-            "or with --replace-original --confirm-session-closed to change this one.",
+            "Next, for a session in Claude Code's own folder: run it with --fork to make a new",
+            "session, or with --replace-original --confirm-session-closed to change that one.",
         ]
     if written.path is None:
         return []

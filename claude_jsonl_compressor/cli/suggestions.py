@@ -27,18 +27,38 @@ _OPTIONS = tuple(
     for group in (Selection, Cut, SideRecords, Evidence)
     for field in fields(group)
 )
-_IN_A_REMEDY = re.compile(r"`cjc ([a-z][a-z -]*)`")
+_IN_A_REMEDY = re.compile(r"`cjc ([a-z][\w -]*)`", re.ASCII)
+_named: ContextVar[Path | None] = ContextVar("named", default=None)
 _running: ContextVar[tuple[str, ...]] = ContextVar("running", default=())
 
 
 @contextmanager
 def following_on(arguments: list[str]) -> Iterator[None]:
     """Commands suggested in this block take over what they need of these arguments."""
-    token = _running.set(tuple(arguments))
+    token, named = _running.set(tuple(arguments)), _named.set(None)
     try:
         yield
     finally:
         _running.reset(token)
+        _named.reset(named)
+
+
+def concerning(session: Path) -> None:
+    """From here on, SESSION in a remedy is this one."""
+    _named.set(session)
+
+
+def runnable(remedy: str) -> str:
+    """Lower layers write plain `cjc` and SESSION, not knowing how this run was started."""
+
+    def filled(found: re.Match[str]) -> str:
+        session = _named.get()
+        words = (
+            session_argument(session) if session and w == "SESSION" else w for w in found[1].split()
+        )
+        return f"`{command_line(*words)}`"
+
+    return _IN_A_REMEDY.sub(filled, remedy)
 
 
 def command_line(*arguments: str | Path) -> str:
@@ -71,8 +91,7 @@ def resume_command(session: Path) -> str:
 
 
 def make_runnable(error: CompressorError) -> None:
-    """Lower layers write plain `cjc`, not knowing how this run was started."""
-    remedy = _IN_A_REMEDY.sub(lambda found: f"`{command_line(*found[1].split())}`", error.remedy)
+    remedy = runnable(error.remedy)
     if plain := error.details.get("restore_command"):
         session, backup = Path(error.details["session"]), Path(error.details["backup"])
         error.details["restore_command"] = restore_command(session, backup)

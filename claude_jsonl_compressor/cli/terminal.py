@@ -15,6 +15,7 @@ from ..progress import Listener, listening
 from ..text import printable
 from ..transaction import shell_words as shell_words
 from .suggestions import command_line as command_line
+from .suggestions import runnable
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -62,7 +63,7 @@ def size(count: int) -> str:
 
 def finding_line(finding: Finding) -> str:
     place = f" (line {finding.line})" if finding.line else ""
-    return f"{finding.severity}{place}: {finding.message} {finding.remedy}".rstrip()
+    return f"{finding.severity}{place}: {finding.message} {runnable(finding.remedy)}".rstrip()
 
 
 class _OnStandardError(Listener):

@@ -40,6 +40,8 @@ class Past:
         """With `kept_open`, the files stay open as long as that does."""
         records = _with_history(self.session, self.session.records)
         yield Layer(self.present, self._places.session, self.session.transcript, records)
+        if not self.rounds:
+            return
         standing = {uuid for record in records for uuid in (record.uuid, record.copy_of)}
         linked = _leads_back(records)
         for round_ in reversed(self.rounds):

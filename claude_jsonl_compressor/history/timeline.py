@@ -90,11 +90,15 @@ def open_timeline(session: Conversation, places: Places) -> Iterator[Timeline]:
             sources.append(Source(layer, sources[-1] if sources else None))
         originals = {r.uuid: r.copy_of for s in sources for r in s.layer.records if r.copy_of}
         yield Timeline(
-            _stretches(sources), past.rounds, past.present, past.missing[::-1], originals
+            _stretches(sources, bool(originals)),
+            past.rounds,
+            past.present,
+            past.missing[::-1],
+            originals,
         )
 
 
-def _stretches(sources: list[Source]) -> list[Stretch]:
+def _stretches(sources: list[Source], has_copies: bool) -> list[Stretch]:
     told = [(source, _told(source.layer.records)) for source in sources]
     if len(told) > 1:
         # A key keeps the place of its first insertion, and takes the value of its last.
@@ -102,7 +106,8 @@ def _stretches(sources: list[Source]) -> list[Stretch]:
         runs = groupby(newest.values(), key=lambda pair: pair[0].layer.round)
         pairs = (list(run) for _, run in runs)
         told = [(run[0][0], [*map(itemgetter(1), run)]) for run in pairs]
-    if copied := {r.copy_of for _, records in told for r in records} - {""}:
+    if has_copies:
+        copied = {r.copy_of for _, records in told for r in records}
         copied.intersection_update(r.uuid for _, records in told for r in records)
         told = [(s, [r for r in records if r.copy_of not in copied]) for s, records in told]
     return [stretch for stretch in told if stretch[1]]

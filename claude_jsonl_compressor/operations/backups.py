@@ -29,6 +29,8 @@ class Backup:
     """Why `clean` leaves it; null if it can go, and in the list for one session."""
     shares_bytes: bool = False
     """It is a hard link to the same file as another backup."""
+    turns_nowhere_else: int = 0
+    """For one that can go: turns that neither its session nor a backup that stays has."""
 
 
 @dataclass(frozen=True, kw_only=True)

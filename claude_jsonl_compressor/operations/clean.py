@@ -2,7 +2,8 @@
 
 from collections import Counter
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
 from ..errors import CompressorError, FileAccessError
@@ -13,6 +14,7 @@ from ..transaction import deferred_interrupts, remove_backup, tidy_backups
 from .backup_lock import deleting_backups
 from .backups import Backup, described, disk_bytes
 from .files import explained_io
+from .restore import readable_records
 
 
 class CleanIncomplete(CompressorError):
@@ -55,16 +57,35 @@ def clean(
             )
         held = survey.held(keep_orphans=not orphans)
         removable = [each for each in held if each.reason is None]
+        kept = [described(each) for each in held if each.reason]
+        listed = _with_lone_turns([*map(described, removable)], kept)
         if delete:
             with deferred_interrupts():
                 _delete(removable)
                 tidy_backups({e.backup.path.parent for e in held if e.reason != "elsewhere"})
     return CleanReport(
         deleted=delete,
-        removable=list(map(described, removable)),
-        kept=[described(each) for each in held if each.reason],
+        removable=listed,
+        kept=kept,
         freed_bytes=_freed(removable),
     )
+
+
+def _with_lone_turns(removable: list[Backup], kept: list[Backup]) -> list[Backup]:
+    """A state that `restore` replaced may be the only place of what was said since."""
+
+    @cache
+    def prompts(path: Path) -> frozenset[str]:
+        return frozenset(record.uuid for record in readable_records(path) if record.is_prompt)
+
+    def lone(backup: Backup) -> int:
+        left = prompts(backup.path)
+        others = (other.path for other in kept if other.session_id == backup.session_id)
+        for path in filter(None, [backup.session, *others]):
+            left = left and left - prompts(path)
+        return len(left)
+
+    return [replace(backup, turns_nowhere_else=lone(backup)) for backup in removable]
 
 
 def _delete(removable: list[Held]) -> None:

@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 SOURCE_GREW = FindingKind(
     "source-grew",
     "warning",
-    "The session grew after pass 1; the newer turns are only in the original.",
+    "The session grew after `pack`; the newer turns are only in the original.",
 )
 _DEFAULTS = Options()
 

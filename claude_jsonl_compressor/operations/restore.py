@@ -61,7 +61,7 @@ def restore(
         chosen = _choose(path, backup or named, backups_of(path, backup_dir, env), env)
         if not was_deleted:
             return _replace(path, chosen, backup_dir, env)
-        _require_related(path, chosen, {r.session for r in _records(chosen)}, {path.stem})
+        _require_related(path, chosen, {r.session for r in readable_records(chosen)}, {path.stem})
         wanted = Fingerprint.of_file(chosen)
         bring_back(path, chosen, wanted)
     return RestoreReport(
@@ -76,7 +76,7 @@ def restore(
 
 def _replace(path: Path, chosen: Path, backup_dir: Path | None, env: Environment) -> RestoreReport:
     current, wanted = Fingerprint.of_file(path), Fingerprint.of_file(chosen)
-    ours, known = _records(path), {record.uuid for record in _records(chosen)}
+    ours, known = readable_records(path), {record.uuid for record in readable_records(chosen)}
     _require_related(path, chosen, known, {record.uuid for record in ours})
     newer = len({record.uuid for record in ours if record.is_prompt} - known)
     kept = None
@@ -117,7 +117,7 @@ def _choose(session: Path, named: Path | None, existing: list[Path], env: Enviro
     return existing[-1]
 
 
-def _records(path: Path) -> list[Record]:
+def readable_records(path: Path) -> list[Record]:
     """Either file may be damaged past reading: that is a reason to restore, not to refuse."""
     try:
         with open_transcript(path) as transcript:

@@ -186,7 +186,11 @@ def _skills(transcript: Transcript, records: list[Record]) -> dict[str, tuple[Js
     skills: dict[str, tuple[Json, int]] = {}
     called: dict[str, str] = {}
     command: Record | None = None
+    telling = Flag.META | Flag.BUILT
     for record in records:
+        if not (record.flags & telling or record.subtype or "Skill" in record.tools):
+            command = record if record.flags & Flag.PERSON and record.is_prompt else None
+            continue
         found: list[Json] = []
         if "Skill" in record.tools:
             for use in blocks_of_type(transcript.body(record), "tool_use"):

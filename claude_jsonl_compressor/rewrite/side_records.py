@@ -55,7 +55,7 @@ _LAST_PROMPT_LENGTH = 200
 
 
 class UndecidedRecordType(CompressorError):
-    """Earlier releases needed a flag for some record types. No command gives this code now."""
+    """Reserved. No command gives this code."""
 
     code = "record-type-undecided"
 
@@ -185,8 +185,9 @@ def _pointer(conversation: Conversation, leaf: str) -> Step:
     # The picker titles an unnamed session by this member, or failing that by its first prompt.
     had_one = last is not None and "lastPrompt" in transcript.body(last)
     records = reversed(conversation.records) if had_one else conversation.records
-    if prompt := next((record for record in records if record.is_prompt), None):
-        members["lastPrompt"] = one_line(transcript.words(prompt), _LAST_PROMPT_LENGTH)
+    prompts = (transcript.words(record) for record in records if record.is_prompt)
+    if prompt := next((words for words in prompts if words[:1] not in "/!"), ""):
+        members["lastPrompt"] = one_line(prompt, _LAST_PROMPT_LENGTH)
     if conversation.session_id:
         members["sessionId"] = conversation.session_id
     if last is None:

@@ -28,6 +28,6 @@ class NotALiveSession(CompressorError):
 
 
 class InsideConfigFolder(CompressorError):
-    """Packs, candidates and reports are never written inside a Claude config folder."""
+    """Packs, --output files and reports are never written inside a Claude config folder."""
 
     code = "inside-config-folder"

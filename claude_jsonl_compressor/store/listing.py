@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ..errors import FileAccessError
 from ..transaction.names import backup_name
+from ..transcript.boundary import Boundary
 from . import head_and_tail
 from .environment import Environment
 from .head_and_tail import Ends, context_tokens, last_session_id, read_ends, title_of
@@ -29,7 +30,7 @@ class SessionEntry:
     forked_from: str | None = None
     """The id of the session that --fork or the client's /branch made it from."""
     context_estimated: bool = False
-    """After a trim, until the next reply: our estimate for the messages alone."""
+    """After a trim or a compression, until the next reply: our estimate for the messages alone."""
 
 
 def list_sessions(
@@ -82,7 +83,7 @@ def _entry(path: Path, registry: Registry) -> SessionEntry:
         size=status.st_size,
         context_tokens=reported or estimated,
         open=registry.holder(path) is not None,
-        context_estimated=estimated is not None,
+        context_estimated=estimated is not None or reported in _our_estimates(ends),
         forked_from=_origin(path, ends),
     )
 
@@ -96,3 +97,8 @@ def _origin(path: Path, ends: Ends) -> str | None:
         if source := last_session_id(backup):
             return source if source.lower() != path.stem.lower() else ends.branched_from()
     return ends.branched_from()
+
+
+def _our_estimates(ends: Ends) -> set[int]:
+    boundaries = map(Boundary.of, (record for record in ends.head if "subtype" in record))
+    return {b.tokens_after for b in boundaries if b.ours and b.tokens_after}

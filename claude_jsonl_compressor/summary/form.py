@@ -31,7 +31,7 @@ def header_faults(outline: Outline, pack: Pack) -> Iterator[Fault]:
 
 
 def _cause(differing: list[str], given: dict[str, str], wanted: dict[str, str]) -> tuple[str, str]:
-    same_flags = "Give the flags of pass 1 again, or pass --pack PACK to take them from it."
+    same_flags = "Give the flags that you gave to `pack`, or pass --pack PACK to take them from it."
     if "source_sha256" in differing:
         return (
             "the session has changed since the pack, is another one, or the digest is miscopied",

@@ -17,7 +17,9 @@ _NEWEST_TURN_TOKENS = 50_000
 _LEAST_RECAP_TOKENS, _LEAST_SUMMARY_TOKENS = 1700, 350
 
 FLOOR_YIELDED = FindingKind(
-    "recent-floor-yielded", "note", "The tail is below the floor, on a short or heavy session."
+    "recent-floor-yielded",
+    "note",
+    "Fewer records than --min-recent-records stay: they are large, or few.",
 )
 CUT_MID_TURN = FindingKind("cut-mid-turn", "note", "The cut falls inside a long turn.")
 AIM_CAPPED = FindingKind(

@@ -49,7 +49,7 @@ def stranded_findings(graph: Graph, chain: list[Record], live: list[Record]) -> 
     for fork, branch in branches:
         if _outlived_its_fork(graph, fork, branch, unloaded):
             leaf = shlex.quote(one_line(branch[-1].uuid, 80))
-            command = f"repair --rule rewrite-pointer --resume-leaf {leaf} --fork"
+            command = f"cjc repair --rule rewrite-pointer --resume-leaf {leaf} SESSION --fork"
             kind = replace(kinds.TWO_WRITERS, remedy=f"`{command}` makes a session of that branch.")
             turns = sum(record.is_prompt for record in branch)
             yield kind.at(branch[0].line, f"Turns stranded: {turns}. Their leaf: {leaf}.")

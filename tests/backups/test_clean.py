@@ -319,3 +319,14 @@ def test_validate_warns_of_a_missing_source_and_of_a_changed_one(home):
     assert warnings() == ["warning"] and source.name in run("validate", session).out.replace(
         "\n  ", ""
     )
+
+
+def test_it_says_where_a_backup_holds_turns_that_an_undo_took_out(home):
+    session = home.install(Builder().turns(12).data())
+    trim(session)
+    Builder.continuing(session).turns(2, "since").write(session)
+    restore(session)
+    snapshot(session)
+
+    assert [backup["turns_nowhere_else"] for backup in cjc("clean")["removable"]] == [0, 2]
+    assert "has 2 turns that no other file" in run("clean").out

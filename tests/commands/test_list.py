@@ -124,3 +124,16 @@ def test_real_sessions_have_one_title(path):
         agree = title_of(path, load(transcript)) == (session_title(path) or "")
     # No link leads back to that one's first prompt, so we may not write it.
     assert agree != (path.stem == "2.1.29_1e0816ef")
+
+
+@pytest.mark.parametrize("shrink", [["trim"], ["compress", "--deterministic-summary"]])
+def test_shrinking_keeps_the_title_and_marks_the_size_as_an_estimate(shrink, home):
+    b = Builder().turns(40)
+    b.user("<command-name>/exit</command-name>")
+    b.pointer(lastPrompt="Please handle step040 next")
+    session = home.install(b.data())
+
+    cjc(*shrink, session, "--replace-original", "--confirm-session-closed")
+
+    (entry,) = cjc("list")["sessions"]
+    assert (entry["title"], entry["context_estimated"]) == ("Please handle step040 next", True)

@@ -186,3 +186,13 @@ def test_cmd_starts_a_program_whose_path_has_a_space(tmp_path):
     (program := tmp_path / "Program Files" / "say.cmd").parent.mkdir()
     program.write_text("@echo %~1")
     assert paste(shell_words(program, Path("C:/a b/c"))).strip() == "C:/a b/c"
+
+
+def test_a_remedy_names_its_session_and_runs(home):
+    b = Builder().turns(3)
+    b.result("toolu_gone")
+    session = home.install(b.turns(3).data())
+
+    for done in (run("validate", session), run("recap", session)):
+        (command,) = re.findall(r"Run `.*? (repair .*?)`", done.out + done.err)
+        assert "mends" in run(*shlex.split(command)).out

@@ -199,8 +199,10 @@ def test_two_writers_and_the_way_to_the_other_branch(home):
     assert "Turns stranded: 2." in finding["message"] and leaves[0] in finding["message"]
     assert "two-writers" in codes(cjc("trim", session, "--dry-run"))
 
-    command, *flags = shlex.split(finding["remedy"].split("`")[1])
-    other = Path(cjc(command, session, *flags)["written"]["path"])
+    command = shlex.split(finding["remedy"].split("`")[1])[1:]
+    other = Path(
+        cjc(*(session if word == "SESSION" else word for word in command))["written"]["path"]
+    )
     assert said(resume(other).text) == story(1, 2, 4)
 
 

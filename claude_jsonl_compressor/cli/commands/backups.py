@@ -30,7 +30,9 @@ def command(
         path = named_session(env, session, input_, scan_titles, backup_dir)
     found = backups(path, backup_dir=backup_dir, env=env)
     if not found.backups:
-        return Reply(found, "No backups.")
+        return Reply(
+            found, "No backups beside this session. If you keep them elsewhere, add --backup-dir."
+        )
     if found.session is None:
         return Reply(found, "\n".join(_overview(found)))
     lines = [f"{each.modified} {size(each.bytes):>9}  {each.path}" for each in found.backups]

@@ -27,6 +27,12 @@ def command(
     """
     done = clean(delete=delete, orphans=orphans, backup_dir=backup_dir, env=env)
     lines = list(by_session(done.removable, with_reasons=False))
+    lines += [
+        f"{backup.path.name} has {counted(backup.turns_nowhere_else, 'turn')} "
+        "that no other file of its session has."
+        for backup in done.removable
+        if backup.turns_nowhere_else
+    ]
     count, freed = counted(len(done.removable), "backup"), size(done.freed_bytes)
     if not done.removable:
         lines.append("No backup can go.")

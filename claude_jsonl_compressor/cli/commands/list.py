@@ -37,7 +37,7 @@ def command(
     any_open, any_fork = (any(row[column] for row in rows[1:]) for column in (4, 5))
     lines = [_line(row, any_open, any_fork) for row in rows]
     if any(entry.context_estimated for entry in sessions):
-        lines.append("~ Estimated after a trim: the messages, without the system prompt and tools.")
+        lines.append("~ Estimated after shrinking: the messages, without system prompt and tools.")
     if len(sessions) == limit:
         lines.append(f"These are the newest {limit}; --limit 0 shows all.")
     inspect = command_line("inspect", session_argument(sessions[0].path))

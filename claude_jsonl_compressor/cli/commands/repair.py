@@ -25,13 +25,16 @@ _RULE_HELP = f"Repeatable. By default the safe ones: {', '.join(SAFE_RULES)}. Ot
 def _repairs(
     rules: Annotated[list[Rule] | None, flag("--rule", _RULE_HELP, _RULES, "RULE")] = None,
     scope: Annotated[
-        Scope, flag("--scope", "The live conversation, or every record.", _RULES)
+        Scope, flag("--scope", "live: what Claude Code loads on resume. all: every record.", _RULES)
     ] = Scope.LIVE,
     expected: Annotated[
         int | None, flag("--expect-matches", "Write only on exactly N matches.", _RULES, "N")
     ] = None,
     only_invalid: Annotated[
-        bool, flag("--only-invalid", "Spare real page ranges of Read calls.", _RULES)
+        bool,
+        flag(
+            "--only-invalid", "With remove-unsupported-read-pages: keep real page ranges.", _RULES
+        ),
     ] = False,
     resume_leaf: Annotated[
         str | None,

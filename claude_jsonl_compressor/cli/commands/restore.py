@@ -42,10 +42,11 @@ def command(
             f"Next: {resume_command(done.session)}",
         ]
     elif done.backup:
-        newer = counted(done.newer_turns, "newer turn")
+        newer = counted(done.newer_turns, "turn")
         lines = [
             f"Restored {done.restored_from}",
-            f"The file that it replaced holds {newer}: {done.backup}",
+            f"The file that it replaced is kept as {done.backup}",
+            *[f"That holds {newer} which the session now lacks."] * bool(done.newer_turns),
             f"Undo: {restore_command(done.session, done.backup)}",
         ]
     else:

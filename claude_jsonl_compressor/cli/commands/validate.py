@@ -19,7 +19,7 @@ def _is_spelled_out(finding: Finding) -> bool:
 
 
 def command(target: TargetFlags, selection: SelectionFlags) -> Reply:
-    """Find damage, and name the rule that mends it. Exits 1 on an error."""
+    """Find out why a session is stuck or damaged, and print the repair. Exits 1 on an error."""
     done = validate(target.path, selection, env=target.env)
     lines = [
         f"{counted(done.errors, 'error')}, {counted(done.warnings, 'warning')}; the client loads "
@@ -27,7 +27,7 @@ def command(target: TargetFlags, selection: SelectionFlags) -> Reply:
         *grouped([finding for finding in done.findings if _is_spelled_out(finding)]),
     ]
     if notes := [finding.code for finding in done.findings if not _is_spelled_out(finding)]:
-        lines.append(wrapped(f"notes: {', '.join(dict.fromkeys(notes))}"))
+        lines.append(wrapped(f"notes (nothing to do): {', '.join(dict.fromkeys(notes))}"))
     lines += (
         ["Branches to choose from with --resume-leaf, by their last record:"]
         if done.candidate_leaves
