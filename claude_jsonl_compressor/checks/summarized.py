@@ -4,14 +4,15 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
-from ..history.pins import standing_pins
+from ..history.pins import LONGEST_OPENING, standing_pins
+from ..history.stored import stored_summaries
 from ..history.timeline import Source, Timeline
 from ..transcript import Flag, Record, Transcript
 from ..transcript.speech import person_words
 
 _LEFT_OUT = re.compile(r"^\[… (\d{1,9}) messages? cut\b", re.MULTILINE)
 _ENTRY = re.compile(r"^\[R(\d{1,9}):L(\d{1,12})\]", re.MULTILINE)
-_LONGEST_OPENING = 12  # Commands may come before the first prompt.
+_UNPIN = re.compile(r"^(?:\[R\d+:L\d+\] )?(unpin[:：].*)", re.MULTILINE | re.IGNORECASE)
 
 
 def unaccounted_words(
@@ -31,13 +32,14 @@ def unaccounted_words(
     if (unaccounted := absent - sum(map(int, _LEFT_OUT.findall(summary)))) > 0:
         yield f"the summary neither holds nor counts {unaccounted} of the person's messages"
 
-    opening = islice(told.flagged(Flag.PERSON), _LONGEST_OPENING)
+    opening = islice(told.flagged(Flag.PERSON), LONGEST_OPENING)
     prompts = (message for message in opening if _words(*message)[:1] not in "/!")
     if (first := next(prompts, None)) and not history.missing and not stands(*first):
         yield "the summary lacks the first prompt"
 
     marked = [_words(source, record) for source, record in told.flagged(Flag.PIN)]
     later = [transcript.words(record) for record in tail if record.flags & Flag.PIN]
+    later += [line for stored in stored_summaries(history) for line in _UNPIN.findall(stored.text)]
     if any(marked[at] not in summary for at in standing_pins(marked + later) if at < len(marked)):
         yield "the summary lacks a pinned message, or has it cut"
 

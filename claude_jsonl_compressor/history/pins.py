@@ -5,6 +5,9 @@ from collections.abc import Iterable
 
 from ..transcript.speech import PIN_MARK
 
+# The first prompt is as safe as a pin. It is among so many messages, since commands may precede it.
+LONGEST_OPENING = 12
+
 
 def is_pin(message: str) -> bool:
     return bool((found := PIN_MARK.match(message)) and not found[1])

@@ -1,13 +1,15 @@
 """Where a source is gone: what our earlier summaries stored of it, and what is missing."""
 
+import math
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from ..findings import Finding, FindingKind
 from ..transcript import Flag, Record, Transcript
 from ..transcript.content import message_text
 from ..transcript.mod_rows import our_row
 from ..transcript.parsing import Json, as_list
-from .rounds import COMPACT, stored_metadata
+from .rounds import stored_metadata
 from .timeline import Timeline
 
 HISTORY_MISSING = FindingKind(
@@ -18,19 +20,27 @@ HISTORY_MISSING = FindingKind(
 )
 
 
-def stored_summaries(timeline: Timeline) -> Iterator[tuple[int, Json, str]]:
-    """The round, metadata and text of each summary of ours that stands for a missing source."""
+class StoredSummary(NamedTuple):
+    until: tuple[int, float]  # The round and line of the anchors that it stands for.
+    metadata: Json  # Empty for a compaction inside the client, which can store only text.
+    text: str
+
+
+def stored_summaries(timeline: Timeline) -> Iterator[StoredSummary]:
+    """Each summary of ours that may stand for a missing source."""
     if not timeline.missing:
         return
-    compressions = [r.number for r in timeline.rounds if r.operation in ("compress", COMPACT)]
+    compressions = [r.number for r in timeline.rounds if r.operation == "compress"]
     for source, record in timeline.flagged(Flag.SUMMARY):
+        body = source.transcript.body(record)
         # Each compression folds the summary before it, so this one is the last one's.
         round_ = max((n for n in compressions if n < source.layer.round), default=0)
-        if round_ >= timeline.missing[0].number or record.flags & Flag.BUILT:
-            body = source.transcript.body(record)
-            stored = [found for found in stored_metadata(body, record.line) if "words" in found]
-            if stored or record.flags & Flag.BUILT:
-                yield round_, stored[0] if stored else {}, message_text(body)
+        if record.flags & Flag.BUILT:
+            yield StoredSummary((source.layer.round, record.line), {}, message_text(body))
+        elif round_ >= timeline.missing[0].number:
+            for stored in stored_metadata(body, record.line):
+                if "words" in stored:
+                    yield StoredSummary((round_, math.inf), stored, message_text(body))
 
 
 def missing_history(timeline: Timeline) -> str:

@@ -101,9 +101,10 @@ def open_timeline(session: Conversation, places: Places) -> Iterator[Timeline]:
 def _stretches(sources: list[Source], has_copies: bool) -> list[Stretch]:
     told = [(source, _told(source.layer.records)) for source in sources]
     if len(told) > 1:
-        # A key keeps the place of its first insertion, and takes the value of its last.
-        newest = {r.uuid: (source, r) for source, records in told for r in records}
-        runs = groupby(newest.values(), key=lambda pair: pair[0].layer.round)
+        merged: list[tuple[Source, Record]] = []
+        for source, records in told:
+            merged = _merged(merged, source, records)
+        runs = groupby(merged, key=lambda pair: pair[0].layer.round)
         pairs = (list(run) for _, run in runs)
         told = [(run[0][0], [*map(itemgetter(1), run)]) for run in pairs]
     if has_copies:
@@ -111,6 +112,20 @@ def _stretches(sources: list[Source], has_copies: bool) -> list[Stretch]:
         copied.intersection_update(r.uuid for _, records in told for r in records)
         told = [(s, [r for r in records if r.copy_of not in copied]) for s, records in told]
     return [stretch for stretch in told if stretch[1]]
+
+
+def _merged(
+    older: list[tuple[Source, Record]], source: Source, records: list[Record]
+) -> list[tuple[Source, Record]]:
+    """A shared record keeps its place. New ones go before the next shared one, or at the end."""
+    known = {record.uuid for _, record in older}
+    runs: dict[str, list[tuple[Source, Record]]] = {}
+    run: list[tuple[Source, Record]] = []
+    for record in records:
+        run.append((source, record))
+        if record.uuid in known:
+            runs[record.uuid], run = run, []
+    return [each for pair in older for each in runs.get(pair[1].uuid, (pair,))] + run
 
 
 def _told(records: list[Record]) -> list[Record]:

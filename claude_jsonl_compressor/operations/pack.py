@@ -8,7 +8,7 @@ from ..history.sources import Places
 from ..options import Options
 from ..packing import Assignment, Pack
 from ..packing.document import shown_digest
-from ..packing.request import request_digest
+from ..packing.request import PackUnreadable, request_digest
 from ..packing.stored import StoredPack
 from ..results import Result
 from ..store import Environment
@@ -18,7 +18,7 @@ from ..summary.validation import ValidSummary
 from ..transaction import write_file
 from .files import explained_io, require_safe_output
 from .sessions import SessionName, locate
-from .two_passes import PackFolder, as_pack, prepared, read_pack, validated
+from .two_passes import PackFolder, as_pack, prepared, read_pack, validated, was_rewound
 
 _DEFAULTS = Options()
 
@@ -60,8 +60,8 @@ def pack(
     path, env = locate(session, env)
     folder = PackFolder(env.absolute(output))
     require_safe_output(folder.final, env, path)
-    begun = _begun(folder, path, options)
     places = Places(path, env.projects_dir)
+    begun = _begun(folder, places, options)
     with prepared(places, options, begun[0] if begun else None, may_have_grown=True) as compression:
         assignment = compression.assignment
         parts = [as_pack(stored, assignment) for stored in begun]
@@ -110,17 +110,19 @@ def _current_summary(folder: PackFolder, part: Pack, assignment: Assignment) -> 
         raise
 
 
-def _begun(folder: PackFolder, session: Path, options: Options) -> list[StoredPack]:
+def _begun(folder: PackFolder, places: Places, options: Options) -> list[StoredPack]:
     """The parts, once one has a summary. Until the merge, a growing session is held as it stood."""
-    path = folder.pack_path("part1")
+    path, session = folder.pack_path("part1"), places.session
     if not (options.evidence.split and path.exists() and folder.summary_path("part1").exists()):
         return []
-    first = read_pack(path)
+    try:
+        first = read_pack(path)
+    except PackUnreadable:
+        return []
     source = first.request.source
-    outgrown = session.stat().st_size > source.size and bool(folder.level("", first))
-    same = request_digest(first.request.options) == request_digest(options)
-    return (
-        folder.level("part1", first)
-        if same and not outgrown and source.is_prefix_of(session)
-        else []
-    )
+    if request_digest(first.request.options) != request_digest(options) or not source.is_prefix_of(
+        session
+    ):
+        return []
+    outgrown = session.stat().st_size > source.size and folder.level("", first)
+    return [] if outgrown or was_rewound(places, source, options) else folder.level("part1", first)

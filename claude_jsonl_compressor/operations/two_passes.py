@@ -7,9 +7,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..errors import CompressorError
+from ..fingerprint import Fingerprint
+from ..history.layers import Past
 from ..history.sources import Places
 from ..history.timeline import open_timeline
-from ..options import Options, require
+from ..options import Options, Selection, require
 from ..packing import Assignment, Pack, build_packs
 from ..packing.building import all_items
 from ..packing.request import PackMismatch, PackUnreadable, adopt, read_request, request_digest
@@ -17,7 +19,7 @@ from ..packing.stored import StoredPack
 from ..rewrite.compress import Compression, prepare
 from ..summary.anchors import cited_anchors
 from ..summary.faults import SummaryRefused
-from ..topology import analyze
+from ..topology import analyze, load
 from ..transcript import open_transcript
 from .files import read_text
 
@@ -110,10 +112,28 @@ def prepared(
                 remedy="Run `pack` again; or use --fork, which leaves the newer turns behind.",
                 differs=["source_sha256"],
             )
+        if source and was_rewound(places, source, options):
+            raise PackMismatch(
+                "The session was rewound to before the end of what the pack saw.",
+                remedy="Run `pack` again.",
+                differs=["source_sha256"],
+            )
         conversation = analyze(transcript, options.selection)
         at = stored.cut_in(conversation) if stored else None
         with open_timeline(conversation, places) as timeline:
             yield prepare(conversation, options, timeline, at=at, for_recap=for_recap)
+
+
+def was_rewound(places: Places, source: Fingerprint, options: Options) -> bool:
+    """Whether a session that has grown since `source` has left that one's newest prompt behind."""
+    if places.session.stat().st_size <= source.size or options.selection != Selection():
+        return False
+    with open_transcript(places.session, source.size) as then:
+        newest = next((r.uuid for r in reversed(load(then).records) if r.is_prompt), None)
+    with open_transcript(places.session) as now:
+        conversation = load(now)
+        standing = next(Past(conversation, places).layers()).records
+    return bool(newest) and not conversation.errors and all(r.uuid != newest for r in standing)
 
 
 def require_flags_agree(pack: Path, options: Options, given: Collection[str]) -> None:

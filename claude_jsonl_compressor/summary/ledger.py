@@ -111,7 +111,7 @@ def _newest(entries: list[tuple[str, str]], count: int) -> list[tuple[str, str]]
 
 def ledger_of(timeline: Timeline) -> Ledger:
     """From the records; where a source is gone, onward from what the newest summary stored."""
-    with_ledger = (found[:2] for found in stored_summaries(timeline) if found[1])
+    with_ledger = ((s.until[0], s.metadata) for s in stored_summaries(timeline) if s.metadata)
     round_, stored = max(with_ledger, key=itemgetter(0), default=(0, Json()))
     ledger = Ledger.from_json(as_object(stored.get("ledger")))
     reads: list[tuple[Source, Exchange]] = []

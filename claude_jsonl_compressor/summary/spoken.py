@@ -6,21 +6,20 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from ..errors import CompressorError
-from ..history.pins import is_pin, standing_pins
+from ..history.pins import LONGEST_OPENING, is_pin, standing_pins
 from ..history.rounds import Anchor
 from ..history.stored import missing_history, stored_summaries
 from ..history.timeline import Source, Timeline
 from ..transcript import Flag, Record
 from ..transcript.exchanges import exchanges
-from ..transcript.speech import APPROVED_PLAN, FEEDBACK_TOOLS, OLD_CLIENT, labelled_words
+from ..transcript.speech import APPROVED_PLAN, FEEDBACK_TOOLS, OLD_CLIENT, PIN_MARK, labelled_words
 from .importance import Importance, importance_of
-from .words import Message, Words
+from .words import UNPINNED, Message, Words
 
 Measure = Callable[[str], int]
 
 _SHORTEST_PASTE = 600
 _LONGEST_HELD = 200_000  # Of a message that is no pin. It bounds the memory that pastes take.
-_LONGEST_OPENING = 12
 # Between these, only pins are read. A long real session has some hundreds of messages in all.
 _OLDEST_READ, _NEWEST_READ = 500, 1500
 
@@ -45,7 +44,11 @@ class Spoken:
         messages, lost = _with_stored(timeline, originals, unread)
         own = [m.head * (not m.label) for m in messages]
         pins = [messages[at] for at in standing_pins([*own, *later]) if at < len(own)]
-        others = [m for m in messages if m not in pins] if pins else messages
+        others = [
+            replace(m, label=UNPINNED) if not m.label and is_pin(m.head) else m
+            for m in messages
+            if m not in pins
+        ]
         return cls(pins, others, lost + unread, missing_history(timeline))
 
     def essential(self, measure: Measure) -> int:
@@ -85,7 +88,7 @@ class Spoken:
 
     def _opening(self) -> list[Message]:
         """The first prompt, with any commands before it that say something."""
-        start = self.others[:_LONGEST_OPENING]
+        start = self.others[:LONGEST_OPENING]
         count = next((n for n, m in enumerate(start, 1) if m.head[:1] not in "/!"), 1)
         commands = [m for m in start[: count - 1] if importance_of(m.head) > Importance.BARE]
         return commands + start[count - 1 : count]
@@ -129,7 +132,7 @@ def _with_stored(
 ) -> tuple[list[Message], int]:
     """Adds what only an earlier summary still has, and counts what that too had left out."""
     lost = 0
-    for round_, stored, text in stored_summaries(timeline):
+    for until, stored, text in stored_summaries(timeline):
         words = Words.from_json(stored) if stored else Words.from_text(text)
         known = {key for m in messages for key in (m.anchor, m.uuid) if key}
         # Format 1 stored no uuid, and a source that is gone may have shared the record.
@@ -137,10 +140,11 @@ def _with_stored(
         added = [
             m
             for m in words.others
+            if _place(m)[0] <= timeline.missing[-1].number  # Else it is absent for being rewound.
             if known.isdisjoint((m.anchor, m.uuid)) and (m.uuid or m.head not in texts)
         ]
         messages = sorted([*messages, *added], key=_place) if added else messages
-        found = unread + sum(_place(m)[0] <= round_ for m in messages)
+        found = unread + sum(_place(m) <= until for m in messages)
         lost = max(lost, len(words.others) + words.left_out - found)
     return messages, lost
 
@@ -159,7 +163,11 @@ def _by_importance(messages: list[Message]) -> list[tuple[Importance, Message]]:
 
 
 def _importance(message: Message) -> Importance:
-    return Importance.RULE if message.label == APPROVED_PLAN else importance_of(message.text)
+    if message.label == UNPINNED:
+        return Importance.ORDINARY
+    if message.label == APPROVED_PLAN or PIN_MARK.match(message.head):  # That is an `unpin:`.
+        return Importance.RULE
+    return importance_of(message.text)
 
 
 def _fitting(

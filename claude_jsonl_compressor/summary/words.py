@@ -18,11 +18,13 @@ REMINDER = (
     "summary differs from them on what the user said, they are right. "
     '`cjc recall --query "some words"` searches all that was compacted.'
 )
+UNPINNED = "the user took this pin back later"
+_LABELS = (APPROVED_PLAN, PERHAPS_FEEDBACK, UNPINNED)
 _PINNED, _OTHERS = "Pinned by the user; these hold until unpinned:", "The others:"
 _CUT_MARK_LENGTH = 60
 _SEARCHED_FOR_RULES = 400_000
 _SHOWN = re.compile(
-    rf"^\[(R\d+:L\d+)\](?: \(({APPROVED_PLAN}|{PERHAPS_FEEDBACK})\))?"
+    rf"^\[(R\d+:L\d+)\](?: \(({'|'.join(_LABELS)})\))?"
     r"(?: ([^\n]*)|\n(`{3,})\n(.*?)\n\4)$|^\[… (\d+) messages cut|^## ",
     re.MULTILINE | re.DOTALL,
 )
@@ -35,7 +37,7 @@ class Message:
     cut: int = 0  # Characters missing between head and tail.
     tail: str = ""
     rules: tuple[str, ...] = ()  # Sentences from among those.
-    label: str = ""  # Where the words are not plainly the user's.
+    label: str = ""  # Where the words are not plainly the user's, or no longer hold.
     uuid: str = ""
 
     @property
@@ -75,7 +77,7 @@ class Message:
             plausible_count(stored.get("cut")) or 0,
             as_text(stored.get("tail")),
             tuple(map(as_text, as_list(stored.get("rules")))),
-            label if label in (APPROVED_PLAN, PERHAPS_FEEDBACK) else "",
+            label if label in _LABELS else "",
             as_text(stored.get("uuid")),
         )
 

@@ -95,3 +95,12 @@ def test_among_thousands_of_messages_a_pin_is_found_and_the_rest_are_counted(tmp
 
     assert "pin: rule 700" in found["text"]
     assert found["user_messages"] + found["user_messages_left_to_recall"] == 2501
+
+
+def test_a_pin_that_was_taken_back_never_stands_without_saying_so(tmp_path):
+    b = saying("pin: never touch billing", "unpin: billing")
+
+    tight, roomy = words(b, tmp_path, *TIGHT), words(b, tmp_path)
+
+    assert "unpin: billing" in tight and "never touch billing" not in tight
+    assert "(the user took this pin back later) pin: never touch billing" in roomy

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.builder import Builder
+from tests.support.builder import Builder, encode, filler
 from tests.support.cli import REPLACE, cjc
 from tests.support.loading import codes, summary_text
 
@@ -59,3 +59,38 @@ def test_a_file_that_begins_at_a_compaction_says_so(tmp_path):
     text = cjc("recap", b.turns(3).write(tmp_path / "s.jsonl"))["text"]
 
     assert "What the client remembered" in text and "before the first compaction" in text
+
+
+def test_a_pin_stays_taken_back_where_only_a_summary_has_the_unpin(home):
+    b = Builder()
+    b.user("Start")
+    b.user(f"pin: use this schema\n{filler('column', 3000)}")
+    session = home.install(b.turns(60, "a", 1500).data())
+    cjc("compress", session, *COMPRESS)
+    b = Builder.continuing(session)
+    b.user("unpin: schema")
+    b.turns(60, "b", 1500).write(session)
+    cjc("compress", session, *COMPRESS)
+    Builder.continuing(session).turns(60, "c", 1500).write(session)
+    session.with_suffix(".jsonl.backup1").unlink()
+
+    cjc("compress", session, *COMPRESS, "--summary-char-budget", 5000)
+
+    assert "unpin: schema" in summary_text(session) and "Pinned" not in summary_text(session)
+
+
+def test_history_that_a_repair_joins_again_is_in_its_place(home):
+    session = home.install(Builder().turns(20).data())
+    cjc("trim", session, *REPLACE)
+    b = Builder.continuing(session)
+    b.user("use MySQL")
+    torn = b.lines.index(b.record(b.assistant("Noted")))
+    b.user("no, use Postgres")
+    b.assistant("Noted")
+    b.lines[torn] = encode(b.lines[torn])[:90]
+    b.write(session)
+
+    cjc("repair", session, "--rule", "relink-parent", *REPLACE)
+
+    words = cjc("recap", session)["text"].partition("## The user's own words")[2]
+    assert words.index("step020") < words.index("use MySQL") < words.index("no, use Postgres")

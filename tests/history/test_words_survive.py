@@ -126,6 +126,8 @@ class Life:
         absent = [s for s in due if s not in words and marked.isdisjoint(LABEL.findall(s))]
         assert len(absent) == sum(map(int, re.findall(r"\[… (\d+) messages cut", words)))
         assert all(s in words for s in due if s == FIRST or s.startswith("pin:"))
+        others = [label for label in LABEL.findall(words) if f"keep {label}" not in words]
+        assert others == sorted(others)
         assert set(self.rewound).isdisjoint(LABEL.findall(text + tail))
         assert max(Counter(LABEL.findall(words + tail)).values(), default=1) == 1
         self.anchors |= dict(ENTRY.findall(words))

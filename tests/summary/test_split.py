@@ -95,3 +95,21 @@ def test_many_parts_merge_in_levels(tmp_path, home):
     assert sum("### P1 ·" in prompt for prompt in model.prompts) > 2
     assert max(map(len, model.prompts)) <= 12_000
     assert not (home.path / ".local").exists()
+
+
+def test_a_rewind_between_the_passes_is_no_growth(tmp_path):
+    b = Builder().turns(99)
+    fork = b.leaf
+    b.turn("M_rewound")
+    session, final = b.write(tmp_path / "s.jsonl"), tmp_path / "pack.md"
+    pack = ("pack", session, "--output", final, *SMALL)
+    part = cjc(*pack)["packs"][0]
+    Path(part["summary_path"]).write_text(write_summary(Path(part["path"]).read_text()))
+
+    b.leaf = fork
+    b.turn("instead")
+    b.write(session)
+
+    check = ("--pack", part["path"], "--model-summary", part["summary_path"])
+    assert "rewound" in refused("check-summary", session, *check)["message"]
+    assert cjc(*pack)["source_sha256"] == cjc("inspect", session)["size"]["sha256"]
