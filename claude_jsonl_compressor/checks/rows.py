@@ -8,10 +8,10 @@ from itertools import takewhile
 from ..history.rounds import STUB
 from ..history.timeline import Timeline
 from ..topology import Conversation, load
-from ..transcript import Flag, Record, read_transcript
-from ..transcript.content import block_text, message_text
+from ..transcript import Flag, Record, Transcript, read_transcript
+from ..transcript.content import attachment_blocks, block_text, blocks, message_text
 from ..transcript.exchanges import tool_slots
-from ..transcript.mod_rows import opens_our_compaction
+from ..transcript.mod_rows import is_models_reply, opens_our_compaction
 from ..transcript.parsing import Json, encode
 from ..transcript.record_types import SYNTHETIC_MODEL
 from .output import require_kept
@@ -60,6 +60,9 @@ class _RowsPromise(Promise):
                 yield f"the result in line {record.line}, which the model has yet to read, is lost"
         if _lacks_newest_answer(rewrite):
             yield "it lacks the newest reply"
+        for record in _newest_turn(source):
+            if record.uuid not in kept and _has_pasted_media(source.transcript, record):
+                yield f"the image or document that was pasted in line {record.line} is lost"
         yield from self._rebuilt_exchanges(rewrite)
         yield from self._words(rewrite, kept, results)
 
@@ -93,13 +96,28 @@ class _RowsPromise(Promise):
                     yield f"line {old.line} changed, with no stub that leads to what it held"
 
 
+def _newest_turn(source: Conversation) -> Iterator[Record]:
+    """Backwards, as far as the newest prompt that has a reply."""
+    answered = False
+    for record in reversed(source.records):
+        yield record
+        if answered and record.is_prompt:
+            return
+        answered = answered or is_models_reply(record)
+
+
+def _has_pasted_media(transcript: Transcript, record: Record) -> bool:
+    if not record.flags & Flag.PERSON:
+        return False
+    body = transcript.body(record)
+    sent = blocks(body) if record.is_message else attachment_blocks(body)
+    return any(block.get("type") in ("image", "document") for block in sent)
+
+
 def _lacks_newest_answer(rewrite: Rewrite) -> bool:
     """One that ends a turn. Any other has results, which are checked."""
     source, output = rewrite.source, rewrite.output
-    replies = (r for r in reversed(source.records) if r.response)
-    newest = next(
-        (r for r in replies if r.flags & Flag.BUILT or not r.flags & Flag.SYNTHETIC), None
-    )
+    newest = next(filter(is_models_reply, reversed(source.records)), None)
     if newest is None or not newest.flags & Flag.TEXT:
         return False
     start = message_text(source.transcript.body(newest))[:80]

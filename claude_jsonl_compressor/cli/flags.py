@@ -1,6 +1,5 @@
 """The flags that name a session and a destination."""
 
-import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -64,7 +63,7 @@ def target(
     scan_titles: ScanTitlesFlag = False,
 ) -> Target:
     if session is None and input_ is None:
-        session = os.environ.get("CLAUDE_CODE_SESSION_ID") or None
+        session = env.own_session
     require(
         (session is None) != (input_ is None),
         "Name one session, as SESSION or with --input. `list` shows them.",

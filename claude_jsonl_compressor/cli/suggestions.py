@@ -85,7 +85,7 @@ def session_argument(path: Path) -> str | Path:
 
 def resume_command(session: Path) -> str:
     """Inside Claude Code, a second `claude` would only nest."""
-    if os.environ.get("CLAUDE_CODE_SESSION_ID"):
+    if Environment.current().own_session:
         return f"/resume {session.stem}"
     return shell_words("claude", "--resume", session.stem)
 

@@ -23,6 +23,7 @@ from ..topology import Conversation, load
 from ..topology.cut import NothingToGain
 from ..topology.loading import refusal
 from ..transcript import Flag, Record, Role, Transcript, open_transcript, skipping
+from ..transcript.mod_rows import is_made_up
 from ..transcript.parsing import Json
 from .files import explained_io
 
@@ -133,8 +134,7 @@ def _leaf(transcript: Transcript, handles: Sequence[str]) -> Record | None:
         return None
     below = {leaf.uuid}
     for record in records[leaf.line :]:
-        is_filler = record.flags & (Flag.SYNTHETIC | Flag.BUILT) == Flag.SYNTHETIC
-        if record.parent in below and record.uuid and (is_filler or not is_row(record)):
+        if record.parent in below and record.uuid and (is_made_up(record) or not is_row(record)):
             below.add(record.uuid)
             leaf = (
                 record if record.role is Role.NODE and not record.flags & Flag.SIDECHAIN else leaf

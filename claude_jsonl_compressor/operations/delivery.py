@@ -1,28 +1,27 @@
 """The one road from a plan to its destination: render, check, publish, report."""
 
 import io
-import os
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
 from ..checks import Promise, check_output
+from ..checks.closing import ClosingPromise
 from ..checks.stuck import unsendable
 from ..fingerprint import read_chunks
 from ..history.rounds import read_rounds
 from ..plan import Plan, render
 from ..progress import listener
-from ..rewrite.closing import closing_records
+from ..rewrite.closing import closed, closing_records
 from ..rewrite.identity import fork_title, with_identity
 from ..topology import Conversation, Mode, load
 from ..transaction import (
     deferred_interrupts,
 )
 from ..transcript import Role, read_transcript
-from ..transcript.parsing import encode
 from .destinations import DryRun, Fork, Output
 from .files import OutputIsInput
 from .publishing import publish
@@ -48,17 +47,18 @@ def deliver(
     plan = with_identity(plan, route.session_id, title)
     if isinstance(route.destination, Output):
         _require_no_source(route.path, source)
-    with _rendered(plan) as spool:
+    with ExitStack() as spools:
+        spool = spools.enter_context(_rendered(plan))
         output = load(read_transcript(spool, None, plan.source.estimator, plan.twin_of))
         findings = check_output(plan, source, output, promise)
         if route.operation != "repair":  # Its report lists all that remains.
             plan.notes.extend(unsendable(output, findings))
         judge(output)
         if _forks_own_session(route) and (closing := closing_records(output)):
-            spool.seek(0, io.SEEK_END)
-            spool.writelines(encode(record) + b"\n" for record in closing)
-            spool.flush()
+            plan, unclosed = closed(plan, closing), output
+            spool = spools.enter_context(_rendered(plan))
             output = load(read_transcript(spool, None, plan.source.estimator, plan.twin_of))
+            check_output(plan, unclosed, output, ClosingPromise())
         report = report_type(**report_fields(route, source, plan, output))
         if isinstance(route.destination, DryRun):
             return report
@@ -69,7 +69,7 @@ def deliver(
 
 
 def _forks_own_session(route: Route) -> bool:
-    is_own = os.environ.get("CLAUDE_CODE_SESSION_ID") == route.session.stem
+    is_own = route.env.own_session == route.session.stem
     return is_own and isinstance(route.destination, Fork) and route.operation != "repair"
 
 

@@ -4,11 +4,14 @@ The client would show that as "Interrupted", and the agent would try the fork ag
 """
 
 import uuid
+from dataclasses import replace
 
+from ..plan import Plan, Step
 from ..topology import Conversation
 from ..topology.finding_kinds import CALL_OPEN
 from ..transcript.parsing import Json
 from ..transcript.record_types import SYNTHETIC_MODEL
+from ..transcript.spans import Edit
 
 _RESULT = "[This session is a fork, made while this call ran. The original has its result.]"
 _REPLY = "This is the smaller fork of the session. It is complete, and work can go on here."
@@ -17,7 +20,7 @@ _NO_USAGE = {"input_tokens": 0, "output_tokens": 0}
 
 
 def closing_records(fork: Conversation) -> list[Json]:
-    """To append: a result for each open call, and the end of the turn."""
+    """A result for each open call, and the end of the turn."""
     if not fork.leaf or all(finding.code != CALL_OPEN.code for finding in fork.findings):
         return []
     response = next(record.response for record in reversed(fork.records) if record.calls)
@@ -25,6 +28,8 @@ def closing_records(fork: Conversation) -> list[Json]:
     calls = (call for r in fork.records if r.response == response for call in r.calls)
     results = [
         {"type": "tool_result", "tool_use_id": call, "content": _RESULT}
+        # Any other result of a question is the user's answer.
+        | ({"is_error": True} if call in fork.transcript.questions else {})
         for call in calls
         if call not in answered
     ]
@@ -48,3 +53,15 @@ def closing_records(fork: Conversation) -> list[Json]:
         {"parentUuid": fork.leaf.uuid, "type": "user", "uuid": first, "message": answer, **context},
         {"parentUuid": first, "type": "assistant", "uuid": second, "message": reply, **context},
     ]
+
+
+def closed(plan: Plan, closing: list[Json]) -> Plan:
+    """The plan of a trim or a compression, which ends with its pointer, and still will."""
+    *steps, pointer = plan.steps
+    leaf = Edit(("leafUuid",), closing[-1]["uuid"])
+    edits = [*(edit for edit in pointer.edits if edit.path != leaf.path), leaf]
+    return replace(
+        plan,
+        steps=[*steps, *map(Step.insert, closing), pointer._replace(edits=edits)],
+        loads=plan.loads and [*plan.loads, *(record["uuid"] for record in closing)],
+    )

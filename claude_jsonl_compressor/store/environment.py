@@ -1,4 +1,4 @@
-"""Every folder that we use, read from the environment once."""
+"""Every folder that we use, and the session that we run in, read from the environment once."""
 
 import os
 from dataclasses import dataclass
@@ -18,6 +18,7 @@ class Environment:
     cache_dir: Path
     cwd: Path
     home: Path
+    own_session: str | None = None  # Its id, where Claude Code started us.
 
     @classmethod
     def current(cls, root: Path | None = None) -> Self:
@@ -36,6 +37,7 @@ class Environment:
             cache_dir=platformdirs.user_cache_path(_APP, appauthor=False),
             cwd=cwd,
             home=home,
+            own_session=os.environ.get("CLAUDE_CODE_SESSION_ID") or None,
         )
 
     def absolute(self, path: str | Path) -> Path:

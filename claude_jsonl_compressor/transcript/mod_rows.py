@@ -12,6 +12,7 @@ from typing import Literal, NamedTuple
 
 from .content import message_text
 from .parsing import Json, as_list, as_object
+from .record import Flag, Record
 
 FORMAT_VERSION = 1
 Kind = Literal["recap", "summary", "skill", "start-up", "note"]
@@ -61,3 +62,12 @@ def opens_our_compaction(body: Json) -> bool:
     """Whether this is the row after the boundary, which stands where a summary would."""
     row = our_row(body)
     return row is not None and row.opens_compaction
+
+
+def is_made_up(record: Record) -> bool:
+    """By the client, as an API error is. A reply that a mod rebuilt has the same model name."""
+    return record.flags & (Flag.SYNTHETIC | Flag.BUILT) == Flag.SYNTHETIC
+
+
+def is_models_reply(record: Record) -> bool:
+    return bool(record.response) and not is_made_up(record)

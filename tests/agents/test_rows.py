@@ -113,6 +113,19 @@ def test_thinking_in_one_record_with_a_call_goes(home):
     assert "PONDER" not in json.dumps(told["rows"][1:]) and results(told)["toolu_x"] == "a file"
 
 
+@pytest.mark.parametrize("later_steps", [0, 12])
+def test_an_image_pasted_on_a_step_that_must_be_rebuilt_is_left_to_the_client(later_steps, home):
+    b = in_a_long_turn()
+    call = {"type": "tool_use", "id": "toolu_x", "name": "Bash", "input": {"command": "ls"}}
+    b.assistant({"type": "thinking", "thinking": "PONDER", "signature": "c2ln"}, call)
+    b.result("toolu_x", "a file")
+    b.queued([{"type": "text", "text": "like this"}, IMAGE])
+    for _ in range(later_steps):
+        b.exchange(output=filler("later", 3000))
+
+    assert re.search(r"pasted in line \d+ is lost", asked(home, b)["declined"])
+
+
 def test_it_fits_a_small_window_or_declines(home):
     def within(threshold):
         context = {"window": 200_000, "breakdown": {"autoCompactThreshold": threshold}}

@@ -1,6 +1,5 @@
 """`recall`."""
 
-import os
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -23,7 +22,6 @@ from ..flags import (
 from ..suggestions import command_line
 from ..wiring import Group, Reply
 
-_OWN_SESSION = "CLAUDE_CODE_SESSION_ID"
 _FILTERS = "Filters (with no query, they list records in order)"
 AnchorFlag = Annotated[
     str | None, flag("--anchor", "Print one record, such as R1:L42; with a query, its matches.")
@@ -107,7 +105,7 @@ def command(
     )
     lines = [recall_text(found)]
     if anchor is None and (best := found.hits or found.in_session):
-        own = target.path.stem == os.environ.get(_OWN_SESSION)
+        own = target.path.stem == target.env.own_session
         where: list[str | Path] = [] if own else [target.path]
         lines.append(f"Next: {command_line('recall', *where, '--anchor', best[0].anchor)}")
     return Reply(found, "\n".join(lines))

@@ -4,6 +4,7 @@ from collections.abc import Container, Iterator
 from dataclasses import dataclass
 
 from ...transcript import Flag, Record
+from ...transcript.mod_rows import is_models_reply
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,11 +33,7 @@ def is_row(record: Record) -> bool:
 
 
 def is_reply(step: Step) -> bool:
-    """Not one that the client made up, such as an API error."""
-    made_by = (
-        row.record.flags & (Flag.SYNTHETIC | Flag.BUILT) for row in step if row.record.response
-    )
-    return any(flags != Flag.SYNTHETIC for flags in made_by)
+    return any(is_models_reply(row.record) for row in step)
 
 
 def steps_backwards(live: list[Record], handles: Container[str]) -> Iterator[Step]:
