@@ -68,8 +68,13 @@ class _RowsPromise(Promise):
 
     def _words(self, rewrite: Rewrite, kept: set[str], results: set[str]) -> Iterator[str]:
         source, output = rewrite.source.transcript, rewrite.output
-        made = (record for record in output.records if record.flags & Flag.BUILT)
-        opening, *others = [message_text(output.transcript.body(r)) for r in made] or [""]
+        made = [
+            (record.flags & Flag.SUMMARY, message_text(output.transcript.body(record)))
+            for record in output.records
+            if record.flags & Flag.BUILT
+        ]
+        summary = "\n".join(text for is_summary, text in made if is_summary)
+        others = [text for is_summary, text in made if not is_summary]
         tail = [r for r in rewrite.source.records if r.uuid in kept or results & set(r.results)]
         # Words typed during a step that was rebuilt are said again, once for each time.
         for record in reversed(rewrite.source.records):
@@ -78,7 +83,7 @@ class _RowsPromise(Promise):
                 if again := next((text for text in others if text.endswith(words)), None):
                     others.remove(again)
                     tail.append(record)
-        yield from unaccounted_words(self.history, source, sorted(tail), opening)
+        yield from unaccounted_words(self.history, source, sorted(tail), summary)
 
     def _rebuilt_exchanges(self, rewrite: Rewrite) -> Iterator[str]:
         source, output = rewrite.source, rewrite.output

@@ -12,9 +12,8 @@ from ..errors import CompressorError
 from ..history.sources import Places
 from ..history.timeline import open_timeline
 from ..options import Selection
-from ..rewrite.compress import installed_recap
 from ..rewrite.gain import LEAST_SAVING
-from ..rewrite.rows.compaction import Compaction, prepare_rows
+from ..rewrite.rows.compaction import RowPlan, prepare_rows
 from ..rewrite.rows.steps import is_row
 from ..store import Environment
 from ..summary.frame import InstalledSummary, compose
@@ -45,7 +44,7 @@ class SessionLags(CompressorError):
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Request:
+class CompactionAsked:
     session: Path
     handles: Sequence[str]  # Of the client's rows, oldest first.
     threshold: int  # The tokens in use at which the client compacts.
@@ -63,7 +62,7 @@ class Compacted:
 
 
 @explained_io()
-def compact(request: Request, summarizer: Summarizer | None = None) -> Compacted:
+def compact(request: CompactionAsked, summarizer: Summarizer | None = None) -> Compacted:
     """With no summarizer, the recap."""
     places = Places(request.session, Environment.current().projects_dir)
     with (
@@ -77,16 +76,18 @@ def compact(request: Request, summarizer: Summarizer | None = None) -> Compacted
         most = min(before * (1 - LEAST_SAVING), room * _MOST_OF_THE_ROOM)
         _require_at_most(most, compaction.tail.tokens, before)  # Before any model is paid.
         kind: Literal["recap", "summary"] = "summary" if summarizer else "recap"
-        rows = compaction.rows(kind, _text(compaction, summarizer))
+        rows = (
+            compaction.rows(kind, _summary(compaction, summarizer))
+            if summarizer
+            else compaction.recap_rows(_INTRODUCTION)
+        )
         after = check_rows(conversation, history, rows).tokens
         _require_at_most(most, after, before)
         return Compacted(kind, rows, before, after)
 
 
-def _text(compaction: Compaction, summarizer: Summarizer | None) -> InstalledSummary:
+def _summary(compaction: RowPlan, summarizer: Summarizer) -> InstalledSummary:
     assignment, frame = compaction.assignment, compaction.frame
-    if summarizer is None:
-        return installed_recap(assignment, frame, introduction=_INTRODUCTION)
     from ..summary.summarizing import summarize
 
     parts = Environment.current().state_dir / "summaries"
@@ -103,7 +104,7 @@ def _require_at_most(most: float, after: int, before: int) -> None:
 
 
 @contextmanager
-def _as_the_client_has_it(request: Request) -> Iterator[Conversation]:
+def _as_the_client_has_it(request: CompactionAsked) -> Iterator[Conversation]:
     """The client's rows decide the branch: a rewind reaches the file only with the next prompt."""
     if not request.handles:
         raise NothingToGain("The conversation is empty.")

@@ -37,7 +37,7 @@ def answer(question: Json) -> Json:
 
 
 def _compact(question: Json) -> Json:
-    from .compact import Request, compact
+    from .compact import CompactionAsked, compact
 
     session = Path(question["session"])
     time.sleep(min(max(question["at"] / 1000 + _WRITE_DELAY - time.time(), 0), _WRITE_DELAY))
@@ -53,7 +53,7 @@ def _compact(question: Json) -> Json:
     context = question["context"]
     breakdown = as_object(context.get("breakdown"))
     used = (each for each in as_list(breakdown.get("categories")) if each["kind"] == "used")
-    request = Request(
+    request = CompactionAsked(
         session=session,
         handles=[handle for handle, *said in question["rows"] if said != _FILLER],
         threshold=breakdown.get("autoCompactThreshold") or context["window"],

@@ -101,15 +101,18 @@ def assignment_for(parts: Partition, options: Options, frame: Frame) -> Assignme
     return Assignment(parts, options, frame.allowance, frame.timeline.present, earlier_words)
 
 
+def recap_aim(partition: Partition, frame: Frame) -> int:
+    whole = int(partition.summary_tokens / partition.conversation.transcript.estimator.dense_rate)
+    return min(max(whole - utf8_size(frame.appendix.text), whole // 2), frame.allowance.limit)
+
+
 def installed_recap(
     assignment: Assignment, frame: Frame, template: str | None = None, introduction: str = ""
 ) -> InstalledSummary:
-    estimator, limit = assignment.partition.conversation.transcript.estimator, frame.allowance.limit
-    whole = int(assignment.partition.summary_tokens / estimator.dense_rate)
     sections = recap_sections(
         frame.timeline,
-        min(max(whole - utf8_size(frame.appendix.text), whole // 2), limit),
-        limit,
+        recap_aim(assignment.partition, frame),
+        frame.allowance.limit,
         utf8_size,
         template=template,
         handoff=assignment.options.evidence.handoff_summary,

@@ -4,6 +4,8 @@ The client stores a row that a mod builds with its text and nothing else of ours
 begins with a label of one line:
 
     <!-- claude-jsonl-compressor v1 recap {"sections": [310, 9000]} -->
+
+A recap may be in two rows, of which the second states `"continues": true`.
 """
 
 import json
@@ -29,6 +31,11 @@ class Row(NamedTuple):
     @property
     def opens_compaction(self) -> bool:
         return self.kind in _OPENING_KINDS
+
+    @property
+    def continues(self) -> bool:
+        """Whether it is the part of a recap that stands after the kept prompt."""
+        return self.facts.get("continues") is True
 
     @property
     def sections(self) -> str:
@@ -59,7 +66,7 @@ def our_row(body: Json) -> Row | None:
 
 
 def opens_our_compaction(body: Json) -> bool:
-    """Whether this is the row after the boundary, which stands where a summary would."""
+    """Whether this is our recap or summary, in either of its rows."""
     row = our_row(body)
     return row is not None and row.opens_compaction
 
@@ -71,3 +78,8 @@ def is_made_up(record: Record) -> bool:
 
 def is_models_reply(record: Record) -> bool:
     return bool(record.response) and not is_made_up(record)
+
+
+def continues_our_recap(body: Json) -> bool:
+    row = our_row(body)
+    return row is not None and row.continues

@@ -4,7 +4,7 @@ import json
 import re
 import shutil
 
-from claude_jsonl_compressor.transcript.mod_rows import opens_our_compaction
+from claude_jsonl_compressor.transcript.mod_rows import continues_our_recap, opens_our_compaction
 from tests.support.cli import ROOT, records
 from tests.support.client import PROMPT, MockApi, Sent, converse
 
@@ -54,9 +54,8 @@ def compactions(session):
     """Who made each, oldest first."""
     made = []
     for record in records(session):
-        made += ["ours"] * opens_our_compaction(record) + ["client"] * (
-            "isCompactSummary" in record
-        )
+        ours = opens_our_compaction(record) and not continues_our_recap(record)
+        made += ["ours"] * ours + ["client"] * ("isCompactSummary" in record)
     return made
 
 

@@ -15,7 +15,8 @@ from ...transcript import Flag
 from ...transcript.mod_rows import Kind, labelled
 from ...transcript.parsing import Json
 from ..carried_state import as_rows, carried_state
-from ..compress import assignment_for
+from ..compress import assignment_for, installed_recap
+from .dividing import anchors_after, divided_texts
 from .shrinking import Kept, built
 from .tail import choose_tail
 
@@ -24,16 +25,38 @@ _MOST_CARRIED_TOKENS, _LEAST_CARRIED_TOKENS = 25_000, 3000
 
 
 @dataclass(frozen=True, slots=True)
-class Compaction:
+class RowPlan:
     assignment: Assignment
     frame: Frame
     carried: list[str]
     tail: Kept
+    history: Timeline
+
+    def recap_rows(self, introduction: str) -> list[Json]:
+        parts = self.assignment.partition
+        prompts = (record for record in parts.tail if record.is_prompt)
+        prompt = next((r for r in prompts if {"handle": r.uuid} in self.tail.rows), None)
+        later = prompt and anchors_after(prompt, self.history, self.frame.timeline)
+        if not prompt or not later:
+            return self.rows(
+                "recap", installed_recap(self.assignment, self.frame, None, introduction)
+            )
+        # With the prompt, under which its turn is told.
+        story = self.history.without(record for record in parts.tail if record is not prompt)
+        first, second = divided_texts(
+            story, parts, self.frame, later, introduction, self._lineage()
+        )
+        rows = self._opening_with(first)
+        rows.insert(rows.index({"handle": prompt.uuid}) + 1, built("user", second))
+        return rows
 
     def rows(self, kind: Kind, summary: InstalledSummary) -> list[Json]:
         opening = labelled(
             kind, summary.text, sections=summary.metadata["sections"], lineage=self._lineage()
         )
+        return self._opening_with(opening)
+
+    def _opening_with(self, opening: str) -> list[Json]:
         return [*(built("user", text) for text in (opening, *self.carried)), *self.tail.rows]
 
     def _lineage(self) -> Json:
@@ -54,7 +77,7 @@ class Compaction:
 
 def prepare_rows(
     conversation: Conversation, history: Timeline, handles: Container[str], room: int, focus: str
-) -> Compaction:
+) -> RowPlan:
     """`room` is how many tokens the messages may take before the client compacts again."""
     transcript, number = conversation.transcript, history.present
     tail = choose_tail(conversation, handles, number)
@@ -67,7 +90,7 @@ def prepare_rows(
     share = min(room // 4, (conversation.tokens - tail.tokens + earlier) // 2)
     in_order = [record for record in conversation.records if record in kept]
 
-    def within(characters: int) -> Compaction:
+    def within(characters: int) -> RowPlan:
         cut = Cut(summary_char_budget=min(max(characters, _LEAST_CHARACTERS), _MOST_CHARACTERS))
         budget = transcript.estimator.prose(" " * cut.summary_char_budget)
         parts = Partition(conversation, summarized, in_order, tail.tokens, budget // 2, budget, [])
@@ -75,7 +98,7 @@ def prepare_rows(
         state_room = min(max(room // 8, _LEAST_CARRIED_TOKENS), _MOST_CARRIED_TOKENS)
         carried = as_rows(carried_state(parts, number, state_room), parts)
         options = Options(cut=cut, evidence=Evidence(split=True, focus=focus))
-        return Compaction(assignment_for(parts, options, frame), frame, carried, tail)
+        return RowPlan(assignment_for(parts, options, frame), frame, carried, tail, history)
 
     try:
         return within(transcript.estimator.prose_characters(share))

@@ -13,7 +13,7 @@ from .steps import Step, is_reply, steps_backwards
 
 # In tokens.
 _RECENT, _LONGEST_PROMPT, _MOST_ON_A_PROMPT = 2500, 2500, 8000
-_GAP = "[Steps were left out here. The text at the start of the conversation covers them.]"
+_GAP = "[Steps were left out here. The recap or summary above covers them.]"
 
 
 def choose_tail(conversation: Conversation, handles: Container[str], round_: int) -> Kept:

@@ -106,7 +106,8 @@ def _plan(
         raise NothingToGain("The session holds nothing but thinking.")
     as_it_lies = conversation.mode is Mode.PHYSICAL_TAIL
     if as_it_lies:  # There, preserved records still stand before their boundary.
-        kept.sort(key=lambda record: not record.flags & (Flag.BOUNDARY | Flag.SUMMARY))
+        opening = Flag.BOUNDARY | Flag.SUMMARY  # A mod's rows are in their places already.
+        kept.sort(key=lambda record: not record.flags & opening or bool(record.flags & Flag.BUILT))
     around = surroundings(conversation, options.side_records, kept, kept[-1].uuid, changes)
     steps, parent = list(around.before), None
     for record in kept:
