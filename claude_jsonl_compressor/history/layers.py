@@ -1,10 +1,11 @@
 """The session and each round's source, newest first, with the records that were never rewound."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
+from typing import TypeVar
 
 from ..options import Selection
 from ..topology import Conversation, Mode, load
@@ -14,6 +15,8 @@ from .compactions import earlier_history
 from .queued import with_queued_messages
 from .rounds import Round, next_round_number, read_rounds
 from .sources import Places
+
+Holder = TypeVar("Holder")
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,6 +67,20 @@ class Past:
                 yield Layer(round_.number, path, transcript, records)
                 standing.update(record.uuid for record in records)
                 linked = linked and (not records or _leads_back(records))
+
+
+def interleaved(
+    older: list[tuple[Holder, Record]], newer: Iterable[tuple[Holder, Record]]
+) -> list[tuple[Holder, Record]]:
+    """A shared record keeps its place. New ones go before the next shared one, or at the end."""
+    known = {record.uuid for _, record in older}
+    runs: dict[str, list[tuple[Holder, Record]]] = {}
+    run: list[tuple[Holder, Record]] = []
+    for pair in newer:
+        run.append(pair)
+        if pair[1].uuid in known:
+            runs[pair[1].uuid], run = run, []
+    return [each for pair in older for each in runs.get(pair[1].uuid, (pair,))] + run
 
 
 def _as_it_was(transcript: Transcript, round_: Round) -> Conversation:

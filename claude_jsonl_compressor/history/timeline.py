@@ -11,7 +11,7 @@ from typing import Self
 from ..topology import Conversation
 from ..transcript import Flag, Record, Transcript
 from ..transcript.parsing import Json, parse_line
-from .layers import Layer, Past
+from .layers import Layer, Past, interleaved
 from .rounds import STUB_OPENING, Round
 from .sources import Places
 
@@ -103,7 +103,7 @@ def _stretches(sources: list[Source], has_copies: bool) -> list[Stretch]:
     if len(told) > 1:
         merged: list[tuple[Source, Record]] = []
         for source, records in told:
-            merged = _merged(merged, source, records)
+            merged = interleaved(merged, ((source, record) for record in records))
         runs = groupby(merged, key=lambda pair: pair[0].layer.round)
         pairs = (list(run) for _, run in runs)
         told = [(run[0][0], [*map(itemgetter(1), run)]) for run in pairs]
@@ -112,20 +112,6 @@ def _stretches(sources: list[Source], has_copies: bool) -> list[Stretch]:
         copied.intersection_update(r.uuid for _, records in told for r in records)
         told = [(s, [r for r in records if r.copy_of not in copied]) for s, records in told]
     return [stretch for stretch in told if stretch[1]]
-
-
-def _merged(
-    older: list[tuple[Source, Record]], source: Source, records: list[Record]
-) -> list[tuple[Source, Record]]:
-    """A shared record keeps its place. New ones go before the next shared one, or at the end."""
-    known = {record.uuid for _, record in older}
-    runs: dict[str, list[tuple[Source, Record]]] = {}
-    run: list[tuple[Source, Record]] = []
-    for record in records:
-        run.append((source, record))
-        if record.uuid in known:
-            runs[record.uuid], run = run, []
-    return [each for pair in older for each in runs.get(pair[1].uuid, (pair,))] + run
 
 
 def _told(records: list[Record]) -> list[Record]:

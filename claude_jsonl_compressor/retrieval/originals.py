@@ -11,7 +11,7 @@ from dataclasses import replace
 from functools import cached_property, lru_cache
 from typing import Self
 
-from ..history.layers import Layer, Past
+from ..history.layers import Layer, Past, interleaved
 from ..history.rounds import STUB, Anchor
 from ..text import one_line
 from ..transcript import Flag, Record, Role
@@ -103,8 +103,12 @@ class Originals:
         self.records: list[Record] = []
         self.rounds: list[int] = []
         self._firsts = first_uuids(layers)
+        repaired = {round_.number + 1 for round_ in past.rounds if round_.operation == "repair"}
         for layer in reversed(layers):
+            known = len(self.records)
             self._add(layer.round, self._new_in(layer.records))
+            if layer.round in repaired:
+                self._place_rejoined(layer, known)
         for number, lines in self._handoffs.items():
             self._add(number, (Record(n + 1, 0, 0, Role.NODE, _HANDOFF) for n in range(len(lines))))
 
@@ -133,6 +137,14 @@ class Originals:
     def _add(self, round_: int, records: Iterable[Record]) -> None:
         self.records += list(records)
         self.rounds += [round_] * (len(self.records) - len(self.rounds))
+
+    def _place_rejoined(self, layer: Layer, known: int) -> None:
+        """Only a repair brings back records from the middle. The first `known` are older."""
+        pairs = list(zip(self.rounds, self.records, strict=True))
+        by_uuid = {pair[1].uuid: pair for pair in pairs}
+        newer = (by_uuid[r.uuid] for r in layer.records if r.uuid in by_uuid)
+        pairs = interleaved(pairs[:known], newer)
+        self.rounds, self.records = [n for n, _ in pairs], [record for _, record in pairs]
 
     def position(self, uuid: str) -> int | None:
         wanted = self._first(uuid)

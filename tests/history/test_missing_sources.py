@@ -79,7 +79,8 @@ def test_a_pin_stays_taken_back_where_only_a_summary_has_the_unpin(home):
     assert "unpin: schema" in summary_text(session) and "Pinned" not in summary_text(session)
 
 
-def test_history_that_a_repair_joins_again_is_in_its_place(home):
+@pytest.mark.parametrize("moving", [(), ("--rule", "salvage-lines")])
+def test_history_that_a_repair_joins_again_is_in_its_place(home, moving):
     session = home.install(Builder().turns(20).data())
     cjc("trim", session, *REPLACE)
     b = Builder.continuing(session)
@@ -90,7 +91,11 @@ def test_history_that_a_repair_joins_again_is_in_its_place(home):
     b.lines[torn] = encode(b.lines[torn])[:90]
     b.write(session)
 
-    cjc("repair", session, "--rule", "relink-parent", *REPLACE)
+    cjc("repair", session, "--rule", "relink-parent", *moving, *REPLACE)
 
     words = cjc("recap", session)["text"].partition("## The user's own words")[2]
     assert words.index("step020") < words.index("use MySQL") < words.index("no, use Postgres")
+    found = cjc("recall", session, "--speaker", "user", "--limit", 50)
+    hits = sorted(found["hits"] + found["in_session"], key=lambda hit: hit["rank"])
+    assert [hit["text"] for hit in hits[-2:]] == ["use MySQL", "no, use Postgres"]
+    assert len(hits) == 22
