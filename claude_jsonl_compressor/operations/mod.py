@@ -1,10 +1,9 @@
 """What the mod asks and what it is told: one JSON object each way, as hooks/mod.ts has them."""
 
-import re
 import time
 from pathlib import Path
 
-from ..errors import CompressorError, UsageError
+from ..errors import CompressorError
 from ..findings import Refusal
 from ..transcript.parsing import Json, as_list, as_object, as_text
 
@@ -15,12 +14,6 @@ _OPTIONS = ("recap", "summary", "client")
 _REPLY_TOKENS = 32_000
 # The client adds this row when it resumes an unfinished turn, and writes it only later.
 _FILLER = ["assistant", "No response requested."]
-_RECALL_TYPES = {
-    **dict.fromkeys(("query", "anchor", "speaker", "tool_name", "file"), str),
-    "around": int,
-    "page": int,
-    "errors": bool,
-}
 
 
 class _NeedsModel(Exception):
@@ -29,7 +22,11 @@ class _NeedsModel(Exception):
 
 def answer(question: Json) -> Json:
     try:
-        return _recall(question) if question["ask"] == "recall" else _compact(question)
+        if question["ask"] == "recall":
+            from .recall_tool import answer_recall
+
+            return answer_recall(question)
+        return _compact(question)
     except Refusal as error:
         return {"declined": f"{error.cause} `cjc validate` says what helps."}
     except CompressorError as error:
@@ -74,20 +71,3 @@ def _compact(question: Json) -> Json:
     if question["option"] not in _OPTIONS:
         line += f" The option `compaction` must be one of: {', '.join(_OPTIONS)}."
     return {"rows": done.rows, "line": line}
-
-
-def _recall(question: Json) -> Json:
-    from .recall import recall
-    from .recall_text import recall_text
-
-    given = {
-        k: v for k, v in question["input"].items() if k in _RECALL_TYPES and v not in (None, "")
-    }
-    for name, value in given.items():
-        if type(value) is not (wanted := _RECALL_TYPES[name]):
-            raise UsageError(f"{name} must be of type {wanted.__name__}.")
-    given["tool"] = given.pop("tool_name", None)  # The client keeps `tool` for itself.
-    try:
-        return {"text": recall_text(recall(Path(question["session"]), **given), as_tool=True)}
-    except CompressorError as error:
-        return {"declined": re.sub(r"--(?=[a-z])", "", str(error).replace("--tool", "--tool_name"))}

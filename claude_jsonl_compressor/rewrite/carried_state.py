@@ -116,7 +116,7 @@ def is_start_hook(transcript: Transcript, record: Record) -> bool:
     return as_object(transcript.body(record).get("attachment")).get("hookEvent") == "SessionStart"
 
 
-def is_reminder(transcript: Transcript, record: Record) -> bool:
+def is_our_hook_output(transcript: Transcript, record: Record) -> bool:
     """Our own hook's copy of the user's words, which a summary of ours has too."""
     from_hook = record.subtype == "hook_additional_context"
     return from_hook and words.is_reminder(_output(transcript.body(record)))
@@ -134,7 +134,7 @@ def _start_hooks(transcript: Transcript, partition: Partition) -> list[Record]:
         elif is_start_hook(transcript, record) or _restates(transcript, record, "start-up"):
             body = transcript.body(record)
             hook = _hook_of(_as_attachment(body))
-            if hook not in superseded and not is_reminder(transcript, record):
+            if hook not in superseded and not is_our_hook_output(transcript, record):
                 found.setdefault(_output(body), record)
                 # Nameless output may be of several hooks, not all of which a compaction fires.
                 seen |= {hook} if hook or record not in returning else set()

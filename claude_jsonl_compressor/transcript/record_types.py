@@ -35,7 +35,6 @@ _TYPES = {
 _ROLES = {name: role for role, names in _TYPES.items() for name in names.split()}
 _FAMILIES = {"api-request": Role.TEXT_COPY, "marble-origami-": Role.OBSOLETE}
 
-NODE_TYPES = frozenset(_TYPES[Role.NODE].split())
 # Record type and member, in the picker's order.
 TITLES = (("custom-title", "customTitle"), ("ai-title", "aiTitle"))
 SYNTHETIC_MODEL = "<synthetic>"  # Of a reply that the client made up.

@@ -11,7 +11,7 @@ from tests.support.isolation import ROOT
 PYPROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))
 RUNTIME = PYPROJECT["project"]["dependencies"]
 EXTRAS = PYPROJECT["project"]["optional-dependencies"]
-LAUNCHED = {"runtime": RUNTIME} | {name: RUNTIME + extra for name, extra in EXTRAS.items()}
+LAUNCHED = {name: RUNTIME + extra for name, extra in EXTRAS.items()}
 EVERYTHING = [each for group in LAUNCHED.values() for each in group]
 WANTED = LAUNCHED | {"dev": EVERYTHING + PYPROJECT["dependency-groups"]["dev"]}
 

@@ -36,7 +36,7 @@ def test_the_packed_package_installs_and_runs_both_commands(tmp_path):
     (source / "launcher" / "__pycache__" / "stale.pyc").touch()
     [packed] = json.loads(run(npm, "pack", "--json", *OFFLINE, cwd=source).stdout)
     files = {file["path"] for file in packed["files"]}
-    assert {"SKILL.md", "requirements/runtime.txt"} <= files
+    assert {"SKILL.md", "requirements/mcp.txt", "requirements/anthropic.txt"} <= files
     assert not [path for path in files if path.startswith("tests/") or "__pycache__" in path]
     run(npm, "install", "--global", "--prefix", prefix, *OFFLINE, source / packed["filename"])
 

@@ -12,7 +12,7 @@ from ...transcript.content import (
 )
 from ...transcript.mod_rows import labelled
 from ...transcript.parsing import Json, as_object, as_text
-from ..carried_state import is_reminder, is_start_hook
+from ..carried_state import is_our_hook_output, is_start_hook
 from ..trim.stubs import INPUT_KEY, bulky_members, excerpt_stub, input_stub, result_stub
 from .steps import Offered, Step
 
@@ -77,7 +77,7 @@ class Shrinker:
 
     def has_reminder(self, row: Offered) -> bool:
         """Whether our hook's copy of the user's words hangs on it. The recap has them too."""
-        return any(is_reminder(self._transcript, record) for record in row.hanging)
+        return any(is_our_hook_output(self._transcript, record) for record in row.hanging)
 
     def has_pasted_image(self, row: Offered) -> bool:
         queued = (record for record in row.hanging if record.flags & Flag.PERSON)
@@ -152,7 +152,7 @@ class Shrinker:
                 not unread
                 or record.subtype not in _TOLD_ONCE
                 or is_start_hook(self._transcript, record)
-                or is_reminder(self._transcript, record)
+                or is_our_hook_output(self._transcript, record)
             ):
                 continue
             else:
