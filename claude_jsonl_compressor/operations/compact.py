@@ -27,7 +27,7 @@ from ..transcript.parsing import Json
 from .files import explained_io
 
 _INTRODUCTION = (
-    "This is the conversation so far, compacted; the newest request and steps follow it. Carry on "
+    "This is the conversation so far, compacted; the newest steps follow it. Carry on "
     "with any unfinished task without asking. Before you guess at a detail or redo work, use the "
     "jsonl-compressor `recall` tool: `query` searches all that was removed, and `anchor` reads one "
     "record, such as R1:L42, from here or from a `[trimmed: ...]` stub."
@@ -72,10 +72,11 @@ def compact(request: CompactionAsked, summarizer: Summarizer | None = None) -> C
         before = conversation.tokens
         overhead = min(request.overhead, max(request.in_use - before, 0))
         room = request.threshold - overhead
-        compaction = prepare_rows(conversation, history, set(request.handles), room, request.focus)
+        kind: Literal["recap", "summary"] = "summary" if summarizer else "recap"
+        handles = set(request.handles)
+        compaction = prepare_rows(kind, conversation, history, handles, room, request.focus)
         most = min(before * (1 - LEAST_SAVING), room * _MOST_OF_THE_ROOM)
         _require_at_most(most, compaction.tail.tokens, before)  # Before any model is paid.
-        kind: Literal["recap", "summary"] = "summary" if summarizer else "recap"
         rows = (
             compaction.rows(kind, _summary(compaction, summarizer))
             if summarizer

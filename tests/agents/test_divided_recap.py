@@ -14,6 +14,7 @@ from claude_jsonl_compressor.transcript import open_transcript
 from tests.agents.test_rows import asked
 from tests.support.builder import Builder, filler
 from tests.support.cli import cjc
+from tests.support.writer import summary_for_request
 
 PIN, FINDING = "pin: drop the OKAPI tables", "I found that OKAPI is the root cause of the timeout."
 
@@ -84,6 +85,34 @@ def test_a_rewind_to_the_kept_prompt_leaves_nothing_of_its_turn(compactions, hom
     library.pack(session, tmp_path / "pack.md")
     assert "OKAPI" not in (tmp_path / "pack.md").read_text("utf-8") + library.recap(session).text
     assert "okapi" not in str(library.recall(session, "drop tables timeout")).lower()
+
+
+def summarized(home, b):
+    prompt = asked(home, b, option="summary")["ask"]["prompt"]
+    reply = summary_for_request({"messages": [{"role": "user", "content": prompt}]})
+    return asked(home, b, option="summary", replies=[reply])["rows"]
+
+
+@pytest.mark.parametrize("compacted_before", [False, True])
+def test_no_prompt_stays_below_a_summary_that_tells_its_turn(compacted_before, home):
+    b = in_a_turn()
+    if compacted_before:
+        compact(home, b)
+        work(b, "more", 60)
+
+    opening, *rows = summarized(home, b)
+
+    assert "start the migration" in opening["text"].partition("## The user's own words")[2]
+    kept = [b.record(row["handle"]) for row in rows if "handle" in row]
+    assert kept and "start the migration" not in str(kept)
+
+
+def test_a_short_turn_stays_whole_below_a_summary(home):
+    b = in_a_turn()
+    prompt = b.user("and now the index")
+    b.assistant("Done")
+
+    assert {"handle": prompt} in summarized(home, b)
 
 
 def test_both_rows_are_read_where_the_history_is_gone(home):

@@ -11,7 +11,7 @@ from ...summary.frame import Frame, InstalledSummary, build_frame
 from ...summary.spoken import PinsTooLarge
 from ...topology import Conversation
 from ...topology.cut import NothingToGain, Partition
-from ...transcript import Flag
+from ...transcript import Flag, Record
 from ...transcript.mod_rows import Kind, labelled
 from ...transcript.parsing import Json
 from ..carried_state import as_rows, carried_state
@@ -34,8 +34,7 @@ class RowPlan:
 
     def recap_rows(self, introduction: str) -> list[Json]:
         parts = self.assignment.partition
-        prompts = (record for record in parts.tail if record.is_prompt)
-        prompt = next((r for r in prompts if {"handle": r.uuid} in self.tail.rows), None)
+        prompt = _first_prompt(parts.tail, self.tail)
         later = prompt and anchors_after(prompt, self.history, self.frame.timeline)
         if not prompt or not later:
             return self.rows(
@@ -75,12 +74,32 @@ class RowPlan:
         return lineage_json(current, [replace(r, handoff=()) for r in timeline.rounds])
 
 
+def _first_prompt(in_order: list[Record], tail: Kept) -> Record | None:
+    return next((r for r in in_order if r.is_prompt and {"handle": r.uuid} in tail.rows), None)
+
+
+def _tail_for(
+    kind: Kind, conversation: Conversation, history: Timeline, handles: Container[str]
+) -> Kept:
+    """A summary cannot be divided, so no prompt that one could rewind to stays below its turn."""
+    tail = choose_tail(conversation, handles, history.present)
+    prompt = _first_prompt(tail.records, tail) if kind == "summary" else None
+    if prompt and anchors_after(prompt, history, history.without(tail.records)):
+        return choose_tail(conversation, handles, history.present, in_words=prompt.uuid)
+    return tail
+
+
 def prepare_rows(
-    conversation: Conversation, history: Timeline, handles: Container[str], room: int, focus: str
+    kind: Kind,
+    conversation: Conversation,
+    history: Timeline,
+    handles: Container[str],
+    room: int,
+    focus: str,
 ) -> RowPlan:
     """`room` is how many tokens the messages may take before the client compacts again."""
     transcript, number = conversation.transcript, history.present
-    tail = choose_tail(conversation, handles, number)
+    tail = _tail_for(kind, conversation, history, handles)
     kept = set(tail.records)
     summarized = [record for record in conversation.records if record not in kept]
     if not any(record.is_message for record in summarized) and tail.tokens >= conversation.tokens:

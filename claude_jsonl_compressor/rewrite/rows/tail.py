@@ -16,7 +16,10 @@ _RECENT, _LONGEST_PROMPT, _MOST_ON_A_PROMPT = 2500, 2500, 8000
 _GAP = "[Steps were left out here. The recap or summary above covers them.]"
 
 
-def choose_tail(conversation: Conversation, handles: Container[str], round_: int) -> Kept:
+def choose_tail(
+    conversation: Conversation, handles: Container[str], round_: int, in_words: str = ""
+) -> Kept:
+    """`in_words` is the uuid of a prompt to leave to the user's words, unless it has an image."""
     transcript = conversation.transcript
     shrinker = Shrinker(transcript, round_)
     steps = steps_backwards(conversation.records, handles)
@@ -26,7 +29,7 @@ def choose_tail(conversation: Conversation, handles: Container[str], round_: int
     tokens = 0
     for step in steps:
         is_prompt = step[0].record.is_prompt
-        if answered and is_prompt and not _is_light_prompt(step, shrinker):
+        if answered and is_prompt and not _is_light_prompt(step, shrinker, in_words):
             steps = chain([step], steps)
             break
         piece = shrinker.kept(step, unread=not answered)
@@ -40,7 +43,7 @@ def choose_tail(conversation: Conversation, handles: Container[str], round_: int
 
     recent = [record for piece in pieces for record in piece.records]
     loaded = set(discovered_tools(transcript, recent))
-    pieces += _earlier(transcript, steps, shrinker, loaded, in_newest_turn=not asked)
+    pieces += _earlier(transcript, steps, shrinker, loaded, in_words, in_newest_turn=not asked)
     tail = Kept()
     for piece in reversed(pieces):
         tail.extend(piece)
@@ -55,10 +58,10 @@ def _may_stay(transcript: Transcript, step: Step) -> bool:
     return not (first.flags & Flag.BUILT and our_row(transcript.body(first)))
 
 
-def _is_light_prompt(step: Step, shrinker: Shrinker) -> bool:
+def _is_light_prompt(step: Step, shrinker: Shrinker, in_words: str) -> bool:
     """Any other is left to the user's words, which shorten a long paste."""
     (row,) = step
-    if shrinker.has_reminder(row):
+    if row.record.uuid == in_words or shrinker.has_reminder(row):
         return False
     return row.record.tokens <= _LONGEST_PROMPT and row.tokens <= _MOST_ON_A_PROMPT
 
@@ -68,6 +71,7 @@ def _earlier(
     steps: Iterator[Step],
     shrinker: Shrinker,
     loaded: set[str],
+    in_words: str,
     *,
     in_newest_turn: bool,
 ) -> Iterator[Kept]:
@@ -77,7 +81,7 @@ def _earlier(
         first, piece = step[0], None
         if in_newest_turn and first.record.is_prompt:
             in_newest_turn = False
-            if shrinker.has_pasted_image(first) or _is_light_prompt(step, shrinker):
+            if shrinker.has_pasted_image(first) or _is_light_prompt(step, shrinker, in_words):
                 piece = whole(first)
         elif in_newest_turn and any(map(shrinker.has_pasted_image, step)):
             piece = shrinker.kept(step)
