@@ -43,6 +43,8 @@ class Medium(NamedTuple):
 
 def media_in(transcript: Transcript, records: Iterable[Record]) -> Iterator[Medium]:
     """Newest first."""
+    if not transcript.has(Flag.IMAGE, "queued_command"):
+        return
     holders = [r for r in records if r.flags & Flag.IMAGE or r.subtype == "queued_command"]
     for record in reversed(holders):
         for placed in reversed(list(placed_blocks(transcript, record))):

@@ -57,7 +57,7 @@ class ServerExchange:
 
 def server_exchanges(transcript: Transcript, live: list[Record]) -> list[ServerExchange]:
     exchanges, waiting = list[ServerExchange](), dict[str, tuple[ServerExchange, int]]()
-    for index, record in enumerate(live):
+    for index, record in enumerate(live if transcript.has(Flag.UNUSUAL_BLOCK) else ()):
         if record.flags & Flag.UNUSUAL_BLOCK and record.type == "assistant":
             for placed in placed_blocks(transcript, record):
                 kind = as_text(placed.block.get("type")) if placed.result is None else ""

@@ -91,7 +91,8 @@ def _is_anthropics(model: Model) -> bool:
 def _of_blocks(conversation: Conversation) -> Iterator[Finding]:
     transcript, live = conversation.transcript, conversation.records
     refused = rejection.refused_members if (rejection := last_rejection(conversation)) else ()
-    odd = [r for r in live if r.flags & Flag.UNUSUAL_BLOCK or r.subtype == "queued_command"]
+    looked_at = live if transcript.has(Flag.UNUSUAL_BLOCK, "queued_command") else ()
+    odd = [r for r in looked_at if r.flags & Flag.UNUSUAL_BLOCK or r.subtype == "queued_command"]
     excess, fitting = over_limits(transcript, live) if odd else ([], [])
     flaws = [
         *shape_flaws(transcript, live if refused else odd, refused),
@@ -134,13 +135,11 @@ def first_stale_thinking(conversation: Conversation) -> Record | None:
 def _of_lines(conversation: Conversation) -> Iterator[Finding]:
     transcript = conversation.transcript
     named = {finding.line for finding in conversation.errors}
-    unreadable = Role.UNREADABLE
-    for record in transcript.records:
-        if record.role is unreadable:
-            if record.line not in named and buried_records(transcript, record):
-                yield kinds.RECORD_SALVAGEABLE.at(record.line)
-            continue
-        if record.length > HUGE_LINE:
+    for record in transcript.unreadable:
+        if record.line not in named and buried_records(transcript, record):
+            yield kinds.RECORD_SALVAGEABLE.at(record.line)
+    for record in [record for record in transcript.records if record.length > HUGE_LINE]:
+        if record.role is not Role.UNREADABLE:
             live = record in conversation.records
             yield kinds.LINE_HUGE.at(record.line, "" if live else "Mending it needs --scope all.")
 

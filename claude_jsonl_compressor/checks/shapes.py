@@ -70,7 +70,9 @@ def shape_flaws(
     transcript: Transcript, records: Iterable[Record], refused: Container[str] = ()
 ) -> Iterator[Flaw]:
     """`refused` are optional members that this session's API has said it does not take."""
-    for record in records:
+    for record in (
+        records if refused or transcript.has(Flag.UNUSUAL_BLOCK, "queued_command") else ()
+    ):
         if record.flags & Flag.UNUSUAL_BLOCK or record.subtype == "queued_command" or refused:
             for placed in placed_blocks(transcript, record):
                 kind = as_text(placed.block.get("type"))

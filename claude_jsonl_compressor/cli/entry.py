@@ -1,5 +1,6 @@
 """The two programs: run a command, print its reply or its failure, return the exit status."""
 
+import atexit
 import gc
 import json
 import sys
@@ -25,6 +26,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     as_json = "--json" in arguments
     if argv is None and arguments[:1] != ["mcp"]:
         gc.disable()  # A process that runs one command gains nothing by looking for cycles.
+        atexit.register(gc.freeze)  # Nor by the last look, as it ends.
     with interruptible_until_commit(), ExitStack() as run:
         try:
             with explained_io(), showing_progress():

@@ -20,7 +20,8 @@ def earlier_history(
     `live` is what a later rewind left of the conversation.
     """
     transcript, graph = conversation.transcript, conversation.graph
-    if not (later := conversation.records if live is None else live):
+    later = conversation.records if live is None else live
+    if not later or not later[0].flags & Flag.BOUNDARY:
         return
     rewound: set[str] = set()
     starts = [r.line for r in transcript.records if r.flags & Flag.BOUNDARY]

@@ -30,7 +30,7 @@ def with_queued_messages(transcript: Transcript, live: list[Record]) -> list[Rec
 def _taken_in_mid_turn(transcript: Transcript) -> Iterator[tuple[Record, Record]]:
     """`dequeue` starts a turn, which has a record of its own. `pop…` is a pulling back."""
     log = (transcript.whole_line(record) for record in transcript.records if record.type == _LOG)
-    if not any(b'"remove"' in line for line in log):
+    if not transcript.has(kind=_LOG) or not any(b'"remove"' in line for line in log):
         return
     queue: list[tuple[Record, str]] = []
     dequeued = False

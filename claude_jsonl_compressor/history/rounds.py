@@ -110,7 +110,7 @@ def read_rounds(transcript: Transcript) -> list[Round]:
     """Oldest first. Our mod's compaction is a round only in a client's fork that begins with it."""
     rounds: dict[int, Round] = {}
     begun, wanted = False, Flag.LINEAGE | Flag.SUMMARY
-    for record in transcript.records:
+    for record in transcript.records if transcript.has(wanted) else ():
         if record.flags & wanted:
             named = rounds_in(transcript.body(record), record.line)
             if record.flags & Flag.LINEAGE or not (begun or rounds):

@@ -176,9 +176,10 @@ def ordinary_notes(graph: Graph, live: list[Record]) -> Iterator[Finding]:
         logical = Boundary.of(graph.transcript.body(root)).logical_parent
         if logical and logical not in graph.nodes:
             yield kinds.LOGICAL_PARENT_DANGLING.at(root.line)
-    if blank := [record for record in live if record.flags & Flag.BLANK_TEXT]:
+    looked_at = live if graph.transcript.has(Flag.BLANK_TEXT) else ()
+    if blank := [record for record in looked_at if record.flags & Flag.BLANK_TEXT]:
         yield kinds.BLANK_TEXT.at(blank[0].line, f"Records: {len(blank)}.")
-    unreadable = [record for record in graph.records if record.role is Role.UNREADABLE]
+    unreadable = list(graph.transcript.unreadable)
     if unreadable and unreadable[-1].line == len(graph.records):
         yield kinds.TORN_LAST_LINE.at(unreadable.pop().line)
     if unreadable:

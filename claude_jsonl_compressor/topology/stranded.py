@@ -4,7 +4,6 @@ import shlex
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise
-from operator import attrgetter
 from typing import NamedTuple
 
 from ..findings import Finding
@@ -38,7 +37,10 @@ def turns_before(graph: Graph, line: int) -> int:
 def stranded_findings(graph: Graph, chain: list[Record], live: list[Record]) -> Iterator[Finding]:
     if len(live) == len(graph.nodes):
         return
-    unloaded = graph.nodes.keys() - map(attrgetter("uuid"), live)
+    loaded = bytearray(len(graph.transcript.records) + 1)  # A set of them would be the peak.
+    for record in live:
+        loaded[record.line] = True
+    unloaded = {uuid for uuid, record in graph.nodes.items() if not loaded[record.line]}
     branches = _branches(graph, unloaded, chain[0].line)
     openings = (_first_spoken(branch) for _, branch in branches)
     if any(first and first.response for first in openings):

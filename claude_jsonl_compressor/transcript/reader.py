@@ -9,7 +9,8 @@ import stat
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from operator import attrgetter, countOf
+from functools import cached_property
+from operator import attrgetter
 from pathlib import Path
 from sys import intern
 from typing import IO
@@ -42,7 +43,7 @@ _UNKNOWN = Role.UNKNOWN
 _GLUED = (b'"parentUuid"', b'"last-prompt"')
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Transcript:
     """The index of a session, with the open file behind it. `records[n - 1]` is line n."""
 
@@ -56,6 +57,19 @@ class Transcript:
     def model(self) -> Model:
         """That of the newest reply."""
         return self.estimator.model
+
+    def has(self, flags: int = 0, kind: str | None = None) -> bool:
+        """Whether any record has one of the flags, or this type or subtype. It spares a search."""
+        return any(f & flags or kind in (type_, subtype) for f, type_, subtype in self._sorts)
+
+    @cached_property
+    def _sorts(self) -> set[tuple[int, str, str]]:
+        return set(map(attrgetter("flags", "type", "subtype"), self.records))
+
+    @cached_property
+    def unreadable(self) -> list[Record]:
+        role = Role.UNREADABLE
+        return [r for r in self.records if r.role is role]
 
     def whole_line(self, record: Record) -> bytes:
         if type(self.file) in _POSITIONED:  # A seek would refill the whole buffer for one line.
@@ -78,7 +92,7 @@ class Transcript:
         """A torn last line, which an open session may have, is not counted."""
         last = self.records[-1]
         growing = last.role is Role.UNREADABLE and not self.whole_line(last).endswith(b"\n")
-        return countOf(map(attrgetter("role"), self.records), Role.UNREADABLE) - growing
+        return len(self.unreadable) - growing
 
     def words(self, record: Record) -> str:
         """What a person typed or chose in the record."""

@@ -33,7 +33,7 @@ class Estimator:
         self.model, self.scale = model, model.token_scale
 
     def prose(self, text: str) -> int:
-        return int(utf8_size(text) * _PROSE * self.scale) + 1
+        return int((len(text) if text.isascii() else utf8_size(text)) * _PROSE * self.scale) + 1
 
     def prose_characters(self, tokens: int) -> int:
         """How much ASCII prose these tokens buy."""

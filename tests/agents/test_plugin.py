@@ -12,6 +12,7 @@ from tests.support.client import MockApi, Script, continue_session, run_client, 
 from tests.support.writer import write_summary
 
 SKILL = (ROOT / "SKILL.md").read_text()
+SERVED = "sessions__get_compaction_stats"
 
 
 def test_it_validates_installs_and_brings_the_skill_and_the_server(plugin, home):
@@ -24,14 +25,17 @@ def test_it_validates_installs_and_brings_the_skill_and_the_server(plugin, home)
         ):
             done = run_client(home, api, "plugin", *command)
             assert done.returncode == 0, done.stdout + done.stderr
-        api.reply = Script(
+        work = Script(
             tool_call("Skill", skill="jsonl-compressor:jsonl-compressor"),
             tool_call("Bash", command="cjc --version"),
         )
+        # The server never holds up a prompt, so it joins while the turn runs.
+        waiting = Script(*(tool_call("Bash", command=f"sleep 1 # {n}") for n in range(30)))
+        api.reply = lambda request: (work if SERVED in json.dumps(request) else waiting)(request)
         run_client(home, api, "-p", "hello", "--allowedTools", "Bash,Skill")
 
     sent = json.dumps(api.conversation_requests[-1]["messages"])
-    assert "sessions__get_compaction_stats" in json.dumps(api.conversation_requests[-1])
+    assert SERVED in json.dumps(api.conversation_requests[-1])
     assert "Never edit a `.jsonl` file" in sent and f'"{__version__}"' in sent
     assert (
         json.loads((plugin / ".claude-plugin" / "plugin.json").read_text())["version"]

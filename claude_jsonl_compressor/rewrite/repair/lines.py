@@ -5,19 +5,14 @@ from collections.abc import Iterator
 from ...checks import kinds
 from ...checks.session import exact_repeats
 from ...topology import finding_kinds
-from ...transcript import Record, Role
 from ...transcript.salvage import pieces_of
 from .job import Change, Job
 from .links import broken_root
 
 
-def _unreadable(job: Job) -> list[Record]:
-    """In any scope: whether such a line is live cannot be known until it is read."""
-    return [record for record in job.transcript.records if record.role is Role.UNREADABLE]
-
-
 def salvage_records(job: Job) -> Iterator[Change]:
-    for record in _unreadable(job):
+    """In any scope: whether such a line is live cannot be known until it is read."""
+    for record in job.transcript.unreadable:
         pieces = pieces_of(job.transcript, record)
         if any(piece.body for piece in pieces):
             yield Change(record, [kinds.RECORD_SALVAGEABLE.code], lines=[p.data for p in pieces])
@@ -26,7 +21,7 @@ def salvage_records(job: Job) -> Iterator[Change]:
 def drop_torn_lines(job: Job) -> Iterator[Change]:
     """Not while the chain is cut: a torn record tells `relink-parent` what was lost, and where."""
     is_cut = broken_root(job.conversation) is not None
-    for record in _unreadable(job):
+    for record in job.transcript.unreadable:
         if not (is_cut and pieces_of(job.transcript, record)):
             yield Change(record, [finding_kinds.UNREADABLE_LINES.code], lines=(), stales=False)
 

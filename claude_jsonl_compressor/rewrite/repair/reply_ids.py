@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import count
+from itertools import count, groupby
+from operator import attrgetter, itemgetter
 
 from ...findings import Finding, FindingKind
 from ...topology import Conversation
@@ -28,6 +29,10 @@ def reused_reply_ids(conversation: Conversation) -> Iterator[Finding]:
 
 def _reused(conversation: Conversation) -> dict[Record, int]:
     """The first record under each such id, and the number of turns that have the id."""
+    ids = map(attrgetter("response"), conversation.records)
+    runs = [*filter(None, map(itemgetter(0), groupby(ids)))]
+    if len(set(runs)) == len(runs):  # Nothing stands between the fragments of any reply.
+        return {}
     firsts: dict[str, tuple[Record, int]] = {}
     turns: defaultdict[str, set[int]] = defaultdict(set)
     usages: defaultdict[str, set[int]] = defaultdict(set)

@@ -13,14 +13,15 @@ TITLE_BURIED = FindingKind(
     "The session's title is so far from both ends that the resume picker does not show it.",
     rule="repeat-title",
 )
+_TITLE = "custom-title"
 _PICKER_READS = 64 << 10
 
 
 def _buried(conversation: Conversation) -> Record | None:
     records, behind = conversation.transcript.records, 0
-    for record in reversed(records):
+    for record in reversed(records) if conversation.transcript.has(kind=_TITLE) else ():
         behind += record.length
-        if record.type == "custom-title":
+        if record.type == _TITLE:
             is_far = behind > _PICKER_READS and record.length < _PICKER_READS // 2
             before = sum(earlier.length for earlier in records[: record.line]) if is_far else 0
             return record if before > _PICKER_READS else None
