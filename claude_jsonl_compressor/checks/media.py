@@ -43,10 +43,7 @@ class Medium(NamedTuple):
 
 def media_in(transcript: Transcript, records: Iterable[Record]) -> Iterator[Medium]:
     """Newest first."""
-    if not transcript.has(Flag.IMAGE, "queued_command"):
-        return
-    holders = [r for r in records if r.flags & Flag.IMAGE or r.subtype == "queued_command"]
-    for record in reversed(holders):
+    for record in reversed(transcript.among(records, Flag.IMAGE, "queued_command")):
         for placed in reversed(list(placed_blocks(transcript, record))):
             if placed.block.get("type") in ("image", "document"):
                 data = as_text(as_object(placed.block.get("source")).get("data"))

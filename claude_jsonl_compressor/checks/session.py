@@ -91,8 +91,7 @@ def _is_anthropics(model: Model) -> bool:
 def _of_blocks(conversation: Conversation) -> Iterator[Finding]:
     transcript, live = conversation.transcript, conversation.records
     refused = rejection.refused_members if (rejection := last_rejection(conversation)) else ()
-    looked_at = live if transcript.has(Flag.UNUSUAL_BLOCK, "queued_command") else ()
-    odd = [r for r in looked_at if r.flags & Flag.UNUSUAL_BLOCK or r.subtype == "queued_command"]
+    odd = transcript.among(live, Flag.UNUSUAL_BLOCK, "queued_command")
     excess, fitting = over_limits(transcript, live) if odd else ([], [])
     flaws = [
         *shape_flaws(transcript, live if refused else odd, refused),

@@ -70,18 +70,17 @@ def shape_flaws(
     transcript: Transcript, records: Iterable[Record], refused: Container[str] = ()
 ) -> Iterator[Flaw]:
     """`refused` are optional members that this session's API has said it does not take."""
-    for record in (
-        records if refused or transcript.has(Flag.UNUSUAL_BLOCK, "queued_command") else ()
-    ):
-        if record.flags & Flag.UNUSUAL_BLOCK or record.subtype == "queued_command" or refused:
-            for placed in placed_blocks(transcript, record):
-                kind = as_text(placed.block.get("type"))
-                if not kind:
-                    yield _untyped(placed)
-                elif shape := SHAPES.get(kind):
-                    yield from _stray(placed, shape, refused)
-                    if kind not in SERVER_CALLS and kind not in SERVER_RESULTS:
-                        yield from _members(placed, kind, shape)
+    if not refused:
+        records = transcript.among(records, Flag.UNUSUAL_BLOCK, "queued_command")
+    for record in records:
+        for placed in placed_blocks(transcript, record):
+            kind = as_text(placed.block.get("type"))
+            if not kind:
+                yield _untyped(placed)
+            elif shape := SHAPES.get(kind):
+                yield from _stray(placed, shape, refused)
+                if kind not in SERVER_CALLS and kind not in SERVER_RESULTS:
+                    yield from _members(placed, kind, shape)
 
 
 def spelled(value: object) -> str:

@@ -80,7 +80,7 @@ def carried_state(partition: Partition, round_: int, token_room: int) -> Carried
 
 def discovered_tools(transcript: Transcript, records: list[Record]) -> list[str]:
     names: list[object] = []
-    for record in records if transcript.has(Flag.BOUNDARY | Flag.TOOL_REFERENCE) else ():
+    for record in transcript.among(records, Flag.BOUNDARY | Flag.TOOL_REFERENCE):
         if record.flags & Flag.BOUNDARY:
             names += Boundary.of(transcript.body(record)).discovered_tools
         elif record.flags & Flag.TOOL_REFERENCE:

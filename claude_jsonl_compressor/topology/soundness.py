@@ -176,8 +176,7 @@ def ordinary_notes(graph: Graph, live: list[Record]) -> Iterator[Finding]:
         logical = Boundary.of(graph.transcript.body(root)).logical_parent
         if logical and logical not in graph.nodes:
             yield kinds.LOGICAL_PARENT_DANGLING.at(root.line)
-    looked_at = live if graph.transcript.has(Flag.BLANK_TEXT) else ()
-    if blank := [record for record in looked_at if record.flags & Flag.BLANK_TEXT]:
+    if blank := graph.transcript.among(live, Flag.BLANK_TEXT):
         yield kinds.BLANK_TEXT.at(blank[0].line, f"Records: {len(blank)}.")
     unreadable = list(graph.transcript.unreadable)
     if unreadable and unreadable[-1].line == len(graph.records):

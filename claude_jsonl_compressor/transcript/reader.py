@@ -6,7 +6,7 @@ import io
 import os
 import re
 import stat
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -61,6 +61,12 @@ class Transcript:
     def has(self, flags: int = 0, kind: str | None = None) -> bool:
         """Whether any record has one of the flags, or this type or subtype. It spares a search."""
         return any(f & flags or kind in (type_, subtype) for f, type_, subtype in self._sorts)
+
+    def among(self, records: Iterable[Record], flags: int, kind: str | None = None) -> list[Record]:
+        """Those of these records of ours that have one of the flags, or this subtype."""
+        if not self.has(flags, kind):
+            return []
+        return [record for record in records if record.flags & flags or record.subtype == kind]
 
     @cached_property
     def _sorts(self) -> set[tuple[int, str, str]]:

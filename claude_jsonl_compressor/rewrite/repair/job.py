@@ -57,7 +57,7 @@ class Job:
         return [r for r in self.transcript.records if not r.uuid or nodes[r.uuid] is r]
 
     def flagged(self, flags: int) -> list[Record]:
-        return [r for r in self.records if r.flags & flags] if self.transcript.has(flags) else []
+        return self.transcript.among(self.records, flags)
 
 
 @dataclass(frozen=True, slots=True)
