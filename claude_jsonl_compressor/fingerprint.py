@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Self
 
-CHUNK = 1 << 20
+CHUNK = 1 << 18
 
 
 def read_chunks(file: IO[bytes], limit: int | None = None) -> Iterator[bytes]:

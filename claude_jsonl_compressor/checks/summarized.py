@@ -28,7 +28,8 @@ def unaccounted_words(
         mark = f"characters cut; recall {source.anchor(record)} …]"
         return mark in summary or _words(source, record) in summary
 
-    absent = sum(not stands(source, record) for source, record in told.flagged(Flag.PERSON))
+    spoken, lines = told.flagged(Flag.PERSON), {line for _, line in listed}
+    absent = sum(1 for source, r in spoken if r.line not in lines or not stands(source, r))
     if (unaccounted := absent - sum(map(int, _LEFT_OUT.findall(summary)))) > 0:
         yield f"the summary neither holds nor counts {unaccounted} of the person's messages"
 

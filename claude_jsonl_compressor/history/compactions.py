@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Iterator
 from itertools import takewhile
+from weakref import WeakKeyDictionary
 
 from ..topology.conversation import Conversation
 from ..topology.graph import Graph, stands_for_history
@@ -11,16 +12,26 @@ from ..topology.pointer import choose, last_pointer
 from ..transcript import Flag, Record, Role, Transcript
 from ..transcript.boundary import Boundary
 
+# A compression asks for the summary and again for the fates, and the walk is a tenth of its time.
+_WALKED: WeakKeyDictionary[Conversation, list[list[Record]]] = WeakKeyDictionary()
+
 
 def earlier_history(
     conversation: Conversation, live: list[Record] | None = None
-) -> Iterator[list[Record]]:
+) -> list[list[Record]]:
     """One list for each compaction, newest first. A preserved record may be in several.
 
     `live` is what a later rewind left of the conversation.
     """
+    if live is not None and live is not conversation.records:
+        return list(_stretches(conversation, live))
+    if conversation not in _WALKED:
+        _WALKED[conversation] = list(_stretches(conversation, conversation.records))
+    return _WALKED[conversation]
+
+
+def _stretches(conversation: Conversation, later: list[Record]) -> Iterator[list[Record]]:
     transcript, graph = conversation.transcript, conversation.graph
-    later = conversation.records if live is None else live
     if not later or not later[0].flags & Flag.BOUNDARY:
         return
     rewound: set[str] = set()

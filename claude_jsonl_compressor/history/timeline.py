@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import groupby
+from itertools import groupby, repeat
 from operator import itemgetter
 from typing import Self
 
@@ -62,7 +62,7 @@ class Timeline:
 
     def flagged(self, flags: int) -> Iterator[tuple[Source, Record]]:
         for source, records in self.stretches:
-            yield from ((source, record) for record in records if record.flags & flags)
+            yield from zip(repeat(source), [record for record in records if record.flags & flags])
 
     @property
     def begins_at_compaction(self) -> bool:

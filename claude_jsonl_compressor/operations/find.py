@@ -8,7 +8,7 @@ from ..store import Environment, SessionEntry, describe_session, find_session
 from ..transaction import make_backup
 from .backup_lock import keeping_backups
 from .files import explained_io
-from .list import with_context
+from .list import with_contexts
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,7 +25,7 @@ def find(
     """Locate exactly one session; with `backup`, also make a numbered, verified copy of it."""
     env = env or Environment.current()
     path = find_session(query, env, scan_titles=scan_titles)
-    entry = with_context(describe_session(path, env))
+    [entry] = with_contexts([describe_session(path, env)])
     made = None
     if backup:
         with keeping_backups(path, None, env):

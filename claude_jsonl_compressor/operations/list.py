@@ -1,5 +1,6 @@
 """`list`: the sessions in the projects folder."""
 
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -12,8 +13,8 @@ from ..store.marked import marked_lines
 from ..transcript import open_transcript
 from .files import explained_io
 
-# Far more than any window holds, so hardly the size of a trimmed session that can be resumed.
-_LARGEST_ESTIMATED = 64 << 20
+# Of a whole listing, so that it stays quick. Only a trim that did not note its size needs reading.
+_MOST_COUNTED_BYTES = 8 << 20
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,17 +30,24 @@ def list_sessions(
     """Newest first. Nearly all are read only at their ends. A limit of 0 is none."""
     require_at_least("--limit", limit, 0)
     entries = stored_sessions(env or Environment.current(), project, limit or None)
-    return SessionList(sessions=list(map(with_context, entries)))
+    return SessionList(sessions=list(with_contexts(entries)))
 
 
-def with_context(entry: SessionEntry) -> SessionEntry:
+def with_contexts(entries: Iterable[SessionEntry]) -> Iterator[SessionEntry]:
     """A trim zeroes the replies' usage. Where the ends do not say what it left, that is counted."""
-    if entry.context_tokens is None and entry.size <= _LARGEST_ESTIMATED:
-        with suppress(CompressorError, OSError):
-            if any(marked_lines(entry.path)):
-                from ..topology import load  # Slow to import, and seldom needed.
+    left = _MOST_COUNTED_BYTES
+    for entry in entries:
+        is_counted = entry.context_tokens is None and entry.size <= left
+        left -= entry.size * is_counted
+        yield _counted(entry) if is_counted else entry
 
-                with open_transcript(entry.path) as transcript:
-                    tokens = load(transcript).tokens
-                return replace(entry, context_tokens=tokens, context_estimated=True)
+
+def _counted(entry: SessionEntry) -> SessionEntry:
+    with suppress(CompressorError, OSError):
+        if any(marked_lines(entry.path)):
+            from ..topology import load  # Slow to import, and seldom needed.
+
+            with open_transcript(entry.path) as transcript:
+                tokens = load(transcript).tokens
+            return replace(entry, context_tokens=tokens, context_estimated=True)
     return entry

@@ -99,9 +99,9 @@ def save_reports(report: R, stem: Path, fates: list[Fate]) -> R:
 
 
 def inactive_digest(plan: Plan) -> str:
-    sha256 = hashlib.sha256()
+    sha256, inactive = hashlib.sha256(), Fate.INACTIVE
     for record, fate in zip(plan.source.records, plan.fates, strict=True):
-        if fate is Fate.INACTIVE:
+        if fate is inactive:
             sha256.update(plan.source.whole_line(record))
     return sha256.hexdigest()
 

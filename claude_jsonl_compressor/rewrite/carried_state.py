@@ -131,6 +131,8 @@ def _start_hooks(transcript: Transcript, partition: Partition) -> list[Record]:
     for record in reversed(partition.conversation.records):
         if record.response:
             superseded |= seen
+        elif not (record.subtype or record.flags & Flag.BUILT):
+            continue
         elif is_start_hook(transcript, record) or _restates(transcript, record, "start-up"):
             body = transcript.body(record)
             hook = _hook_of(_as_attachment(body))
@@ -185,11 +187,11 @@ def _skills(transcript: Transcript, records: list[Record]) -> dict[str, tuple[Js
     """By name, oldest first, each with the line that holds its body."""
     skills: dict[str, tuple[Json, int]] = {}
     called: dict[str, str] = {}
-    command: Record | None = None
+    previous: Record | None = None
     telling = Flag.META | Flag.BUILT
     for record in records:
         if not (record.flags & telling or record.subtype or "Skill" in record.tools):
-            command = record if record.flags & Flag.PERSON and record.is_prompt else None
+            previous = record
             continue
         found: list[Json] = []
         if "Skill" in record.tools:
@@ -204,25 +206,25 @@ def _skills(transcript: Transcript, records: list[Record]) -> dict[str, tuple[Js
         elif row := _restates(transcript, record, "skill"):
             found = [{**row.facts, "content": row.text.removeprefix(_SKILL)}]
         elif record.type == "user" and record.flags & Flag.META:
-            found = _skill_in(transcript, record, called, command)
+            found = _skill_in(transcript, record, called, previous)
         for skill in found:
             skills.pop(as_text(skill.get("name")), None)
             skills[as_text(skill.get("name"))] = (skill, record.line)
         if record.is_message:
-            command = record if record.is_prompt else None
+            previous = record
     return skills
 
 
 def _skill_in(
-    transcript: Transcript, record: Record, called: dict[str, str], command: Record | None
+    transcript: Transcript, record: Record, called: dict[str, str], previous: Record | None
 ) -> list[Json]:
     """A skill's body is a meta record after its call, or straight after its slash command."""
     body = transcript.body(record)
     text = message_text(body)
     name = called.get(as_text(body.get("sourceToolUseID")), "")
     folder = _SKILL_FOLDER.match(text)
-    if not name and command and not text.startswith("<"):
-        name = tagged(message_text(transcript.body(command)), "command-name").removeprefix("/")
+    if not name and previous and previous.is_prompt and not text.startswith("<"):
+        name = tagged(message_text(transcript.body(previous)), "command-name").removeprefix("/")
     if not name and folder:
         name = re.split(r"[/\\]", folder[1].strip())[-1]
     if not name or not text.strip():

@@ -91,13 +91,15 @@ def prepare(
 
 
 def assignment_for(parts: Partition, options: Options, frame: Frame) -> Assignment:
-    spoken = (record for record in parts.summarized if record.flags & Flag.PERSON)
-    shown = {uuid for record in spoken for uuid in (record.uuid, record.copy_of) if uuid}
-    earlier_words = [
-        earlier_words_item(message.anchor, message.text)
-        for message in frame.appendix.words.messages
-        if not message.label and message.uuid not in shown
-    ]
+    spoken = [message for message in frame.appendix.words.messages if not message.label]
+    uuids = {message.uuid for message in spoken if message.uuid}
+    shown = {
+        uuid
+        for record in parts.summarized
+        if (record.uuid in uuids or record.copy_of in uuids) and record.flags & Flag.PERSON
+        for uuid in {record.uuid, record.copy_of} & uuids
+    }
+    earlier_words = [earlier_words_item(m.anchor, m.text) for m in spoken if m.uuid not in shown]
     return Assignment(parts, options, frame.allowance, frame.timeline.present, earlier_words)
 
 
@@ -134,10 +136,11 @@ def plan_compression(compression: Compression, summary: InstalledSummary, source
     around = surroundings(
         conversation, options.side_records, kept, listed[-1], compression.division.trimmed
     )
-    for record in parts.summarized:
-        around.fates[record.line - 1] = Fate.SUMMARIZED
-    for record in kept:
-        around.fates[record.line - 1] = Fate.EDITED if record.line in tail.edited else Fate.KEPT
+    for fate, records in ((Fate.SUMMARIZED, parts.summarized), (Fate.KEPT, kept)):
+        for record in records:
+            around.fates[record.line - 1] = fate
+    for line in tail.edited:
+        around.fates[line - 1] = Fate.EDITED
     notes = [*parts.notes, *compression.carried.notes, *around.notes]
     notes += missing_history_findings(compression.frame.timeline)
     if trimmed := len(compression.division.trimmed):

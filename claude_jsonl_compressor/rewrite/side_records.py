@@ -165,8 +165,9 @@ def _checkpoints(records: list[Record], options: SideRecords, kept: list[Record]
     """Those of dead branches too: file rewind needs them, and they hold no conversation."""
     if options.checkpoint_policy == CheckpointPolicy.NONE:
         return []
-    found = [record for record in records if record.role is Role.CHECKPOINT]
-    if options.checkpoint_policy == CheckpointPolicy.ACTIVE_CORRELATED:
+    checkpoint = Role.CHECKPOINT
+    found = [record for record in records if record.role is checkpoint]
+    if found and options.checkpoint_policy == CheckpointPolicy.ACTIVE_CORRELATED:
         uuids = {record.uuid for record in kept if record.type == "user"}
         starts = [r.line for r in found if r.parent in uuids] + [record.line for record in kept]
         first = min(starts, default=len(records))

@@ -96,16 +96,19 @@ class Spoken:
 
 def _originals(timeline: Timeline) -> tuple[list[Message], int]:
     """With how many were passed over unread."""
-    total = sum(1 for _ in timeline.flagged(Flag.PERSON))
-    unread, seen, messages = range(_OLDEST_READ, total - _NEWEST_READ), 0, []
-    passed_over = 0
-    for source, records in timeline.stretches:
-        suspects = [r for r in records if r.flags & (Flag.PERSON | Flag.ERROR)]
+    person, suspect = Flag.PERSON, Flag.PERSON | Flag.ERROR
+    suspects_by_stretch = [
+        [record for record in records if record.flags & suspect]
+        for _, records in timeline.stretches
+    ]
+    total = sum(r.flags & person != 0 for suspects in suspects_by_stretch for r in suspects)
+    newest_unread, seen, passed_over, messages = total - _NEWEST_READ, 0, 0, []
+    for (source, records), suspects in zip(timeline.stretches, suspects_by_stretch, strict=True):
         tools = _tools_behind_feedback(source, records, suspects)
         for record in suspects:
-            if record.flags & Flag.PERSON:
+            if record.flags & person:
                 seen += 1
-                if seen in unread and not record.flags & Flag.PIN:
+                if _OLDEST_READ <= seen < newest_unread and not record.flags & Flag.PIN:
                     passed_over += 1
                     continue
             elif record.line not in tools:
@@ -121,7 +124,7 @@ def _tools_behind_feedback(
     source: Source, records: list[Record], suspects: list[Record]
 ) -> dict[int, str]:
     """By line, for the errors that an old client wrote."""
-    errors = (r for r in suspects if r.flags & Flag.ERROR)
+    errors = source.transcript.among(suspects, Flag.ERROR)
     if not any(OLD_CLIENT.search(source.transcript.whole_line(error)) for error in errors):
         return {}
     return {e.result.line: e.tool for e in exchanges(records, FEEDBACK_TOOLS)}

@@ -31,7 +31,7 @@ class Leaf:
         return one_line(f"{self.uuid} (line {self.line}, {self.timestamp})", 120)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Conversation:
     graph: Graph
     records: list[Record]  # What the client loads, in its order.

@@ -120,8 +120,8 @@ def _summary_tokens(conversation: Conversation, cut: Cut, aim: int, recap: bool)
         whole = min(max(aim * 3 // 4, _LEAST_RECAP_TOKENS), DEFAULT_RECAP_TOKENS, budget)
         return whole, min(whole, _tellable(conversation.records))
     sections = min(max(conversation.tokens // 12, 700), 5000, budget // 2)
-    spoken = (r for r in conversation.records if r.flags & (Flag.PERSON | Flag.SUMMARY))
-    words = sum(record.tokens for record in spoken if not record.results)
+    spoken = Flag.PERSON | Flag.SUMMARY
+    words = sum(r.tokens for r in conversation.records if r.flags & spoken and not r.results)
     return sections, sections + min(words + 1000, budget // 2)
 
 
@@ -193,8 +193,9 @@ def _points(conversation: Conversation, weigh: Callable[[Record], int]) -> Itera
     for index in range(len(live) - 1, earliest - 1, -1):
         record = live[index]
         tokens += weigh(record)
-        awaited.update(record.results)
-        awaited.difference_update(record.calls)
+        if record.results or record.calls:
+            awaited.update(record.results)
+            awaited.difference_update(record.calls)
         next_reply = record.response or next_reply
         if awaited or index > latest or not record.is_message or record.flags & Flag.META:
             continue
@@ -221,10 +222,8 @@ def _earliest_cut(conversation: Conversation) -> int:
     live = conversation.records
     spliced = conversation.mode is Mode.PHYSICAL_TAIL
     current = ("", conversation.session_id)
-    for index in range(len(live) - 1, -1, -1):
-        record = live[index]
-        if record.flags & (Flag.BOUNDARY | Flag.SUMMARY):
-            return index + 1
-        if record.session not in current and not spliced:
-            return index + 1
+    pair = Flag.BOUNDARY | Flag.SUMMARY
+    for after, record in enumerate(reversed(live)):
+        if record.flags & pair or (record.session not in current and not spliced):
+            return len(live) - after
     return next((index + 1 for index, r in enumerate(live) if r.is_message), len(live))

@@ -3,7 +3,8 @@
 import shlex
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import pairwise
+from itertools import compress, pairwise
+from operator import not_
 from typing import NamedTuple
 
 from ..findings import Finding
@@ -40,8 +41,7 @@ def stranded_findings(graph: Graph, chain: list[Record], live: list[Record]) -> 
     loaded = bytearray(len(graph.transcript.records) + 1)  # A set of them would be the peak.
     for record in live:
         loaded[record.line] = True
-    unloaded = {uuid for uuid, record in graph.nodes.items() if not loaded[record.line]}
-    branches = _branches(graph, unloaded, chain[0].line)
+    branches = _branches(graph, loaded, chain[0].line)
     openings = (_first_spoken(branch) for _, branch in branches)
     if any(first and first.response for first in openings):
         for record, skipped in shortcuts(graph, chain, live):
@@ -49,7 +49,7 @@ def stranded_findings(graph: Graph, chain: list[Record], live: list[Record]) -> 
             detail = f"Turns stranded: {turns}. Replies: {len(replies)}."
             yield kinds.PROGRESS_FORK.at(record.line, detail)
     for fork, branch in branches:
-        if _outlived_its_fork(graph, fork, branch, unloaded):
+        if _outlived_its_fork(graph, fork, branch, loaded):
             leaf = shlex.quote(one_line(branch[-1].uuid, 80))
             command = f"cjc repair --rule rewrite-pointer --resume-leaf {leaf} SESSION --fork"
             kind = replace(kinds.TWO_WRITERS, remedy=f"`{command}` makes a session of that branch.")
@@ -57,17 +57,18 @@ def stranded_findings(graph: Graph, chain: list[Record], live: list[Record]) -> 
             yield kind.at(branch[0].line, f"Turns stranded: {turns}. Their leaf: {leaf}.")
 
 
-def _branches(graph: Graph, unloaded: set[str], after: int) -> list[tuple[Record, list[Record]]]:
-    """Each that hangs off a live record, with that record."""
-    records = [r for r in map(graph.nodes.__getitem__, unloaded) if r.line > after and is_main(r)]
+def _branches(graph: Graph, loaded: bytearray, after: int) -> list[tuple[Record, list[Record]]]:
+    """Each that hangs off a live record, with that record. `loaded` is by line."""
     branch_of: dict[str | None, list[Record]] = {}
     found = []
-    for record in sorted(records):
+    for record in compress(graph.records[after:], map(not_, loaded[after + 1 :])):
+        if not is_main(record) or graph.nodes[record.uuid] is not record:
+            continue
         parent = graph.parent_of(record)
         if (branch := branch_of.get(parent)) is None:
             branch = []
-            if parent in graph.nodes and parent not in unloaded:
-                found.append((graph.nodes[parent], branch))
+            if (fork := graph.nodes.get(parent or "")) and loaded[fork.line]:
+                found.append((fork, branch))
         branch.append(record)
         branch_of[record.uuid] = branch
     return found
@@ -77,16 +78,14 @@ def _first_spoken(branch: list[Record]) -> Record | None:
     return next((record for record in branch if record.response or record.is_prompt), None)
 
 
-def _outlived_its_fork(
-    graph: Graph, fork: Record, branch: list[Record], unloaded: set[str]
-) -> bool:
+def _outlived_its_fork(graph: Graph, fork: Record, branch: list[Record], loaded: bytearray) -> bool:
     """A rewound branch stops before the live one goes on. Another writer's keeps growing."""
     replies = (r for r in reversed(branch) if r.response and not r.flags & Flag.SYNTHETIC)
-    if not (last := next(replies, None)) or not any(record.is_prompt for record in branch):
+    if not (last := next(replies, None)):
         return False
     meanwhile = graph.records[fork.line : graph.first_line(last)]
-    prompts = {r for r in meanwhile if r.uuid not in unloaded and r.is_prompt}
-    if not (prompts := {record for record in prompts if graph.nodes[record.uuid] is record}):
+    prompts = {r for r in meanwhile if loaded[r.line] and r.is_prompt}
+    if not prompts or not any(record.is_prompt for record in branch):
         return False
     return not prompts.issubset(graph.chain_to(fork).records)  # One may be written late.
 

@@ -111,9 +111,11 @@ class Indexer:
         if type(message) is not dict:
             message = {}
         content = message.get("content")
-        if type(content) is not list:
-            flags |= 0 if isinstance(content, str) else Flag.BAD_MESSAGE
-            content = as_blocks(content)
+        is_typed = isinstance(content, str)
+        if is_typed:
+            content = [{"type": "text", "text": content}]
+        elif type(content) is not list:
+            flags, content = flags | Flag.BAD_MESSAGE, []
         calls: tuple[str, ...] = ()
         tools: tuple[str, ...] = ()
         results: tuple[str, ...] = ()
@@ -161,7 +163,8 @@ class Indexer:
                 if len(block) != 3 or type(block.get("thinking")) is not str:
                     flags |= Flag.UNUSUAL_BLOCK
             elif form == "text":
-                text = as_text(block.get("text"))
+                if not isinstance(text := block.get("text"), str):
+                    text = ""
                 size = self._estimator.prose(text)
                 flags |= Flag.TEXT if text and not text.isspace() else Flag.BLANK_TEXT
                 if len(block) != 2 or not text:
@@ -182,7 +185,7 @@ class Indexer:
                 flags |= Flag.SYNTHETIC
         elif body.get("isCompactSummary") or (flags & Flag.BUILT and opens_our_compaction(body)):
             flags |= Flag.SUMMARY
-        elif not is_plain_result(body, content) and (words := person_words(body)):
+        elif (is_typed or not is_plain_result(body, content)) and (words := person_words(body)):
             flags |= _PINNING if PIN_MARK.match(words) else Flag.PERSON
         return _new(
             Record,

@@ -35,6 +35,7 @@ MAX_FILE = 8 << 30
 MAX_LINE = 256 << 20
 _LINES_TO_RECOGNIZE = 1000
 _LONG_LINE = 2048
+_SHORT_LENGTHS = tuple(range(_LONG_LINE))  # Shared: an integer of its own costs a record 32 bytes.
 _BLOCK = 1 << 16
 _PROGRESS_STEP = 8 << 20
 _POSITIONED = (io.BufferedReader, io.BufferedRandom) if hasattr(os, "pread") else ()
@@ -256,7 +257,9 @@ def _index(
     while raw := readline(longest if size - offset > longest else size - offset):
         line += 1
         length = len(raw)
-        if length > MAX_LINE:
+        if length < _LONG_LINE:
+            length = _SHORT_LENGTHS[length]
+        elif length > MAX_LINE:
             raise LimitExceeded("The line is longer than the limit of 256 MB.", line=line)
         if digest:
             digest.update(raw)

@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 from .record_types import Role
 
+_NODE = Role.NODE  # Looking a member up costs more than the test that it is in.
+
 
 class Flag:
     """Bits of `Record.flags`; plain integers, since enum arithmetic would dominate indexing."""
@@ -58,7 +60,7 @@ class Record(NamedTuple):
 
     @property
     def is_message(self) -> bool:
-        return self.role is Role.NODE and self.type in ("user", "assistant")
+        return self.role is _NODE and self.type in ("user", "assistant")
 
     @property
     def is_prompt(self) -> bool:

@@ -102,10 +102,9 @@ class NoEstimate(Estimator):
 
 
 def context_in_use(usage: object) -> int:
-    if not isinstance(usage, dict):
-        return 0
     total = 0
-    for key in CONTEXT_USAGE:
-        if type(count := usage.get(key)) is int:
-            total += count
+    if type(usage) is dict:
+        for key in CONTEXT_USAGE:
+            if key in usage and type(count := usage[key]) is int:
+                total += count
     return total

@@ -64,11 +64,10 @@ def _offered(
     """Each with whether it is too recent to be made."""
     live = conversation.records
     # All thinking, the newest too: any edit makes later thinking invalid.
-    for record in live:
-        if record.flags & Flag.THINKING:
-            edits = thinking_edits(conversation.transcript, record)
-            tokens = record.tokens if edits is None else record.thinking_tokens
-            yield Removal(record, RemovalKind.THINKING, Rank.STALE, tokens, 0, edits), False
+    for record in conversation.transcript.among(live, Flag.THINKING):
+        edits = thinking_edits(conversation.transcript, record)
+        tokens = record.tokens if edits is None else record.thinking_tokens
+        yield Removal(record, RemovalKind.THINKING, Rank.STALE, tokens, 0, edits), False
     newest = live[first_recent(live, keep_recent) :]
     recent = {record.line for record in newest} - _unsendable(conversation, newest)
     for removal in survey(conversation, live, round_, sparing=sparing, planning=planning):

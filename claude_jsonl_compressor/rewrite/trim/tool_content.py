@@ -48,7 +48,7 @@ class ToolContent:
         """`sparing` leaves the newest plan, and all but long errors and reports."""
         self._transcript, self._sparing = transcript, sparing
         self._calls = Calls(transcript, live)
-        failed = (call for r in live if r.flags & Flag.ERROR for call in r.results)
+        failed = (call for r in transcript.among(live, Flag.ERROR) for call in r.results)
         self._failed_commands = {as_text(self._calls.input(call).get("command")) for call in failed}
         self._later_outputs: set[int] = set()
         self._later_files: set[tuple[str, str]] = set()
