@@ -10,7 +10,7 @@ from typing import TypeVar
 from ..options import Selection
 from ..topology import Conversation, Mode, load
 from ..topology.graph import stands_for_history
-from ..transcript import Flag, Record, Transcript, open_transcript
+from ..transcript import Flag, Record, Transcript
 from .compactions import earlier_history
 from .queued import with_queued_messages
 from .rounds import Round, next_round_number, read_rounds
@@ -21,7 +21,7 @@ Holder = TypeVar("Holder")
 
 @dataclass(frozen=True, slots=True)
 class Layer:
-    """One file. It is open only until the next layer is asked for."""
+    """One file, open only until the next layer is asked for. Its records may have no `tokens`."""
 
     round: int
     path: Path
@@ -50,17 +50,11 @@ class Past:
         for round_ in reversed(self.rounds):
             if linked:
                 standing.add(round_.last_summarized)
-            path = self._places.find(round_)
-            if path is None:
-                self.missing.append(round_)
-                continue
             with ExitStack() as own:
-                transcript = (kept_open or own).enter_context(
-                    open_transcript(path, round_.source.size)
-                )
-                if transcript.fingerprint != round_.source:
+                if not (found := self._places.open(round_, kept_open or own)):
                     self.missing.append(round_)
                     continue
+                path, transcript = found
                 source = _as_it_was(transcript, round_)
                 kept = _not_rewound_since(source.records, standing)
                 records = _with_history(source, kept) if kept else []

@@ -5,13 +5,17 @@ import os
 import stat
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path, PureWindowsPath
 
 from ..errors import CompressorError
 from ..fingerprint import Fingerprint
 from ..text import one_line
+from ..transcript import FOR_READING, Transcript, open_transcript
+from ..transcript.models import Model
+from ..transcript.tokens import NoEstimate
 from .rounds import Round
 
 _SUFFIX = ".jsonl"
@@ -34,9 +38,17 @@ class Places:
     deadline: float = math.inf  # On the monotonic clock. A source that takes longer counts as gone.
 
     def find(self, round_: Round) -> Path | None:
+        return next(self.holders(round_), None)
+
+    def open(self, round_: Round, files: ExitStack) -> tuple[Path, Transcript] | None:
+        """The source's index, which has no token estimates. Its file is left open on `files`."""
         if time.monotonic() + round_.source.size / _BYTES_A_SECOND > self.deadline:
             return None
-        return next(self.holders(round_), None)
+        # Indexing hashes too, so the likeliest file is not hashed beforehand. It may be anything.
+        with suppress(CompressorError, OSError):
+            if found := _indexed(islice(self._candidates(round_), 1), round_.source, files):
+                return found
+        return _indexed(self.holders(round_), round_.source, files)
 
     def holders(self, round_: Round) -> Iterator[Path]:
         """Every file that begins with the round's source, the likeliest first."""
@@ -66,6 +78,18 @@ class Places:
         yield from _likely((p for f in projects for p in _session_files(f)), source, related)
         # Renamed, and grown since: only where a line ends at the recorded length.
         yield from (p for p in _large_enough(near, source) if _ends_a_line(p, source.size))
+
+
+def _indexed(
+    paths: Iterable[Path], source: Fingerprint, files: ExitStack
+) -> tuple[Path, Transcript] | None:
+    for path in paths:
+        with ExitStack() as own:
+            opened = open_transcript(path, source.size, FOR_READING, NoEstimate(Model()))
+            if (transcript := own.enter_context(opened)).fingerprint == source:
+                files.enter_context(own.pop_all())
+                return path, transcript
+    return None
 
 
 def source_gone(round_: Round) -> SourceGone:

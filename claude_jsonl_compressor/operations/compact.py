@@ -21,7 +21,7 @@ from ..summary.summarizers import Summarizer
 from ..topology import Conversation, load
 from ..topology.cut import NothingToGain
 from ..topology.loading import refusal
-from ..transcript import Flag, Record, Role, Transcript, open_transcript, skipping
+from ..transcript import FOR_READING, Flag, Record, Role, Transcript, open_transcript
 from ..transcript.mod_rows import is_made_up
 from ..transcript.parsing import Json
 from .files import explained_io
@@ -34,7 +34,6 @@ _INTRODUCTION = (
 )
 _LAG_SECONDS, _POLL_SECONDS = 2.0, 0.1
 _MOST_OF_THE_ROOM = 0.7  # Any fuller, and the client would soon compact again.
-_UNREAD_RECORDS = skipping(Role.TEXT_COPY, Role.CHECKPOINT)
 
 
 class SessionLags(CompressorError):
@@ -111,7 +110,7 @@ def _as_the_client_has_it(request: CompactionAsked) -> Iterator[Conversation]:
         raise NothingToGain("The conversation is empty.")
     deadline = time.monotonic() + _LAG_SECONDS
     while True:
-        with open_transcript(request.session, shortcut=_UNREAD_RECORDS) as transcript:
+        with open_transcript(request.session, shortcut=FOR_READING) as transcript:
             if leaf := _leaf(transcript, request.handles):
                 conversation = load(transcript, Selection(resume_leaf=leaf.uuid))
                 if conversation.errors:

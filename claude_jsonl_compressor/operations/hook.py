@@ -12,7 +12,7 @@ from ..summary.spoken import PinsTooLarge, Spoken
 from ..summary.words import REMINDER, is_reminder
 from ..text import paragraphs
 from ..topology import Conversation, load
-from ..transcript import Flag, Record, Transcript, open_transcript
+from ..transcript import FOR_READING, Flag, Record, Transcript, open_transcript
 from ..transcript.content import record_text
 
 # Past 10,000 UTF-16 units, the client swaps a hook's output for a preview.
@@ -29,7 +29,7 @@ def words_during_compaction(session: Path, prompt_id: str | None) -> str:
 
     So the file can be trusted only in the middle of a turn. Otherwise the words must wait.
     """
-    with open_transcript(session) as transcript:
+    with open_transcript(session, shortcut=FOR_READING) as transcript:
         conversation = _running(transcript)
         newest = [record for record in conversation.records if record.type == "user"][-3:]
         if prompt_id and all(transcript.body(r).get("promptId") != prompt_id for r in newest):
@@ -39,7 +39,7 @@ def words_during_compaction(session: Path, prompt_id: str | None) -> str:
 
 def words_at_prompt(session: Path) -> str:
     """Those that had to wait; empty if the last compaction has had its reminder."""
-    with open_transcript(session) as transcript:
+    with open_transcript(session, shortcut=FOR_READING) as transcript:
         conversation = _running(transcript)
         root, *rest = conversation.records
         ours = any(r.flags & Flag.SUMMARY and r.flags & Flag.BUILT for r in rest)

@@ -20,7 +20,7 @@ from ..store.settings import project_of, read_settings
 from ..topology import Conversation, Mode, load
 from ..topology.loading import refusal
 from ..transaction import write_file
-from ..transcript import Role, open_transcript, skipping
+from ..transcript import FOR_READING, open_transcript
 from .files import explained_io, require_safe_output
 from .reports import Measure
 from .sessions import SessionName, locate
@@ -70,7 +70,7 @@ def inspect(
     path, env = locate(session, env)
     if html := html and env.absolute(html):
         require_safe_output(html, env, path)
-    with open_transcript(path, shortcut=skipping(Role.TEXT_COPY, Role.CHECKPOINT)) as transcript:
+    with open_transcript(path, shortcut=FOR_READING) as transcript:
         conversation = load(transcript, selection)
         if conversation.errors:
             raise _refusal(conversation)

@@ -14,7 +14,7 @@ from ..transcript import open_transcript
 from .files import explained_io
 
 # Of a whole listing, so that it stays quick. Only a trim that did not note its size needs reading.
-_MOST_COUNTED_BYTES = 8 << 20
+_MOST_COUNTED_BYTES = 4 << 20
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -21,7 +21,7 @@ from ..retrieval.query import Query
 from ..store import Environment
 from ..topology import load
 from ..transaction import write_file
-from ..transcript import Role, open_transcript, skipping
+from ..transcript import FOR_READING, open_transcript
 from .files import explained_io, require_safe_output
 from .sessions import SessionName, locate
 
@@ -106,7 +106,7 @@ def recall(
     asked = None if query is None else Expression(query) if regex else Query.of(query)
     path, env = locate(session, env)
     places = Places(path, env.projects_dir, backup_dir and env.absolute(backup_dir))
-    with open_transcript(path, shortcut=skipping(Role.TEXT_COPY, Role.CHECKPOINT)) as transcript:
+    with open_transcript(path, shortcut=FOR_READING) as transcript:
         past = Past(load(transcript), places)
         if place is None:
             return _result(path, past, _found(past, asked, filters, limit, page), page)

@@ -15,7 +15,7 @@ from ..store import Environment
 from ..summary.appendix import Appendix
 from ..text import paragraphs
 from ..topology import analyze
-from ..transcript import Role, open_transcript, skipping
+from ..transcript import FOR_READING, open_transcript
 from ..transcript.tokens import utf8_size
 from .files import explained_io
 from .sessions import SessionName, locate
@@ -56,7 +56,7 @@ def recap(
     path, env = locate(session, env)
     places = Places(path, env.projects_dir, backup_dir and env.absolute(backup_dir))
     name = path.stem if path.parent.parent == env.projects_dir else shlex.quote(str(path))
-    with open_transcript(path, shortcut=skipping(Role.TEXT_COPY, Role.CHECKPOINT)) as transcript:
+    with open_transcript(path, shortcut=FOR_READING) as transcript:
         conversation = analyze(transcript, selection)
         with open_timeline(conversation, places) as timeline:
             introduction = _INTRODUCTION.format(round=timeline.present, session=name)

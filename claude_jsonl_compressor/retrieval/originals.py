@@ -20,6 +20,7 @@ from ..transcript.exchanges import exchanges
 from ..transcript.parsing import Json, as_object, as_text
 from ..transcript.record_types import REPORTING_TOOLS
 from ..transcript.speech import Speaker, labelled_words, speaker_of
+from ..transcript.tokens import utf8_size
 
 _HANDOFF = "handoff"
 _MOST_REMEMBERED = 2 << 20
@@ -32,7 +33,7 @@ _WEIGHTS: dict[Speaker, float] = {
     "summary": 0.6,  # It only repeats other records.
     "system": 0.6,
 }
-_PASTE_TOKENS = 400  # A person's message that is longer is mostly pasted.
+_PASTE_BYTES = 1400  # A person's message that is longer is mostly pasted.
 _SUBAGENT_PROMPT = 0.6
 _FILE_LABELS = {
     "edited_text_file": "a file that the user or a program changed",
@@ -58,7 +59,7 @@ def weight_of(record: Record, text: str) -> float:
         return _ECHO
     if record.tools and not REPORTING_TOOLS.isdisjoint(record.tools):
         return _SUBAGENT_PROMPT
-    is_paste = record.flags & Flag.PERSON and record.tokens > _PASTE_TOKENS
+    is_paste = record.flags & Flag.PERSON and utf8_size(text) > _PASTE_BYTES
     if is_paste or record.subtype in _FILE_LABELS:
         return 1.0
     return _WEIGHTS.get(_speaker(record), 1.0)

@@ -12,7 +12,7 @@ from ..history.titles import title_of
 from ..progress import Listener, listener, listening
 from ..text import one_line
 from ..topology import load
-from ..transcript import Role, open_outline, open_transcript, skipping
+from ..transcript import FOR_READING, open_outline, open_transcript
 from ..transcript.errors import LimitExceeded, NotASession
 from .blocks import blocks_of
 from .index import Facts, Index
@@ -68,9 +68,7 @@ def _read(index: Index, path: Path, projects_dir: Path) -> None:
     # Taken before the read, so a file that grows meanwhile is read again next time.
     watched = {str(path): _signature(path)}
     try:
-        with open_transcript(
-            path, shortcut=skipping(Role.TEXT_COPY, Role.CHECKPOINT)
-        ) as transcript:
+        with open_transcript(path, shortcut=FOR_READING) as transcript:
             past = Past(load(transcript), Places(path, projects_dir))
             with open_originals(past) as originals:
                 index.put(str(path), blocks_of(originals), _facts(path, past, originals, watched))

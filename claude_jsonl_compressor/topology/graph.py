@@ -48,17 +48,18 @@ class Graph:
         whole = self.transcript.records
         self.records = whole if self.end is None else whole[self.start : self.end]
         nodes, node, progress = self.nodes, Role.NODE, Role.PROGRESS
+        sidechain, boundary = Flag.SIDECHAIN, Flag.BOUNDARY
         for record in self.records:
             if record.role is node:
-                if not record.flags & Flag.SIDECHAIN:
+                if not record.flags & sidechain:
                     self.newest = record
-                    if record.flags & Flag.BOUNDARY:
+                    if record.flags & boundary:
                         self.boundaries.append(record)
             elif record.role is not progress:
                 continue
-            if record.uuid in nodes:
-                self.earlier_copies.setdefault(record.uuid, []).append(nodes[record.uuid])
-            nodes[record.uuid] = record
+            if (earlier := nodes.setdefault(record.uuid, record)) is not record:
+                self.earlier_copies.setdefault(record.uuid, []).append(earlier)
+                nodes[record.uuid] = record
         self.newest_message = next(
             (r for r in reversed(self.records) if r.is_message and not r.flags & Flag.SIDECHAIN),
             None,
@@ -148,16 +149,17 @@ class Graph:
     def _relink_copied_results(self) -> None:
         """A result that a mod's compaction kept still names the old call, behind the boundary."""
         boundary = previous = self.boundaries[0]
+        node, sidechain, compaction = Role.NODE, Flag.SIDECHAIN, Flag.BOUNDARY
         for record in self.records[boundary.line - self.records[0].line :]:
-            if record.role is not Role.NODE or record.flags & Flag.SIDECHAIN:
+            if record.role is not node or record.flags & sidechain:
                 continue
-            if record.results:
+            if not record.results:
+                boundary = record if record.flags & compaction else boundary
+            elif record.copy_of or record.parent != previous.uuid:
                 call = self.nodes.get(record.parent or "")
                 suspect = record.copy_of or not call or call.line < boundary.line
                 if suspect and self._is_copy(record, boundary):
                     self.copied_results[record.uuid] = previous.uuid
-            elif record.flags & Flag.BOUNDARY:
-                boundary = record
             previous = record
 
     def _is_copy(self, result: Record, boundary: Record) -> bool:

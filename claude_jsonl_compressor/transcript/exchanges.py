@@ -62,12 +62,12 @@ def exchanges(records: Iterable[Record], tools: Container[str] | None = None) ->
     waiting: dict[str, tuple[str, Record]] = {}
     for record in records:
         if record.calls:
-            for call, tool in zip(record.calls, record.tools, strict=True):
+            for at, tool in enumerate(record.tools):
                 if tools is None or tool in tools:
-                    waiting[call] = tool, record
+                    waiting[record.calls[at]] = tool, record
         for call in record.results:
             if found := waiting.pop(call, None):
-                yield Exchange(call, *found, record)
+                yield Exchange(call, found[0], found[1], record)
 
 
 def input_in(body: Json, call: str) -> Json:

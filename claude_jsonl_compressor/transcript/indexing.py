@@ -148,7 +148,7 @@ class Indexer:
                     size = self._estimator.block(block)
                     flags |= _nested_flags(output)
                     output = "" if flags & Flag.IMAGE else content_text(output)
-                if (characters := len(output)) >= _BULKY_RESULT:
+                if size and (characters := len(output)) >= _BULKY_RESULT:
                     result_hash = hash((characters, output[:: characters // _HASHED_CHARACTERS]))
                 if (failed := block.get("is_error", _ABSENT)) is _ABSENT:
                     flags |= Flag.UNUSUAL_BLOCK if len(block) != 3 else 0

@@ -9,10 +9,9 @@ import stat
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from operator import attrgetter
 from pathlib import Path
-from sys import intern
 from typing import IO
 
 from ..fingerprint import Fingerprint
@@ -41,7 +40,7 @@ _PROGRESS_STEP = 8 << 20
 _POSITIONED = (io.BufferedReader, io.BufferedRandom) if hasattr(os, "pread") else ()
 _SIDE_TYPE = re.compile(rb'\{"type":"([a-z-]{1,40})",')
 _UNKNOWN = Role.UNKNOWN
-_GLUED = (b'"parentUuid"', b'"last-prompt"')
+_LINK = b'Uuid"'  # A message has a `parentUuid`, and a pointer that counts has a `leafUuid`.
 
 
 @dataclass(frozen=True)
@@ -108,11 +107,14 @@ class Transcript:
 
 @contextmanager
 def open_transcript(
-    path: Path, size: int | None = None, shortcut: Shortcut | None = None
+    path: Path,
+    size: int | None = None,
+    shortcut: Shortcut | None = None,
+    estimator: Estimator | None = None,
 ) -> Iterator[Transcript]:
     """Index the file as it is now, or its first `size` bytes."""
     with _opened(path) as file:
-        yield read_transcript(file, size, shortcut=shortcut)
+        yield read_transcript(file, size, estimator, shortcut)
 
 
 @contextmanager
@@ -139,15 +141,20 @@ def skipping(*roles: Role) -> Shortcut:
     need it parsed. One that may have a message or a pointer glued behind it still is.
     """
 
-    def shortcut(line: int, raw: bytes) -> Record | None:
+    @lru_cache
+    def side_record(kind: bytes) -> Record:
+        return Record(0, 0, 0, role_of(kind.decode()), kind.decode())
+
+    def shortcut(_line: int, raw: bytes) -> Record | None:
         if not (found := _SIDE_TYPE.match(raw)) or not raw.endswith(b"}\n"):
             return None
-        role = role_of(kind := intern(found[1].decode()))
-        if role not in roles or _GLUED[0] in raw or _GLUED[1] in raw:
-            return None
-        return Record(line, 0, len(raw), role, kind)
+        record = side_record(found[1])
+        return record if record.role in roles and _LINK not in raw else None
 
     return shortcut
+
+
+FOR_READING = skipping(Role.TEXT_COPY, Role.CHECKPOINT)  # For whoever writes no session.
 
 
 def read_transcript(
@@ -264,7 +271,7 @@ def _index(
         if digest:
             digest.update(raw)
         if shortcut and length > _LONG_LINE and (known := shortcut(line, raw)):
-            records.append(Record(line, offset, *known[2:]))
+            records.append(Record._make((line, offset, length, *known[3:])))
         else:
             body, flags = parse_line(raw, line)
             if body is None:

@@ -93,7 +93,7 @@ class Estimator:
 
 
 class NoEstimate(Estimator):
-    """For a reader that only counts records."""
+    """For a reader that weighs nothing."""
 
     def _nothing(self, _: object, /) -> int:
         return 0

@@ -11,7 +11,7 @@ from claude_jsonl_compressor.topology import load
 from claude_jsonl_compressor.transcript import open_transcript
 from tests.backups.work import fork, grow, start, trim
 from tests.support import shared
-from tests.support.builder import OTHER_SESSION, ZERO, Builder
+from tests.support.builder import OTHER_SESSION, ZERO, Builder, encode
 from tests.support.cli import REPLACE, cjc, run
 
 
@@ -56,6 +56,18 @@ def test_the_context_of_a_trim_that_noted_none_is_counted(home):
     after = cjc("trim", session, *REPLACE)["after"]["estimated_tokens"]
     session.write_bytes(session.read_bytes().replace(b'"estimatedTokens"', b'"other"'))
     assert listed(session)["context_tokens"] == after
+
+
+def test_a_listing_counts_only_so_much_and_find_counts_the_rest(home):
+    sessions = [start(home, turns=60) for _ in range(3)]
+    for session in sessions:
+        cjc("trim", session, *REPLACE)
+        padding = encode({"type": "api-request-blob", "message": "x" * 1_500_000}) + b"\n"
+        session.write_bytes(padding + session.read_bytes().replace(b'"estimatedTokens"', b'"o"'))
+
+    entries = cjc("list")["sessions"]
+    assert [each["context_tokens"] is not None for each in entries] == [True, True, False]
+    assert cjc("find", entries[-1]["path"])["session"]["context_tokens"] > 0
 
 
 def titles(session, page):

@@ -83,6 +83,23 @@ def test_a_source_that_is_not_itself_gives_no_record(path, fate):
         assert refused("recall", path, *asked)["code"] == "source-gone"
 
 
+@pytest.mark.parametrize(
+    "other",
+    [
+        lambda data: data.replace(b"step001", b"stop001"),
+        lambda data: b"\xff" * len(data),
+        lambda data: b"[" * len(data),
+        lambda data: b"no session\n" * len(data),
+    ],
+    ids=["a twin", "binary", "too deep", "text"],
+)
+def test_another_file_in_the_source_s_place_does_not_hide_it(path, other):
+    backup = Path(cjc("trim", path, *REPLACE)["written"]["backup"])
+    moved = backup.rename(f"{backup}7")
+    backup.write_bytes(other(moved.read_bytes()))
+    assert whole(path, "R1:L3") == FIRST
+
+
 @pytest.mark.parametrize(("lost", "left"), [(1, 2), (2, 1)])
 def test_one_missing_round_is_named_and_the_other_still_serves(path, lost, left):
     backups = {1: cjc("trim", path, *REPLACE)["written"]["backup"]}

@@ -5,6 +5,7 @@ import json
 
 import pytest
 
+from claude_jsonl_compressor.transcript import FOR_READING, open_transcript
 from tests.support.builder import OTHER_SESSION, SESSION, Builder, encode
 from tests.support.cli import cjc, refused, run, tree
 from tests.support.loading import codes, compressed
@@ -272,7 +273,7 @@ def test_strict_pointer_and_its_extension(tmp_path):
     assert refused("inspect", b.write(source), extension, 9)["code"] == "pointer-not-strict"
 
 
-@pytest.mark.parametrize("command", [("inspect",), ("trim", "--dry-run")])
+@pytest.mark.parametrize("command", [("inspect",), ("recap",), ("trim", "--dry-run")])
 @pytest.mark.parametrize("kind", ["api-request-blob", "file-history-snapshot"])
 def test_a_message_glued_behind_a_long_side_record_is_noticed(command, kind, tmp_path):
     b = Builder().turns(8)
@@ -281,6 +282,19 @@ def test_a_message_glued_behind_a_long_side_record_is_noticed(command, kind, tmp
     b.lines[-2:] = [encode(b.lines[-2])[:5000] + encode(b.lines[-1])]
 
     assert refused(*command, b.write(tmp_path / "s.jsonl"))["code"] == "record-buried"
+
+
+@pytest.mark.parametrize("kind", ["api-request-blob", "file-history-snapshot"])
+def test_a_pointer_glued_behind_a_long_side_record_is_read_as_validate_reads_it(kind, tmp_path):
+    b = Builder().turns(8)
+    b.side(kind, message="x" * 9000)
+    b.pointer()
+    b.lines[-2:] = [encode(b.lines[-2])[:5000] + encode(b.lines[-1])]
+
+    with open_transcript(path := b.write(tmp_path / "s.jsonl")) as whole:
+        expected = whole.records[-1]
+    with open_transcript(path, shortcut=FOR_READING) as read:
+        assert read.records[-1] == expected
 
 
 def test_an_unknown_leaf_is_refused_with_the_candidates(tmp_path):
