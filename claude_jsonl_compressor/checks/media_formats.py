@@ -5,13 +5,14 @@ import io
 import json
 import sys
 import warnings
+from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple
 
 from ..errors import FileAccessError
 
 PDF = "application/pdf"
-_IMAGE_TYPES = {"PNG": "png", "JPEG": "jpeg", "MPO": "jpeg", "GIF": "gif", "WEBP": "webp"}
+_IMAGE_FORMATS = ("Png", "Jpeg", "Gif", "WebP")  # As Pillow spells them.
 _SECONDS_FOR_ALL_PDFS = 20
 
 
@@ -26,21 +27,22 @@ _known_pdfs: dict[bytes, PdfFacts] = {}  # A repair asks again after each change
 
 def image_type(data: bytes) -> str | None:
     """Its media type, if it is whole and of a format that the API takes. No pixel is decoded."""
-    from PIL import Image
+    return next((f"image/{name.lower()}" for name in _IMAGE_FORMATS if _is_whole(data, name)), None)
 
+
+def _is_whole(data: bytes, name: str) -> bool:
+    """By that format's reader alone: `Image.open` would load many that the API does not take."""
+    reader = getattr(import_module(f"PIL.{name}ImagePlugin"), f"{name}ImageFile")
     try:
         with warnings.catch_warnings(action="ignore"):
-            image = Image.open(io.BytesIO(data), formats=("PNG", "JPEG", "GIF", "WEBP"))
-            start = image.tile[0].offset if image.format == "GIF" and image.tile else 0
+            image = reader(io.BytesIO(data))
+            start = image.tile[0].offset if name == "Gif" and image.tile else 0
             image.verify()  # Only a PNG has checksums.
     except Exception:  # Pillow's parsers raise all sorts on bad data.
-        return None
-    kind = _IMAGE_TYPES[image.format or ""]
-    if kind == "jpeg" and data.rfind(b"\xff\xd9") < data.rfind(b"\xff\xda"):
-        return None  # The last scan does not end.
-    if kind == "gif" and data.rfind(b"\0;", start) < 0:
-        return None
-    return f"image/{kind}"
+        return False
+    if name == "Jpeg":
+        return data.rfind(b"\xff\xd9") >= data.rfind(b"\xff\xda")  # The last scan ends.
+    return name != "Gif" or data.rfind(b"\0;", start) >= 0
 
 
 def pdf_facts(files: list[bytes]) -> list[PdfFacts]:

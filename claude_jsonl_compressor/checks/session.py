@@ -92,12 +92,10 @@ def _of_blocks(conversation: Conversation) -> Iterator[Finding]:
     transcript, live = conversation.transcript, conversation.records
     refused = rejection.refused_members if (rejection := last_rejection(conversation)) else ()
     odd = transcript.among(live, Flag.UNUSUAL_BLOCK, "queued_command")
+    flaws = list(shape_flaws(transcript, live if refused else odd, refused))
     excess, fitting = over_limits(transcript, live) if odd else ([], [])
-    flaws = [
-        *shape_flaws(transcript, live if refused else odd, refused),
-        *content_flaws(transcript, fitting),
-        *(flaw for flaw in excess if flaw.kind not in _COUNTED),
-    ]
+    flaws += content_flaws(transcript, fitting)
+    flaws += (flaw for flaw in excess if flaw.kind not in _COUNTED)
     of_servers = server_findings(transcript, live) if odd else ()
     is_strict = _is_anthropics(transcript.model)  # Another provider has rules of its own.
     for finding in [*(flaw.finding for flaw in flaws), *of_servers]:
