@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import fields
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -65,8 +66,7 @@ def command_line(*arguments: str | Path) -> str:
     """A call of this program, with this run's folders and options where that command takes them."""
     wanted = _FOLDERS if "--pack" in arguments else _FOLDERS + _OPTIONS  # A pack has the options.
     given = _given([flag for flag in wanted if flag not in arguments])
-    taken = {f for p in _command(str(arguments[0])).params for f in p.opts} if given else set()
-    carried = [word for flag, words in given.items() if flag in taken for word in words]
+    carried = [word for flag in given if _takes(str(arguments[0]), flag) for word in given[flag]]
     at = arguments.index("--") if "--" in arguments else len(arguments)
     return shell_words(*_program(), *arguments[:at], *carried, *arguments[at:])
 
@@ -105,6 +105,12 @@ def restore_command(session: Path, backup: Path) -> str:
     return command_line("restore", session, "--backup", backup, "--confirm-session-closed")
 
 
+def _takes(name: str, flag: str) -> bool:
+    """Loading a command is slow, and each that we suggest takes --root."""
+    return flag == "--root" or any(flag in parameter.opts for parameter in _command(name).params)
+
+
+@cache
 def _command(name: str) -> Any:
     root: Any = typer.main.get_command(build_app(name))
     return root.commands.get(name, root)
