@@ -183,3 +183,17 @@ def test_real_sessions_keep_their_words_pairing_and_ledger(path, tmp_path):
         if marker.startswith("DEAD"):
             assert marker not in output.read_text()
             assert cjc("recall", output, marker)["total"] == 0
+
+
+@pytest.mark.parametrize(("length", "stubbed"), [(79, False), (200, True)])
+def test_a_one_line_result_stays_and_inspect_foresees_it(tmp_path, length, stubbed):
+    session = started()
+    session.exchange(output=[{"type": "text", "text": "x" * length}])
+    result = session.leaf
+    session.turns(40)
+    output, _ = trimmed(session, tmp_path)
+    assert is_stubbed(output[result]) is stubbed
+
+    source = tmp_path / "in.jsonl"
+    foreseen = cjc("inspect", source)["savings"]["after_trim"]
+    assert cjc("trim", source, "--dry-run")["after"]["estimated_tokens"] == foreseen

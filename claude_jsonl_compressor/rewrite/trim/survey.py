@@ -15,7 +15,6 @@ from .tool_content import ToolContent
 
 _UNTOUCHED = Flag.SUMMARY | Flag.BAD_MESSAGE
 _PROGRESS_STEP = 10_000
-_SLIGHT = 80  # Characters of input, too few for a stub to gain anything.
 
 
 def survey(
@@ -33,8 +32,9 @@ def survey(
     """
     transcript, live = conversation.transcript, conversation.records
     exchanges, notices = ToolContent(transcript, live, sparing), Notices(transcript, live, sparing)
-    slight = transcript.estimator.tool_output(" " * _SLIGHT)
-    worth_reading = _may_shrink(records, slight)
+    worth_reading = _may_shrink(records, exchanges.slight)
+    if not planning:  # Only tokens count, and the copy beside a result has none.
+        worth_reading = [r for r in worth_reading if not exchanges.is_slight_result(r)]
     for count, record in enumerate(reversed(worth_reading), 1):
         raw, anchor = transcript.whole_line(record), Anchor(round_, "L", record.line)
         body = parse_line(raw, record.line)[0] or {}

@@ -35,6 +35,8 @@ from .stubs import (
 _COPY = "toolUseResult"
 _DROP_COPY = (Edit((_COPY,), DELETE),)
 _BULKY_COPY = 1000
+_SLIGHT = 80  # Characters, too few for a stub to gain anything.
+_MORE_THAN_RESULTS = Flag.TEXT | Flag.IMAGE
 # A copy with one of these is how the client finds a subagent or a background task again.
 _STATE_MEMBERS = ("agentId", "backgroundTaskId", "task", "taskId")
 _INPUT_RANKS = {"TodoWrite": Rank.SUPERSEDED, **dict.fromkeys(PLANNING_TOOLS, Rank.PRECIOUS)}
@@ -47,6 +49,7 @@ class ToolContent:
     def __init__(self, transcript: Transcript, live: list[Record], sparing: bool) -> None:
         """`sparing` leaves the newest plan, and all but long errors and reports."""
         self._transcript, self._sparing = transcript, sparing
+        self.slight = transcript.estimator.tool_output(" " * _SLIGHT)  # In tokens.
         self._calls = Calls(transcript, live)
         failed = (call for r in transcript.among(live, Flag.ERROR) for call in r.results)
         self._failed_commands = {as_text(self._calls.input(call).get("command")) for call in failed}
@@ -83,6 +86,10 @@ class ToolContent:
         command = as_text(arguments.get("command"))
         return command in self._failed_commands or bool(COMMITTING.search(command))
 
+    def is_slight_result(self, record: Record) -> bool:
+        is_plain = bool(record.results) and not record.flags & _MORE_THAN_RESULTS
+        return is_plain and record.tokens <= self.slight
+
     def results(self, record: Record, body: Json, anchor: Anchor) -> Iterator[Removal]:
         if record.flags & Flag.PERSON and _person_speaks_in_results(body, self._transcript):
             return
@@ -94,7 +101,7 @@ class ToolContent:
             tool = self._calls.tool(call)
             disposable = disposable and (tool in EDITING_TOOLS or tool in SHELL_TOOLS)
             rank = self._rank(record, block, tool)
-            if tool in VERBATIM_TOOLS or call in self._current:
+            if tool in VERBATIM_TOOLS or call in self._current or self.is_slight_result(record):
                 continue
             if (content := self._stub(block, tool, rank, anchor)) is None:
                 continue
