@@ -55,7 +55,6 @@ _LOGGED = r"(?m)^[* ]*([0-9a-f]{7,40}) (?:\([^)\n]*\) )?"
 _OVER = re.compile(r"<status>(?!running|pending)|is not running|No (?:task|shell) found")
 _INFERRED = "; inferred from a command)"
 _ENTRY_LENGTH = 200
-_LONGEST_NOTICE = 4000  # Bytes of its whole line.
 
 
 @dataclass(slots=True)
@@ -174,8 +173,8 @@ class _Entry:
 
     def _may_say(self, word: bytes) -> bool:
         """Spares parsing most results. A launch notice is short, and a trim keeps it."""
-        result, transcript = self._exchange.result, self._source.transcript
-        return result.length < _LONGEST_NOTICE and word in transcript.whole_line(result)
+        result = self._exchange.result
+        return result.tokens < 400 and word in self._source.transcript.whole_line(result)
 
     def enter(self) -> None:
         tool, failed = self._exchange.tool, self.failed

@@ -120,6 +120,20 @@ def test_background_tasks(tool, output, failed, is_open, ledger):
     assert found == ["b1: ./serve"] * is_open
 
 
+@pytest.mark.parametrize("trimmed", [False, True])
+def test_a_background_task_with_a_large_copy_beside_its_notice(home, trimmed):
+    b = Builder()
+    b.user("Go")
+    notice = "Command running in background with ID: b1. Output goes to /t"
+    copy = {"stdout": "so far\n" * 2000, "backgroundTaskId": "b1"}
+    b.exchange("Bash", {"command": "./serve"}, notice, toolUseResult=copy)
+    session = home.install(b.turns(10).data())
+    if trimmed:
+        cjc("trim", session, "--keep-recent", 0, *REPLACE)
+
+    assert listed("Background tasks", session) == ["b1: ./serve"]
+
+
 def test_it_is_read_through_a_compaction_and_a_trim(home):
     b = Builder()
     b.user("Go")
