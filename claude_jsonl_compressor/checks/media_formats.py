@@ -13,6 +13,7 @@ from ..errors import FileAccessError
 
 PDF = "application/pdf"
 _IMAGE_FORMATS = ("Png", "Jpeg", "Gif", "WebP")  # As Pillow spells them.
+_MOST_PIXELS = 178_956_970  # Where `Image.open` takes it for a decompression bomb.
 _SECONDS_FOR_ALL_PDFS = 20
 
 
@@ -39,6 +40,8 @@ def _is_whole(data: bytes, name: str) -> bool:
             start = image.tile[0].offset if name == "Gif" and image.tile else 0
             image.verify()  # Only a PNG has checksums.
     except Exception:  # Pillow's parsers raise all sorts on bad data.
+        return False
+    if image.width * image.height > _MOST_PIXELS:
         return False
     if name == "Jpeg":
         return data.rfind(b"\xff\xd9") >= data.rfind(b"\xff\xda")  # The last scan ends.

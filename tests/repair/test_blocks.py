@@ -173,6 +173,16 @@ def test_each_format_is_told_whole_cut_and_mislabelled(tmp_path, form):
     assert findings(f"image/{form}", data[: len(data) * 3 // 4]) == ["image-unreadable"]
 
 
+def test_a_vast_image_whose_size_lies_behind_a_long_header_is_unreadable(tmp_path):
+    data = encoded("jpeg")
+    size = data.index(b"\xff\xc0") + 5
+    comments = (b"\xff\xfe\xff\xff" + b"x" * 0xFFFD) * 5
+    data = data[:2] + comments + data[2:size] + b"\xea\x60" * 2 + data[size + 4 :]
+    b = around(lambda b: b.user([d.medium("image", "image/jpeg", data)]))
+
+    assert list(found(b.write(tmp_path / "s.jsonl"))) == ["image-unreadable"]
+
+
 @pytest.mark.parametrize("wrap", ["data:image/png;base64,{}", "{}\n"])
 def test_wrapped_base64_is_unwrapped_also_in_a_queued_message(tmp_path, wrap):
     block = d.image()
