@@ -124,7 +124,7 @@ def _tools_behind_feedback(
     source: Source, records: list[Record], suspects: list[Record]
 ) -> dict[int, str]:
     """By line, for the errors that an old client wrote."""
-    errors = source.transcript.among(suspects, Flag.ERROR)
+    errors = (r for r in suspects if r.flags & Flag.ERROR)
     if not any(OLD_CLIENT.search(source.transcript.whole_line(error)) for error in errors):
         return {}
     return {e.result.line: e.tool for e in exchanges(records, FEEDBACK_TOOLS)}

@@ -32,7 +32,7 @@ def survey(
     """
     transcript, live = conversation.transcript, conversation.records
     exchanges, notices = ToolContent(transcript, live, sparing), Notices(transcript, live, sparing)
-    worth_reading = _may_shrink(records, exchanges.slight)
+    worth_reading = [record for record in records if _may_shrink(record, exchanges.slight)]
     if not planning:  # Only tokens count, and the copy beside a result has none.
         worth_reading = [r for r in worth_reading if not exchanges.is_slight_result(r)]
     for count, record in enumerate(reversed(worth_reading), 1):
@@ -56,19 +56,13 @@ def survey(
             listener().advance("Weighing", count, len(worth_reading))
 
 
-def _may_shrink(records: list[Record], slight: int) -> list[Record]:
-    """Any result may: a slight one can have a large copy beside it."""
-    person, image = Flag.PERSON, Flag.IMAGE
-    return [
-        r
-        for r in records
-        if (
-            r.results or r.flags & (person | image) != person
-            if r.type == "user"
-            else (r.tokens > slight if r.calls else r.type == "attachment")
-        )
-        and not r.flags & _UNTOUCHED
-    ]
+def _may_shrink(record: Record, slight: int) -> bool:
+    if record.flags & _UNTOUCHED:
+        return False
+    if record.type != "user":
+        return record.tokens > slight if record.calls else record.type == "attachment"
+    # A slight result may have a large copy beside it.
+    return bool(record.results or record.flags & Flag.IMAGE or not record.flags & Flag.PERSON)
 
 
 def thinking_edits(transcript: Transcript, record: Record) -> list[Edit] | None:
