@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from ..checks import stuck_reason
 from ..findings import Finding
+from ..rewrite.trim import PlainResults
 from ..store.settings import Settings
 from ..topology import Conversation
 from .compactions import History, find_history
@@ -27,8 +28,10 @@ class Analysis:
     stuck: Finding | None  # Why the API refuses the session, if it does.
 
 
-def analyze_context(conversation: Conversation, settings: Settings, window: int | None) -> Analysis:
-    savings = estimate_savings(conversation)
+def analyze_context(
+    conversation: Conversation, plain: PlainResults, settings: Settings, window: int | None
+) -> Analysis:
+    savings = estimate_savings(conversation, plain)
     history = find_history(conversation.transcript)
     gauge = read_gauge(conversation, history, settings, window)
     contents = Contents(conversation.transcript, conversation.records)

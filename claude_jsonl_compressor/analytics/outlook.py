@@ -7,7 +7,7 @@ from ..findings import Finding
 from ..options import Cut
 from ..rewrite.division import tail_weight
 from ..rewrite.gain import LEAST_SAVING
-from ..rewrite.trim import tokens_after_trim
+from ..rewrite.trim import PlainResults, tokens_after_trim
 from ..topology import Conversation
 from ..topology.cut import NothingToGain, partition
 from .gauge import Gauge
@@ -35,9 +35,9 @@ class Advice:
     reason: str
 
 
-def estimate_savings(conversation: Conversation) -> Savings:
+def estimate_savings(conversation: Conversation, plain: PlainResults) -> Savings:
     most = conversation.tokens * (1 - LEAST_SAVING)
-    trimmed = tokens_after_trim(conversation)
+    trimmed = tokens_after_trim(conversation, plain)
     after_trim = trimmed if 0 < trimmed < most else None
     cut = Cut()
     try:

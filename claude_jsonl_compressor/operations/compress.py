@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-from ..checks import CompressPromise
+from ..checks.shrinking import CompressPromise
 from ..findings import FindingKind
 from ..history.sources import Places
 from ..options import Options, require

@@ -15,6 +15,7 @@ from ..errors import CompressorError
 from ..findings import Finding, Refusal
 from ..options import Selection, require_at_least
 from ..results import Result
+from ..rewrite.trim import PlainResults
 from ..store import Environment, require_live_session
 from ..store.settings import project_of, read_settings
 from ..topology import Conversation, Mode, load
@@ -70,12 +71,13 @@ def inspect(
     path, env = locate(session, env)
     if html := html and env.absolute(html):
         require_safe_output(html, env, path)
-    with open_transcript(path, shortcut=FOR_READING) as transcript:
+    plain = PlainResults()
+    with open_transcript(path, shortcut=FOR_READING, visit=plain.note) as transcript:
         conversation = load(transcript, selection)
         if conversation.errors:
             raise _refusal(conversation)
         analysis = analyze_context(
-            conversation, read_settings(project_of(path, env), env), context_window
+            conversation, plain, read_settings(project_of(path, env), env), context_window
         )
         if html:
             _write_page(html, analysis, path, env)

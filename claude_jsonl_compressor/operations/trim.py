@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import partial
 
-from ..checks import TrimPromise
+from ..checks.shrinking import TrimPromise
 from ..rewrite.gain import require_gain
 from ..rewrite.trim import Characters, TrimOptions, plan_trim
 from ..store import Environment

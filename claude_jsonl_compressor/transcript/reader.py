@@ -111,10 +111,11 @@ def open_transcript(
     size: int | None = None,
     shortcut: Shortcut | None = None,
     estimator: Estimator | None = None,
+    visit: Visit | None = None,
 ) -> Iterator[Transcript]:
     """Index the file as it is now, or its first `size` bytes."""
     with _opened(path) as file:
-        yield read_transcript(file, size, estimator, shortcut)
+        yield read_transcript(file, size, estimator, shortcut, visit)
 
 
 @contextmanager
@@ -127,8 +128,8 @@ def open_outline(
     `replies`, their blocks are not read either, so what is live cannot be told.
     """
     with _opened(path) as file:
-        outliner = _Outliner(visit, replies)
-        records, fingerprint = _index(file, _size(file, None), outliner.index, None, None)
+        outliner = _Outliner(replies)
+        records, fingerprint = _index(file, _size(file, None), outliner.index, None, visit, None)
         if all(record.role in UNRECOGNIZED for record in records):
             raise not_a_session(_head(file), records)
         yield Transcript(file, records, fingerprint, outliner.estimator, frozenset())
@@ -162,10 +163,12 @@ def read_transcript(
     size: int | None = None,
     estimator: Estimator | None = None,
     shortcut: Shortcut | None = None,
+    visit: Visit | None = None,
 ) -> Transcript:
     size = _size(file, size)
     estimator = estimator or Estimator(_newest_model(file, size))
-    records, fingerprint = _index(file, size, Indexer(estimator).index, shortcut, hashlib.sha256())
+    index = Indexer(estimator).index
+    records, fingerprint = _index(file, size, index, shortcut, visit, hashlib.sha256())
     if not any(record.role is Role.NODE for record in records):
         raise not_a_session(_head(file), records)
     questions = frozenset(_questions(records))
@@ -218,9 +221,9 @@ def _head(file: IO[bytes]) -> bytes:
 
 
 class _Outliner:
-    def __init__(self, visit: Visit | None, replies: bool) -> None:
+    def __init__(self, replies: bool) -> None:
         self.estimator = NoEstimate(Model())
-        self._index, self._visit, self._replies = Indexer(self.estimator).index, visit, replies
+        self._index, self._replies = Indexer(self.estimator).index, replies
 
     def index(self, body: Json, line: int, offset: int, length: int, flags: int) -> Record:
         if not self._replies and body.get("type") == "assistant":
@@ -231,8 +234,6 @@ class _Outliner:
             # With no uuid, the client no more loads it than a copy.
             record = self._index(body | {"uuid": str(line)}, line, offset, length, flags)
             record = record._replace(uuid="", role=Role.TEXT_COPY)
-        if self._visit:
-            self._visit(record, body)
         return record
 
 
@@ -254,6 +255,7 @@ def _index(
     size: int,
     index: Callable[[Json, int, int, int, int], Record],
     shortcut: Shortcut | None,
+    visit: Visit | None,
     digest: "hashlib._Hash | None",
 ) -> tuple[list[Record], Fingerprint]:
     records: list[Record] = []
@@ -279,6 +281,8 @@ def _index(
                 records.append(Record(line, offset, length, role, "", flags))
             else:
                 records.append(index(body, line, offset, length, flags))
+                if visit:
+                    visit(records[-1], body)
         offset += length
         if line == _LINES_TO_RECOGNIZE and is_foreign(records):
             raise not_a_session(_head(file), records)

@@ -1,6 +1,7 @@
 """What `inspect` says of a trim is what the trim does."""
 
 import json
+from itertools import product
 
 import pytest
 
@@ -60,3 +61,29 @@ def test_after_a_trim_and_more_work(session, saved, tmp_path):
 def test_real_sessions(path):
     foreseen, real = foreseen_and_real(path)
     assert foreseen == real
+
+
+OUTPUTS = [
+    *(filler("plain", size) for size in (60, 120, 199, 200, 260, 9000)),
+    "行\n" * 1200,
+    f"[main abc1234] Add the parser\n{filler('first', 900)}",
+    f"{filler('later', 900)}\nagentId: a1b2c3",
+    f"{filler('typed', 900)}<system-reminder>\nThe user sent a message: stop</system-reminder>",
+    [{"type": "text", "text": filler("listed", 900)}],
+]
+
+
+@pytest.mark.parametrize("compacted", [False, True])
+@pytest.mark.parametrize("tool", ["Bash", "Read", "Task", "TodoWrite", "ExitPlanMode", "Skill"])
+def test_every_kind_of_result(session, saved, tool, compacted):
+    if compacted:
+        session.turns(2).compact("What happened so far.")
+    session.turns(20)
+    for number, (output, error) in enumerate(product(OUTPUTS, [True, False])):
+        session.call(tool, {"file_path": f"/app/{number}.py"}, f"kind{number}")
+        session.result(f"kind{number}", output, error)
+    session.call(tool, {"file_path": "/app/last.py"}, "last")
+    session.result("last", filler("last", 9000))
+    session.turns(8, "later")
+    foreseen, real = foreseen_and_real(saved())
+    assert foreseen == real is not None

@@ -11,7 +11,7 @@ from ...transcript.parsing import as_object, as_text, parse_line
 from ...transcript.spans import DELETE, Edit, spliced_ahead
 from .notices import Notices
 from .removal import Removal
-from .tool_content import ToolContent
+from .tool_content import PlainResults, ToolContent
 
 _UNTOUCHED = Flag.SUMMARY | Flag.BAD_MESSAGE
 _PROGRESS_STEP = 10_000
@@ -23,20 +23,27 @@ def survey(
     round_: int,
     *,
     sparing: bool,
-    planning: bool = True,
+    plain: PlainResults | None = None,
 ) -> Iterator[Removal]:
     """Thinking aside, and newest first. `records` are the live ones, or the end of them.
 
-    `sparing` leaves the newest plan, and all but long errors and reports. Without `planning`,
-    the edits will not be used, and need not be made quick to apply.
+    `sparing` leaves the newest plan, and all but long errors and reports. With `plain`, only the
+    tokens of a removal count: it is weighed, and cannot be applied.
     """
     transcript, live = conversation.transcript, conversation.records
     exchanges, notices = ToolContent(transcript, live, sparing), Notices(transcript, live, sparing)
     worth_reading = [record for record in records if _may_shrink(record, exchanges.slight)]
+    planning, sizes = plain is None, plain.sizes if plain else {}
     if not planning:  # Only tokens count, and the copy beside a result has none.
         worth_reading = [r for r in worth_reading if not exchanges.is_slight_result(r)]
     for count, record in enumerate(reversed(worth_reading), 1):
-        raw, anchor = transcript.whole_line(record), Anchor(round_, "L", record.line)
+        if count % _PROGRESS_STEP == 0:
+            listener().advance("Weighing", count, len(worth_reading))
+        anchor, size = Anchor(round_, "L", record.line), sizes.get(record.line)
+        if size and (weighed := exchanges.weigh_plain(record, size, anchor)):
+            yield weighed
+            continue
+        raw = transcript.whole_line(record)
         body = parse_line(raw, record.line)[0] or {}
         if record.calls:
             yield from exchanges.inputs(record, body, anchor)
@@ -52,8 +59,6 @@ def survey(
             if record.flags & (Flag.TEXT | Flag.IMAGE):
                 content = as_object(body.get("message")).get("content")
                 yield from notices.content(record, content, anchor)
-        if count % _PROGRESS_STEP == 0:
-            listener().advance("Weighing", count, len(worth_reading))
 
 
 def _may_shrink(record: Record, slight: int) -> bool:

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterator
+from sys import intern
 
-from ...history.rounds import Anchor
+from ...history.rounds import Anchor, stub
 from ...transcript import Flag, Record, Transcript
 from ...transcript.content import as_blocks, blocks, blocks_of_type, content_text
 from ...transcript.exchanges import Calls
@@ -17,7 +18,7 @@ from ...transcript.record_types import (
 )
 from ...transcript.spans import DELETE, Edit
 from ...transcript.speech import person_words
-from ...transcript.tool_output import COMMITTING
+from ...transcript.tool_output import COMMITTING, has_handles
 from .removal import Rank, Removal, RemovalKind
 from .sizes import characters
 from .stubs import (
@@ -30,6 +31,7 @@ from .stubs import (
     bulky_members,
     input_stub,
     result_stub,
+    size_of,
 )
 
 _COPY = "toolUseResult"
@@ -41,6 +43,37 @@ _MORE_THAN_RESULTS = Flag.TEXT | Flag.IMAGE
 _STATE_MEMBERS = ("agentId", "backgroundTaskId", "task", "taskId")
 _INPUT_RANKS = {"TodoWrite": Rank.SUPERSEDED, **dict.fromkeys(PLANNING_TOOLS, Rank.PRECIOUS)}
 _INTERJECTION = re.compile(r"<system-reminder>\s*The user sent")
+_SURE_GAIN = 200  # Characters, enough for any bare stub to gain `LEAST_GAIN`.
+_SPECIAL_FLAGS = _MORE_THAN_RESULTS | Flag.PERSON | Flag.ERROR
+_SPECIAL_TOOLS = VERBATIM_TOOLS | REPORTING_TOOLS | PLANNING_TOOLS
+
+
+class PlainResults:
+    """By line, the results whose stub says only their size. Most do.
+
+    Noted while a file is indexed, they can be weighed without being parsed a second time.
+    """
+
+    def __init__(self) -> None:
+        self.sizes: dict[int, str] = {}
+        self._is_compacted = False
+        self._last_read: tuple[str, tuple[str, ...]] | None = None
+
+    def note(self, record: Record, body: Json) -> None:
+        if record.results:
+            if not self._is_compacted and len(content := body["message"]["content"]) == 1:
+                self._note_output(record, content[0].get("content"))
+        elif record.tools == ("Read",):
+            self._last_read = record.uuid, record.calls
+        elif record.flags & Flag.BOUNDARY:  # Little of such a file is live: notes would be wasted.
+            self._is_compacted = True
+
+    def _note_output(self, record: Record, text: object) -> None:
+        if not isinstance(text, str) or len(text) < _SURE_GAIN or _has_interjection(text):
+            return
+        # The stub of a file's content keeps no handles.
+        if (record.parent, record.results) == self._last_read or not has_handles(text):
+            self.sizes[record.line] = intern(size_of(text))
 
 
 class ToolContent:
@@ -90,6 +123,15 @@ class ToolContent:
         is_plain = bool(record.results) and not record.flags & _MORE_THAN_RESULTS
         return is_plain and record.tokens <= self.slight
 
+    def weigh_plain(self, record: Record, size: str, anchor: Anchor) -> Removal | None:
+        """The tokens that `results` would find, or None where it takes more than the size."""
+        call = record.results[0]
+        is_special = call in self._current or self._calls.tool(call) in _SPECIAL_TOOLS
+        if is_special or record.flags & _SPECIAL_FLAGS:
+            return None
+        tokens = record.tokens - self._transcript.estimator.tool_output(stub(size, anchor))
+        return Removal(record, RemovalKind.RESULT, Rank.ORDINARY, tokens, 0, ())
+
     def results(self, record: Record, body: Json, anchor: Anchor) -> Iterator[Removal]:
         if record.flags & Flag.PERSON and _person_speaks_in_results(body, self._transcript):
             return
@@ -122,7 +164,7 @@ class ToolContent:
         else:
             kinds = {as_text(part.get("type")) for part in as_blocks(content)}
             text = content_text(content)
-        if "tool_reference" in kinds or _INTERJECTION.search(text):
+        if "tool_reference" in kinds or _has_interjection(text):
             return None
         excerpt = ERROR_EXCERPT if block.get("is_error") else REPORT_EXCERPT
         excerpt *= rank is Rank.PRECIOUS
@@ -154,6 +196,10 @@ class ToolContent:
         weigh = self._transcript.estimator.block
         tokens = record.tokens if len(body["message"]["content"]) == 1 else weigh(old)
         return tokens - weigh(new), characters(old) - characters(new)
+
+
+def _has_interjection(text: str) -> bool:
+    return "<" in text and bool(_INTERJECTION.search(text))  # One character is far quicker to find.
 
 
 def _newest_calls(live: list[Record], tools: set[str]) -> Iterator[str]:
