@@ -31,7 +31,7 @@ from .operations.validate import Validation, validate
 from .options import CheckpointPolicy, Cut, Evidence, Options, Selection, SideRecords, Topic
 from .retrieval.hits import Excerpt, Hit
 from .rewrite.repair import Repairs, Rule, Scope
-from .rewrite.trim import TrimOptions
+from .rewrite.trim.planning import TrimOptions
 from .store import Environment, SessionEntry
 from .summary.summarizers import (
     AnthropicSummarizer,

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from ..checks import stuck_reason
 from ..findings import Finding
-from ..rewrite.trim import PlainResults
+from ..rewrite.trim.tool_content import PlainResults
 from ..store.settings import Settings
 from ..topology import Conversation
 from .compactions import History, find_history

@@ -132,7 +132,9 @@ class Contents:
             if record.calls
             else (_text_kind(record), "", rest)
         )
-        return [part, ("thinking", "", record.thinking_tokens)]
+        if record.thinking_tokens:
+            return [part, ("thinking", "", record.thinking_tokens)]
+        return [part]
 
     def _block_parts(self, record: Record) -> Iterator[tuple[ContentKind, str, int]]:
         weigh = self.transcript.estimator.block

@@ -7,7 +7,8 @@ from ..findings import Finding
 from ..options import Cut
 from ..rewrite.division import tail_weight
 from ..rewrite.gain import LEAST_SAVING
-from ..rewrite.trim import PlainResults, tokens_after_trim
+from ..rewrite.trim.choosing import tokens_after_trim
+from ..rewrite.trim.tool_content import PlainResults
 from ..topology import Conversation
 from ..topology.cut import NothingToGain, partition
 from .gauge import Gauge

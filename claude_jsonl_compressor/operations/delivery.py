@@ -8,8 +8,9 @@ from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
-from ..checks import Promise, check_output
 from ..checks.closing import ClosingPromise
+from ..checks.output import check_output
+from ..checks.promise import Promise
 from ..checks.stuck import unsendable
 from ..fingerprint import read_chunks
 from ..history.rounds import read_rounds

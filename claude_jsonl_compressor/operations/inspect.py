@@ -15,7 +15,7 @@ from ..errors import CompressorError
 from ..findings import Finding, Refusal
 from ..options import Selection, require_at_least
 from ..results import Result
-from ..rewrite.trim import PlainResults
+from ..rewrite.trim.tool_content import PlainResults
 from ..store import Environment, require_live_session
 from ..store.settings import project_of, read_settings
 from ..topology import Conversation, Mode, load

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from ..findings import FindingKind
 from ..fingerprint import Fingerprint, file_signature
-from ..store import copy_side_state, require_closed
+from ..store import require_closed
+from ..store.side_state import copy_side_state
 from ..transaction import create_fork, replace_session, write_file
 from ..transcript.errors import SourceRewritten
 from .backup_lock import keeping_backups

@@ -5,7 +5,7 @@ from functools import partial
 
 from ..checks.shrinking import TrimPromise
 from ..rewrite.gain import require_gain
-from ..rewrite.trim import Characters, TrimOptions, plan_trim
+from ..rewrite.trim.planning import Characters, TrimOptions, plan_trim
 from ..store import Environment
 from ..topology import analyze
 from ..transcript import Role, open_transcript, skipping

@@ -6,13 +6,10 @@ from .listing import SessionEntry, describe_session, list_sessions, session_titl
 from .lookup import find_session
 from .projects import session_paths
 from .registry import require_closed
-from .side_state import SideState, copy_side_state
 
 __all__ = [
     "Environment",
     "SessionEntry",
-    "SideState",
-    "copy_side_state",
     "describe_session",
     "find_session",
     "list_sessions",

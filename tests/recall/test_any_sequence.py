@@ -13,7 +13,7 @@ from claude_jsonl_compressor.operations.destinations import Fork, Replace
 from claude_jsonl_compressor.operations.recall import recall
 from claude_jsonl_compressor.operations.trim import trim
 from claude_jsonl_compressor.options import Cut, Options
-from claude_jsonl_compressor.rewrite.trim import TrimOptions
+from claude_jsonl_compressor.rewrite.trim.planning import TrimOptions
 from claude_jsonl_compressor.topology import load
 from claude_jsonl_compressor.topology.cut import NothingToGain
 from claude_jsonl_compressor.transcript import open_transcript

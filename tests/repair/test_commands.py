@@ -5,8 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from claude_jsonl_compressor.checks import check_output
-from claude_jsonl_compressor.checks.output import OutputRejected
+from claude_jsonl_compressor.checks.output import OutputRejected, check_output
 from claude_jsonl_compressor.plan import Fate, Plan, Step, render
 from claude_jsonl_compressor.rewrite.repair.rules import Repairs, promise_of
 from claude_jsonl_compressor.transcript.spans import DELETE, Edit

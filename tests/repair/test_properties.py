@@ -6,7 +6,8 @@ import re
 
 import pytest
 
-from claude_jsonl_compressor.checks import check_output, findings_of
+from claude_jsonl_compressor.checks import findings_of
+from claude_jsonl_compressor.checks.output import check_output
 from claude_jsonl_compressor.plan import Fate, render
 from claude_jsonl_compressor.rewrite.repair import Repairs, Rule, Scope, plan_repair
 from claude_jsonl_compressor.rewrite.repair.rules import promise_of

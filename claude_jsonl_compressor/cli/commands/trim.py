@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from ...operations.trim import trim
-from ...rewrite.trim import TrimOptions
+from ...rewrite.trim.planning import TrimOptions
 from ...text import counted
 from ..flags import DestinationFlags, TargetFlags, flag
 from ..option_flags import SelectionFlags, SideRecordFlags
