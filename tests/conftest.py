@@ -1,3 +1,4 @@
+import signal
 import sys
 import tempfile
 from pathlib import Path
@@ -9,6 +10,8 @@ from tests.support.isolation import isolate
 from tests.support.scratch import Home
 
 isolate()
+# A run started in the background ignores Ctrl-C, and so would the programs that tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 # The pinned client, and the terminal that drives it, are run on Linux only.
 collect_ignore_glob = ["*_client.py"] if sys.platform == "win32" else []

@@ -8,12 +8,12 @@ from dataclasses import replace
 import pytest
 
 from claude_jsonl_compressor.store import (
-    copy_side_state,
     describe_session,
     require_closed,
     require_live_session,
     require_outside_config,
 )
+from claude_jsonl_compressor.store.side_state import copy_side_state
 from tests.support.marks import needs_symlinks, not_on_windows
 from tests.transaction.cases import contents, refused
 
