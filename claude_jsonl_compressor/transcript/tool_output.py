@@ -41,10 +41,6 @@ def handle_lines(output: str) -> list[str]:
     return list(dict.fromkeys(found[0][1:] for found in _HANDLE.finditer(f"\n{output}")))
 
 
-def has_handles(output: str) -> bool:
-    return bool(_HANDLE.search(f"\n{output}"))
-
-
 def was_not_run(error: str) -> bool:
     """Whether an error result says that its call was cancelled, blocked or denied."""
     return bool(_NOT_RUN.match(error))

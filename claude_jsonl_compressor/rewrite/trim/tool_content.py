@@ -18,7 +18,7 @@ from ...transcript.record_types import (
 )
 from ...transcript.spans import DELETE, Edit
 from ...transcript.speech import person_words
-from ...transcript.tool_output import COMMITTING, has_handles
+from ...transcript.tool_output import COMMITTING, handle_lines
 from .removal import Rank, Removal, RemovalKind
 from .sizes import characters
 from .stubs import (
@@ -72,7 +72,7 @@ class PlainResults:
         if not isinstance(text, str) or len(text) < _SURE_GAIN or _has_interjection(text):
             return
         # The stub of a file's content keeps no handles.
-        if (record.parent, record.results) == self._last_read or not has_handles(text):
+        if (record.parent, record.results) == self._last_read or not handle_lines(text):
             self.sizes[record.line] = intern(size_of(text))
 
 
