@@ -17,9 +17,9 @@ from speed import ROOT, Cost, floor
 def write_question(session: Path, path: Path) -> None:
     """As the mod would ask it."""
     sys.path.insert(0, str(ROOT))
+    from claude_jsonl_compressor.claude.topology import load
+    from claude_jsonl_compressor.claude.transcript import open_transcript
     from claude_jsonl_compressor.rewrite.rows.steps import is_row
-    from claude_jsonl_compressor.topology import load
-    from claude_jsonl_compressor.transcript import open_transcript
 
     with open_transcript(session) as transcript:
         rows = [[r.uuid, r.type, ""] for r in load(transcript).records if is_row(r)]

@@ -15,10 +15,10 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from claude_jsonl_compressor import CompressorError, DeterministicSummary, Output, compress
+from claude_jsonl_compressor.claude.topology import load
+from claude_jsonl_compressor.claude.transcript import Flag, open_transcript
 from claude_jsonl_compressor.history.layers import Past
 from claude_jsonl_compressor.history.sources import Places
-from claude_jsonl_compressor.topology import load
-from claude_jsonl_compressor.transcript import Flag, open_transcript
 from tests.support.client import Sent, resume
 
 KINDS = ("messages", "files", "commits", "failing")

@@ -1,8 +1,16 @@
 """The public Python API. The package root hands out these names."""
 
 from .analytics.events import Event
+from .claude.store import Environment, SessionEntry
+from .claude.topology import Mode
 from .errors import CompressorError
 from .findings import Finding
+from .model_summary.summarizers import (
+    AnthropicSummarizer,
+    ClaudeSummarizer,
+    CommandSummarizer,
+    Summarizer,
+)
 from .operations.backups import BackupList, backups
 from .operations.check_summary import SummaryCheck, check_summary
 from .operations.clean import CleanReport, clean
@@ -29,17 +37,9 @@ from .operations.stats import Stats, stats
 from .operations.trim import TrimReport, trim
 from .operations.validate import Validation, validate
 from .options import CheckpointPolicy, Cut, Evidence, Options, Selection, SideRecords, Topic
+from .repairs import Repairs, Rule, Scope
 from .retrieval.hits import Excerpt, Hit
-from .rewrite.repair import Repairs, Rule, Scope
 from .rewrite.trim.planning import TrimOptions
-from .store import Environment, SessionEntry
-from .summary.summarizers import (
-    AnthropicSummarizer,
-    ClaudeSummarizer,
-    CommandSummarizer,
-    Summarizer,
-)
-from .topology import Mode
 
 __all__ = [
     "AnthropicSummarizer",

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
+from .claude.transcript import Record, Transcript
+from .claude.transcript.parsing import BOM, Json, encode, parse_line
+from .claude.transcript.spans import Edit, splice
 from .findings import Finding
-from .transcript import Record, Transcript
-from .transcript.parsing import BOM, Json, encode, parse_line
-from .transcript.spans import Edit, splice
 
 
 class Fate(StrEnum):

@@ -12,7 +12,7 @@ sys.path.insert(0, str(ROOT))
 import claude_jsonl_compressor as package  # noqa: E402
 from claude_jsonl_compressor.errors import CompressorError  # noqa: E402
 from claude_jsonl_compressor.findings import FindingKind  # noqa: E402
-from claude_jsonl_compressor.summary.faults import MEANINGS  # noqa: E402
+from claude_jsonl_compressor.model_summary.faults import MEANINGS  # noqa: E402
 
 SEVERITIES = ("error", "warning", "note")
 

@@ -4,14 +4,10 @@ import re
 
 import pytest
 
-from scripts.write_surface import surface
-from tests.support.cli import run
+from tests.support.cli import flags_by_command, run
 
 HIDDEN = {"--mod"}  # Only the plugin passes it.
-FLAGS = {}
-for line in surface():
-    if line.startswith("command "):
-        FLAGS.setdefault(line.split()[1], set()).update(line.split()[2:])
+FLAGS = flags_by_command()
 
 
 @pytest.fixture(autouse=True)

@@ -11,8 +11,7 @@ import pytest
 
 import claude_jsonl_compressor
 from scripts import write_codes, write_schemas
-from scripts.write_surface import surface
-from tests.support.cli import EXAMPLE, ROOT, run
+from tests.support.cli import EXAMPLE, ROOT, flags_by_command, run
 from tests.support.client import MockApi, client_path
 from tests.support.writer import summary_for_request
 
@@ -60,11 +59,11 @@ def test_the_python_example(monkeypatch, capsys):
 
 def test_every_command_flag_and_function_is_documented():
     page = (ROOT / "docs" / "commands.md").read_text()
-    commands = [line.split()[1:] for line in surface() if line.startswith("command ")]
+    commands = flags_by_command()
     functions = [name for name in claude_jsonl_compressor.__all__ if name.islower()]
 
-    assert {name for name, *_ in commands} == set(re.findall(r"(?m)^\| `([a-z][a-z-]*)` \|", page))
-    assert {flag for _, *flags in commands for flag in flags} <= set(re.findall(r"--[a-z-]+", page))
+    assert set(commands) == set(re.findall(r"(?m)^\| `([a-z][a-z-]*)` \|", page))
+    assert set().union(*commands.values()) <= set(re.findall(r"--[a-z-]+", page))
     assert all(f"`{name}`" in page for name in functions)
 
 

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 from ..checks import stuck_reason
+from ..claude.store.settings import Settings
+from ..claude.topology import Conversation
 from ..findings import Finding
 from ..rewrite.trim.tool_content import PlainResults
-from ..store.settings import Settings
-from ..topology import Conversation
 from .compactions import History, find_history
 from .composition import Contents, Item, KindShare, ToolShare
 from .gauge import Gauge, read_gauge

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from ..transcript import Flag, Record, Transcript
-from ..transcript.boundary import Boundary
+from ..claude.transcript import Flag, Record, Transcript
+from ..claude.transcript.boundary import Boundary
 
 LEAD_UP_LINES = 5
 MICRO = "microcompact_boundary"

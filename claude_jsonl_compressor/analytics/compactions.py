@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from itertools import groupby, takewhile
 from typing import Literal
 
-from ..transcript import Flag, Record, Transcript
-from ..transcript.boundary import Boundary, plausible_count
-from ..transcript.parsing import as_text
+from ..claude.transcript import Flag, Record, Transcript
+from ..claude.transcript.boundary import Boundary, plausible_count
+from ..claude.transcript.parsing import as_text
 from .compaction_markers import MICRO, Gap, Sign, Walk
 
 DEFAULT_THRESHOLD = 0.5

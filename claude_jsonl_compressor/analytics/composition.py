@@ -7,12 +7,12 @@ from heapq import nlargest
 from operator import attrgetter
 from typing import Literal
 
+from ..claude.transcript import Flag, Record, Transcript
+from ..claude.transcript.content import as_blocks, blocks, record_text
+from ..claude.transcript.exchanges import Calls, subject_of
+from ..claude.transcript.parsing import Json, as_text
+from ..claude.transcript.speech import Speaker, speaker_of, tagged
 from ..text import one_line
-from ..transcript import Flag, Record, Transcript
-from ..transcript.content import as_blocks, blocks, record_text
-from ..transcript.exchanges import Calls, subject_of
-from ..transcript.parsing import Json, as_text
-from ..transcript.speech import Speaker, speaker_of, tagged
 
 ITEMS_SHOWN = 10
 _LABEL, _LABEL_REACH = 120, 2000

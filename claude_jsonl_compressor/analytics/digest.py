@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Self
 
+from ..claude.store.settings import started_in
+from ..claude.transcript import Record, Transcript, open_outline
+from ..claude.transcript.parsing import Json, as_object, as_text, encode, parse_line
 from ..errors import CompressorError
-from ..store.settings import started_in
-from ..transcript import Record, Transcript, open_outline
-from ..transcript.parsing import Json, as_object, as_text, encode, parse_line
 from .activity import Activity, Span
 from .clock import seconds
 from .compactions import find_history

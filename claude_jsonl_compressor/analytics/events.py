@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from ..transcript import Record, Transcript
-from ..transcript.parsing import as_text
+from ..claude.transcript import Record, Transcript
+from ..claude.transcript.parsing import as_text
 from .clock import seconds
 from .compaction_markers import Sign
 from .compactions import Basis, Compaction, CompactionKind

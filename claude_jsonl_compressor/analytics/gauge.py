@@ -3,11 +3,11 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from ..claude.store.settings import Settings
+from ..claude.topology import Conversation
+from ..claude.transcript import Flag, Record
 from ..findings import Finding, FindingKind
-from ..store.settings import Settings
 from ..text import one_line
-from ..topology import Conversation
-from ..transcript import Flag, Record
 from .compactions import History
 from .window import find_window
 

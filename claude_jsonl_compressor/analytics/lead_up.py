@@ -3,11 +3,11 @@
 from dataclasses import replace
 from itertools import chain
 
+from ..claude.topology import load
+from ..claude.transcript import Role, Transcript
+from ..claude.transcript.content import record_text
 from ..history.compactions import earlier_history
 from ..text import one_line
-from ..topology import load
-from ..transcript import Role, Transcript
-from ..transcript.content import record_text
 from .events import Event, LeadUp
 
 _EXCERPT = 160

@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from ..claude.topology import Conversation
+from ..claude.topology.cut import NothingToGain, partition
 from ..findings import Finding
 from ..options import Cut
 from ..rewrite.division import tail_weight
 from ..rewrite.gain import LEAST_SAVING
 from ..rewrite.trim.choosing import tokens_after_trim
 from ..rewrite.trim.tool_content import PlainResults
-from ..topology import Conversation
-from ..topology.cut import NothingToGain, partition
 from .gauge import Gauge
 
 _ROOMY_RISK = 0.5

@@ -7,8 +7,8 @@ from heapq import nlargest
 from itertools import islice
 from typing import Literal
 
-from ..transcript import Flag, Record
-from ..transcript.content import record_text
+from ..claude.transcript import Flag, Record
+from ..claude.transcript.content import record_text
 from .composition import ITEMS_SHOWN, Contents
 
 _LEAST_TOKENS = 100

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from itertools import accumulate
 from typing import NamedTuple
 
-from ..topology import Conversation
-from ..transcript import Record
+from ..claude.topology import Conversation
+from ..claude.transcript import Record
 from .clock import seconds
 from .compactions import History
 

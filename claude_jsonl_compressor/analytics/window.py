@@ -3,10 +3,10 @@
 import re
 from typing import NamedTuple
 
-from ..store.settings import Settings
-from ..topology import Conversation
-from ..transcript.models import LARGE_WINDOW, SMALL_WINDOW
-from ..transcript.parsing import as_object, as_text
+from ..claude.store.settings import Settings
+from ..claude.topology import Conversation
+from ..claude.transcript.models import LARGE_WINDOW, SMALL_WINDOW
+from ..claude.transcript.parsing import as_object, as_text
 from .compactions import History
 
 _FOR_THE_REPLY, _BUFFER = 20_000, 13_000  # What the client leaves free.

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from ..topology.finding_kinds import CALL_OPEN
-from ..transcript import Flag, Role
+from ..claude.topology.finding_kinds import CALL_OPEN
+from ..claude.transcript import Flag, Role
 from .promise import Promise, Rewrite
 
 

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
+from ..claude.transcript import Record, Transcript
+from ..claude.transcript.parsing import Json, as_list, as_object
+from ..claude.transcript.spans import Edit, Key
 from ..findings import Finding, FindingKind
-from ..transcript import Record, Transcript
-from ..transcript.parsing import Json, as_list, as_object
-from ..transcript.spans import Edit, Key
 
 Path = tuple[Key, ...]
 

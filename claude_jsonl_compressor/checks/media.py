@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
+from ..claude.transcript import Flag, Record, Transcript
+from ..claude.transcript.images import image_size
+from ..claude.transcript.parsing import Json, as_object, as_text
+from ..claude.transcript.tokens import utf8_size
 from ..findings import FindingKind
-from ..transcript import Flag, Record, Transcript
-from ..transcript.images import image_size
-from ..transcript.parsing import Json, as_object, as_text
-from ..transcript.tokens import utf8_size
 from . import kinds
 from .flaws import Flaw, Placed, placed_blocks
 from .media_formats import PDF, image_type, pdf_facts

@@ -5,17 +5,17 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 
+from ..claude.topology import Conversation
+from ..claude.topology import finding_kinds as kinds
+from ..claude.topology.pointer import strands_newest_message
+from ..claude.transcript import Flag, Record, Role
+from ..claude.transcript.content import blocks_of_type, content_text, strings
+from ..claude.transcript.exchanges import exchanges
+from ..claude.transcript.parsing import as_text
+from ..claude.transcript.salvage import buried_records
 from ..findings import Finding
 from ..history.compactions import earlier_history
 from ..history.rounds import read_rounds
-from ..topology import Conversation
-from ..topology import finding_kinds as kinds
-from ..topology.pointer import strands_newest_message
-from ..transcript import Flag, Record, Role
-from ..transcript.content import blocks_of_type, content_text, strings
-from ..transcript.exchanges import exchanges
-from ..transcript.parsing import as_text
-from ..transcript.salvage import buried_records
 from .promise import Promise, Rewrite
 from .shapes import spelled
 

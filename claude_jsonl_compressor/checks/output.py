@@ -3,13 +3,13 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from ..claude.topology import Conversation
+from ..claude.topology.finding_kinds import BROKEN_CHAIN
+from ..claude.transcript import Record, Transcript
+from ..claude.transcript.boundary import LINEAGE_KEY
 from ..errors import CompressorError
 from ..findings import Finding
 from ..plan import Fate, Plan, Step
-from ..topology import Conversation
-from ..topology.finding_kinds import BROKEN_CHAIN
-from ..transcript import Record, Transcript
-from ..transcript.boundary import LINEAGE_KEY
 from . import kinds
 from .promise import Promise, Rewrite
 from .session import findings_of

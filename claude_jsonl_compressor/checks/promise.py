@@ -5,10 +5,10 @@ from collections.abc import Callable, Container, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
+from ..claude.topology import Conversation
+from ..claude.transcript import Record
 from ..findings import Finding
 from ..history.rounds import read_rounds
-from ..topology import Conversation
-from ..transcript import Record
 
 _MEDIUM = re.compile(r"\[(?:image|document)\]")
 

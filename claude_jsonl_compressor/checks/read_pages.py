@@ -3,10 +3,10 @@
 import re
 from typing import NamedTuple
 
+from ..claude.transcript import Flag, Record, Transcript
+from ..claude.transcript.content import blocks
+from ..claude.transcript.parsing import Json, as_object, as_text
 from ..findings import FindingKind
-from ..transcript import Flag, Record, Transcript
-from ..transcript.content import blocks
-from ..transcript.parsing import Json, as_object, as_text
 from . import kinds
 
 _RANGE = re.compile(r"\s*0*[1-9][0-9]*\s*(?:-\s*(?:0*[1-9][0-9]*\s*)?)?")

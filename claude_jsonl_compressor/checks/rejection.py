@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
 
+from ..claude.topology import Conversation
+from ..claude.transcript import Flag, Record
+from ..claude.transcript.api_errors import ApiError, api_error
+from ..claude.transcript.content import blocks
 from ..history.rounds import read_rounds
-from ..topology import Conversation
-from ..transcript import Flag, Record
-from ..transcript.api_errors import ApiError, api_error
-from ..transcript.content import blocks
 
 MENDED_ERROR = "mendedApiError"  # In a repair's own record: the uuid of the error that it mended.
 _POSITION = re.compile(r"messages[.\[](\d{1,6})\]?(?:\.content[.\[](\d{1,6})\]?(?:\.(\w+))?)?")

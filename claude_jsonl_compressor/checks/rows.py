@@ -5,15 +5,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import takewhile
 
+from ..claude.topology import Conversation, load
+from ..claude.transcript import Flag, Record, Transcript, read_transcript
+from ..claude.transcript.content import attachment_blocks, block_text, blocks, message_text
+from ..claude.transcript.exchanges import tool_slots
+from ..claude.transcript.mod_rows import is_models_reply, opens_our_compaction
+from ..claude.transcript.parsing import Json, encode
+from ..claude.transcript.record_types import SYNTHETIC_MODEL
 from ..history.rounds import STUB
 from ..history.timeline import Timeline
-from ..topology import Conversation, load
-from ..transcript import Flag, Record, Transcript, read_transcript
-from ..transcript.content import attachment_blocks, block_text, blocks, message_text
-from ..transcript.exchanges import tool_slots
-from ..transcript.mod_rows import is_models_reply, opens_our_compaction
-from ..transcript.parsing import Json, encode
-from ..transcript.record_types import SYNTHETIC_MODEL
 from .output import require_kept
 from .promise import Promise, Rewrite
 from .summarized import unaccounted_words

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
+from ..claude.topology.finding_kinds import CALL_UNANSWERED, RESULT_ORPHANED
+from ..claude.transcript import Flag, Record, Transcript
+from ..claude.transcript.parsing import as_text
 from ..findings import Finding, FindingKind
-from ..topology.finding_kinds import CALL_UNANSWERED, RESULT_ORPHANED
-from ..transcript import Flag, Record, Transcript
-from ..transcript.parsing import as_text
 from . import kinds
 from .flaws import Placed, placed_blocks
 from .shapes import SERVER_CALLS, SERVER_RESULTS, SHAPES

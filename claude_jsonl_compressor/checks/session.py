@@ -4,15 +4,15 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
+from ..claude.topology import Conversation, Mode
+from ..claude.topology.graph import Graph, stands_for_history
+from ..claude.transcript import Flag, Record, Role, Transcript
+from ..claude.transcript.content import blocks, is_blank_text
+from ..claude.transcript.models import Model, model_of
+from ..claude.transcript.parsing import as_list, as_object
+from ..claude.transcript.salvage import buried_records
+from ..claude.transcript.spans import Key
 from ..findings import Finding
-from ..topology import Conversation, Mode
-from ..topology.graph import Graph, stands_for_history
-from ..transcript import Flag, Record, Role, Transcript
-from ..transcript.content import blocks, is_blank_text
-from ..transcript.models import Model, model_of
-from ..transcript.parsing import as_list, as_object
-from ..transcript.salvage import buried_records
-from ..transcript.spans import Key
 from . import kinds
 from .media import REQUEST_BYTES, content_flaws, over_limits, text_bytes
 from .read_pages import pages_in

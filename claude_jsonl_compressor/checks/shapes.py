@@ -4,11 +4,11 @@ import json
 from collections.abc import Container, Iterable, Iterator
 from typing import NamedTuple
 
+from ..claude.transcript import Flag, Record, Transcript
+from ..claude.transcript.content import as_blocks, is_blank_text
+from ..claude.transcript.parsing import Json, as_text, parse_line
+from ..claude.transcript.spans import DELETE
 from ..text import one_line
-from ..transcript import Flag, Record, Transcript
-from ..transcript.content import as_blocks, is_blank_text
-from ..transcript.parsing import Json, as_text, parse_line
-from ..transcript.spans import DELETE
 from . import kinds
 from .flaws import Flaw, Placed, addition_label, placed_blocks
 

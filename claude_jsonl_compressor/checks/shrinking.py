@@ -4,13 +4,13 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
+from ..claude.topology import Mode
+from ..claude.transcript import Flag, Record, Role
+from ..claude.transcript.content import THINKING_BLOCKS, blocks, is_blank_text, message_text
+from ..claude.transcript.parsing import Json
 from ..findings import Finding
 from ..history.rounds import STUB, Anchor
 from ..history.timeline import Timeline
-from ..topology import Mode
-from ..transcript import Flag, Record, Role
-from ..transcript.content import THINKING_BLOCKS, blocks, is_blank_text, message_text
-from ..transcript.parsing import Json
 from . import kinds
 from .promise import Promise, Rewrite
 from .summarized import unaccounted_words

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
+from ..claude.topology import Conversation
 from ..findings import Finding, FindingKind
 from ..text import one_line
-from ..topology import Conversation
 from .rejection import Rejection, last_rejection
 from .session import findings_of
 from .suspects import (

@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
+from ..claude.transcript import Flag, Record, Transcript
+from ..claude.transcript.speech import person_words
 from ..history.pins import LONGEST_OPENING, standing_pins
 from ..history.stored import stored_summaries
 from ..history.timeline import Source, Timeline
-from ..transcript import Flag, Record, Transcript
-from ..transcript.speech import person_words
 
 _LEFT_OUT = re.compile(r"^\[… (\d{1,9}) messages? cut\b", re.MULTILINE)
 _ENTRY = re.compile(r"^\[R(\d{1,9}):L(\d{1,12})\]", re.MULTILINE)

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from ..claude.topology import Conversation
+from ..claude.transcript import Flag, Record
 from ..findings import Finding, FindingKind
-from ..topology import Conversation
-from ..transcript import Flag, Record
 from .flaws import Flaw, placed_blocks
 from .media import media_in
 from .rejection import Rejection

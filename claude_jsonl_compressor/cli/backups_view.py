@@ -5,10 +5,10 @@ from itertools import groupby
 from pathlib import Path
 from typing import Annotated
 
+from ..claude.store import Environment, session_title
+from ..claude.store.holdings import find_session_or_deleted
 from ..operations.backups import Backup
 from ..options import require
-from ..store import Environment, session_title
-from ..store.holdings import find_session_or_deleted
 from ..text import one_line
 from .flags import flag, target
 from .terminal import size, width

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ..findings import Finding
-from ..rewrite.repair import Rule
-from ..rewrite.repair.cure import Cure
+from ..repairs import Rule
+from ..repairs.cure import Cure
 from .suggestions import runnable
 from .terminal import command_line, wrapped
 

@@ -6,9 +6,9 @@ from typing import Annotated, Any
 
 import typer
 
+from ..claude.store import Environment, find_session
 from ..operations.destinations import Destination, DryRun, Fork, Output, Replace
 from ..options import require
-from ..store import Environment, find_session
 from .help import (
     DESTINATION_PANEL,
     PLACES_PANEL,

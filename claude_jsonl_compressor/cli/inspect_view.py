@@ -5,8 +5,8 @@ from itertools import zip_longest
 
 from ..analytics.wording import kind_name, percent, short, tool_name, turns_left
 from ..checks.stuck import STUCK
+from ..claude.store import Environment
 from ..operations.inspect import Inspection, advised_flags, is_forkable
-from ..store import Environment
 from ..text import counted, one_line
 from .suggestions import session_argument
 from .tables import columns, fitted

@@ -14,9 +14,9 @@ from typing import Any
 
 import typer
 
+from ..claude.store import Environment, find_session
 from ..errors import CompressorError
 from ..options import Cut, Evidence, Selection, SideRecords
-from ..store import Environment, find_session
 from ..transaction import shell_words
 from .app import build_app
 

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from itertools import takewhile
 from weakref import WeakKeyDictionary
 
-from ..topology.conversation import Conversation
-from ..topology.graph import Graph, stands_for_history
-from ..topology.parallel import with_parallel_siblings
-from ..topology.pointer import choose, last_pointer
-from ..transcript import Flag, Record, Role, Transcript
-from ..transcript.boundary import Boundary
+from ..claude.topology.conversation import Conversation
+from ..claude.topology.graph import Graph, stands_for_history
+from ..claude.topology.parallel import with_parallel_siblings
+from ..claude.topology.pointer import choose, last_pointer
+from ..claude.transcript import Flag, Record, Role, Transcript
+from ..claude.transcript.boundary import Boundary
 
 # A compression asks for the summary and again for the fates, and the walk is a tenth of its time.
 _WALKED: WeakKeyDictionary[Conversation, list[list[Record]]] = WeakKeyDictionary()

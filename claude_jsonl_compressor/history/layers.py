@@ -7,10 +7,10 @@ from itertools import takewhile
 from pathlib import Path
 from typing import TypeVar
 
+from ..claude.topology import Conversation, Mode, load
+from ..claude.topology.graph import stands_for_history
+from ..claude.transcript import Flag, Record, Transcript
 from ..options import Selection
-from ..topology import Conversation, Mode, load
-from ..topology.graph import stands_for_history
-from ..transcript import Flag, Record, Transcript
 from .compactions import earlier_history
 from .queued import with_queued_messages
 from .rounds import Round, next_round_number, read_rounds

@@ -8,14 +8,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from ..claude.store.environment import Environment, real
+from ..claude.store.holdings import Holdings, holdings_under
+from ..claude.store.marked import marked_lines, metadata_in_torn
+from ..claude.store.projects import projects_folders
+from ..claude.transcript.parsing import parse_line
 from ..errors import CompressorError
 from ..fingerprint import Fingerprint
-from ..store.environment import Environment, real
-from ..store.holdings import Holdings, holdings_under
-from ..store.marked import marked_lines, metadata_in_torn
-from ..store.projects import projects_folders
 from ..transaction.names import BackupName, backed_up_name, backups_in
-from ..transcript.parsing import parse_line
 from .rounds import Round, rounds_in
 from .sources import Places
 

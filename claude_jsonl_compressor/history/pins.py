@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from ..transcript.speech import PIN_MARK
+from ..claude.transcript.speech import PIN_MARK
 
 # The first prompt is as safe as a pin. It is among so many messages, since commands may precede it.
 LONGEST_OPENING = 12

@@ -3,10 +3,10 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from ..transcript import Flag, Record, Transcript
-from ..transcript.content import record_text
-from ..transcript.parsing import as_text
-from ..transcript.speech import PIN_MARK
+from ..claude.transcript import Flag, Record, Transcript
+from ..claude.transcript.content import record_text
+from ..claude.transcript.parsing import as_text
+from ..claude.transcript.speech import PIN_MARK
 
 _LOG = "queue-operation"
 _DELIVERED = ("", "absorbed_mid_turn")  # The reasons for a removal; old clients give none.

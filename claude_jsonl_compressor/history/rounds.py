@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
+from ..claude.transcript import mod_rows
+from ..claude.transcript.boundary import LINEAGE_KEY, Boundary
+from ..claude.transcript.errors import NewerFormat
+from ..claude.transcript.mod_rows import our_row
+from ..claude.transcript.parsing import Json, as_list, as_object, as_text
+from ..claude.transcript.reader import Transcript
+from ..claude.transcript.record import Flag, Record
 from ..fingerprint import Fingerprint
-from ..transcript import mod_rows
-from ..transcript.boundary import LINEAGE_KEY, Boundary
-from ..transcript.errors import NewerFormat
-from ..transcript.mod_rows import our_row
-from ..transcript.parsing import Json, as_list, as_object, as_text
-from ..transcript.reader import Transcript
-from ..transcript.record import Flag, Record
 
 FORMAT_VERSION = 1
 COMPACT = "compact"  # The operation of a compaction by our mod, inside the client.

@@ -10,12 +10,12 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path, PureWindowsPath
 
+from ..claude.transcript import FOR_READING, Transcript, open_transcript
+from ..claude.transcript.models import Model
+from ..claude.transcript.tokens import NoEstimate
 from ..errors import CompressorError
 from ..fingerprint import Fingerprint
 from ..text import one_line
-from ..transcript import FOR_READING, Transcript, open_transcript
-from ..transcript.models import Model
-from ..transcript.tokens import NoEstimate
 from .rounds import Round
 
 _SUFFIX = ".jsonl"

@@ -4,11 +4,11 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from ..claude.transcript import Flag, Record, Transcript
+from ..claude.transcript.content import message_text
+from ..claude.transcript.mod_rows import our_row
+from ..claude.transcript.parsing import Json, as_list
 from ..findings import Finding, FindingKind
-from ..transcript import Flag, Record, Transcript
-from ..transcript.content import message_text
-from ..transcript.mod_rows import our_row
-from ..transcript.parsing import Json, as_list
 from .rounds import stored_metadata
 from .timeline import Timeline
 

@@ -8,9 +8,9 @@ from itertools import groupby, repeat
 from operator import itemgetter
 from typing import Self
 
-from ..topology import Conversation
-from ..transcript import Flag, Record, Transcript
-from ..transcript.parsing import Json, parse_line
+from ..claude.topology import Conversation
+from ..claude.transcript import Flag, Record, Transcript
+from ..claude.transcript.parsing import Json, parse_line
 from .layers import Layer, Past, interleaved
 from .rounds import STUB_OPENING, Round
 from .sources import Places

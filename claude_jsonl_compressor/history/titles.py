@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
 
-from ..store.listing import given_title, session_title
+from ..claude.store.listing import given_title, session_title
+from ..claude.topology import Conversation
+from ..claude.transcript import Flag, Record
 from ..text import one_line
-from ..topology import Conversation
-from ..transcript import Flag, Record
 from .compactions import earlier_history
 
 _COMPARED = 150  # The client stores only the start of a prompt as its title.

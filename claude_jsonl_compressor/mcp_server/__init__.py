@@ -3,8 +3,8 @@
 import os
 import signal
 
+from ..claude.store import Environment
 from ..errors import CompressorError
-from ..store import Environment
 
 
 class McpUnavailable(CompressorError):

@@ -5,9 +5,9 @@ import os
 from pathlib import Path
 from typing import Any
 
+from ..claude.store import Environment, find_session
+from ..claude.store.environment import real
 from ..errors import CompressorError
-from ..store import Environment, find_session
-from ..store.environment import real
 
 MOST_CHARACTERS = 40_000  # Well under the 25,000 tokens at which the client cuts a reply.
 _LONGEST_STRING = 24_000

@@ -12,6 +12,8 @@ from mcp.types import CallToolResult, TextContent, ToolAnnotations
 from pydantic import Field
 
 from ..analytics.compactions import DEFAULT_THRESHOLD
+from ..claude.store import Environment, session_paths
+from ..claude.transcript.speech import Speaker
 from ..errors import CompressorError
 from ..operations.compactions import compactions
 from ..operations.inspect import inspect
@@ -21,9 +23,7 @@ from ..operations.recap import recap
 from ..operations.search import search_in
 from ..operations.stats import stats_of
 from ..options import DEFAULT_RECAP_TOKENS, require
-from ..store import Environment, session_paths
 from ..text import shorten
-from ..transcript.speech import Speaker
 from ..version import __version__
 from .limits import bounded, excess, is_servable, servable_session
 

@@ -3,9 +3,9 @@
 from contextlib import AbstractContextManager
 from pathlib import Path
 
-from ..store import Environment
-from ..store.environment import real
-from ..store.projects import projects_folders
+from ..claude.store import Environment
+from ..claude.store.environment import real
+from ..claude.store.projects import projects_folders
 from ..transaction import backups_locked
 
 

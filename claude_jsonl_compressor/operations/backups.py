@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
+from ..claude.store import Environment
+from ..claude.store.holdings import stray_backups
 from ..history.needs import Held, Reason, Survey
 from ..results import Result
-from ..store import Environment
-from ..store.holdings import stray_backups
 from ..transaction import list_backups
 from .files import explained_io
 from .sessions import SessionName, locate_even_if_deleted

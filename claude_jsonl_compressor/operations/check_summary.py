@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from ..claude.store import Environment
 from ..history.sources import Places
+from ..model_summary.faults import Fault
 from ..options import Options
 from ..results import Result
-from ..store import Environment
-from ..summary.faults import Fault
 from .files import explained_io
 from .sessions import SessionName, locate
 from .two_passes import pack_to_hold, prepared, read_pack, validated

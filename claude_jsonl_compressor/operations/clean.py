@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
+from ..claude.store import Environment
 from ..errors import CompressorError, FileAccessError
 from ..history.needs import Held, Survey
 from ..results import Result
-from ..store import Environment
 from ..transaction import deferred_interrupts, remove_backup, tidy_backups
 from .backup_lock import deleting_backups
 from .backups import Backup, described, disk_bytes

@@ -8,22 +8,22 @@ from pathlib import Path
 from typing import Literal
 
 from ..checks.rows import check_rows
+from ..claude.store import Environment
+from ..claude.topology import Conversation, load
+from ..claude.topology.cut import NothingToGain
+from ..claude.topology.loading import refusal
+from ..claude.transcript import FOR_READING, Flag, Record, Role, Transcript, open_transcript
+from ..claude.transcript.mod_rows import is_made_up
+from ..claude.transcript.parsing import Json
 from ..errors import CompressorError
 from ..history.sources import Places
 from ..history.timeline import open_timeline
+from ..model_summary.frame import InstalledSummary, compose
+from ..model_summary.summarizers import Summarizer
 from ..options import Selection
 from ..rewrite.gain import LEAST_SAVING
 from ..rewrite.rows.compaction import RowPlan, prepare_rows
 from ..rewrite.rows.steps import is_row
-from ..store import Environment
-from ..summary.frame import InstalledSummary, compose
-from ..summary.summarizers import Summarizer
-from ..topology import Conversation, load
-from ..topology.cut import NothingToGain
-from ..topology.loading import refusal
-from ..transcript import FOR_READING, Flag, Record, Role, Transcript, open_transcript
-from ..transcript.mod_rows import is_made_up
-from ..transcript.parsing import Json
 from .files import explained_io
 
 _INTRODUCTION = (
@@ -88,7 +88,7 @@ def compact(request: CompactionAsked, summarizer: Summarizer | None = None) -> C
 
 def _summary(compaction: RowPlan, summarizer: Summarizer) -> InstalledSummary:
     assignment, frame = compaction.assignment, compaction.frame
-    from ..summary.summarizing import summarize
+    from ..model_summary.summarizing import summarize
 
     parts = Environment.current().state_dir / "summaries"
     return compose(

@@ -7,10 +7,10 @@ from pathlib import Path
 from ..analytics.compactions import DEFAULT_THRESHOLD, find_history
 from ..analytics.events import Event, describe
 from ..analytics.lead_up import with_lead_up_text
+from ..claude.store import Environment
+from ..claude.transcript import open_outline
 from ..options import require
 from ..results import Result
-from ..store import Environment
-from ..transcript import open_outline
 from .files import explained_io
 from .sessions import SessionName, locate
 

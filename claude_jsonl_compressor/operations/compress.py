@@ -6,18 +6,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from ..checks.shrinking import CompressPromise
+from ..claude.store import Environment, require_outside_config
+from ..claude.store.settings import project_of
 from ..findings import FindingKind
 from ..history.sources import Places
+from ..model_summary.faults import Fault
+from ..model_summary.frame import InstalledSummary, PriorSummaries, compose
+from ..model_summary.pack import Assignment
+from ..model_summary.pack.stored import StoredPack
+from ..model_summary.summarizers import Summarizer
 from ..options import Options, require
-from ..packing import Assignment
-from ..packing.stored import StoredPack
 from ..rewrite.compress import Compression, installed_recap, plan_compression
 from ..rewrite.gain import require_fewer_tokens
-from ..store import Environment, require_outside_config
-from ..store.settings import project_of
-from ..summary.faults import Fault
-from ..summary.frame import InstalledSummary, PriorSummaries, compose
-from ..summary.summarizers import Summarizer
 from .delivery import deliver
 from .destinations import Destination, DryRun, Fork
 from .files import explained_io, read_text
@@ -27,7 +27,7 @@ from .sessions import SessionName, locate
 from .two_passes import pack_to_hold, prepared, read_pack, validated
 
 if TYPE_CHECKING:
-    from ..summary.validation import ValidSummary
+    from ..model_summary.validation import ValidSummary
 
 SOURCE_GREW = FindingKind(
     "source-grew",
@@ -149,7 +149,7 @@ def _by_a_model(
     """With whether any evidence was left out or shortened."""
     env = route.env
     if isinstance(summary, Summarize):
-        from ..summary.summarizing import summarize  # The validator is slow to import.
+        from ..model_summary.summarizing import summarize  # The validator is slow to import.
 
         work = env.absolute(summary.work_dir or env.state_dir) / "summaries"
         require_outside_config(work, env)

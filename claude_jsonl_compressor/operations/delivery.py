@@ -12,17 +12,17 @@ from ..checks.closing import ClosingPromise
 from ..checks.output import check_output
 from ..checks.promise import Promise
 from ..checks.stuck import unsendable
+from ..claude.topology import Conversation, Mode, load
+from ..claude.transcript import Role, read_transcript
 from ..fingerprint import read_chunks
 from ..history.rounds import read_rounds
 from ..plan import Plan, render
 from ..progress import listener
 from ..rewrite.closing import closed, closing_records
 from ..rewrite.identity import fork_title, with_identity
-from ..topology import Conversation, Mode, load
 from ..transaction import (
     deferred_interrupts,
 )
-from ..transcript import Role, read_transcript
 from .destinations import DryRun, Fork, Output
 from .files import OutputIsInput
 from .publishing import publish

@@ -9,9 +9,9 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
+from ..claude.store import Environment, require_outside_config
 from ..errors import CompressorError, FileAccessError
 from ..options import Topic
-from ..store import Environment, require_outside_config
 from ..transaction.errors import TargetExists
 
 _BACKUP = re.compile(r"\.jsonl\.backup\d*$")

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from ..claude.store import Environment, SessionEntry, describe_session, find_session
 from ..results import Result
-from ..store import Environment, SessionEntry, describe_session, find_session
 from ..transaction import make_backup
 from .backup_lock import keeping_backups
 from .files import explained_io

@@ -4,16 +4,16 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
+from ..claude.store import Environment
+from ..claude.topology import Conversation, load
+from ..claude.transcript import FOR_READING, Flag, Record, Transcript, open_transcript
+from ..claude.transcript.content import record_text
 from ..history.sources import Places
 from ..history.timeline import open_timeline
 from ..options import Selection
-from ..store import Environment
-from ..summary.spoken import PinsTooLarge, Spoken
-from ..summary.words import REMINDER, is_reminder
+from ..recaps.spoken import PinsTooLarge, Spoken
+from ..recaps.words import REMINDER, is_reminder
 from ..text import paragraphs
-from ..topology import Conversation, load
-from ..transcript import FOR_READING, Flag, Record, Transcript, open_transcript
-from ..transcript.content import record_text
 
 # Past 10,000 UTF-16 units, the client swaps a hook's output for a preview.
 _ROOM = 9000

@@ -11,17 +11,17 @@ from ..analytics.gauge import Gauge
 from ..analytics.outlook import Advice, Savings
 from ..analytics.repeats import Repeat
 from ..checks import stuck_reason
+from ..claude.store import Environment, require_live_session
+from ..claude.store.settings import project_of, read_settings
+from ..claude.topology import Conversation, Mode, load
+from ..claude.topology.loading import refusal
+from ..claude.transcript import FOR_READING, open_transcript
 from ..errors import CompressorError
 from ..findings import Finding, Refusal
 from ..options import Selection, require_at_least
 from ..results import Result
 from ..rewrite.trim.tool_content import PlainResults
-from ..store import Environment, require_live_session
-from ..store.settings import project_of, read_settings
-from ..topology import Conversation, Mode, load
-from ..topology.loading import refusal
 from ..transaction import write_file
-from ..transcript import FOR_READING, open_transcript
 from .files import explained_io, require_safe_output
 from .reports import Measure
 from .sessions import SessionName, locate

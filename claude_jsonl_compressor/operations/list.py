@@ -4,13 +4,13 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
+from ..claude.store import Environment, SessionEntry
+from ..claude.store import list_sessions as stored_sessions
+from ..claude.store.marked import marked_lines
+from ..claude.transcript import open_transcript
 from ..errors import CompressorError
 from ..options import require_at_least
 from ..results import Result
-from ..store import Environment, SessionEntry
-from ..store import list_sessions as stored_sessions
-from ..store.marked import marked_lines
-from ..transcript import open_transcript
 from .files import explained_io
 
 # Of a whole listing, so that it stays quick. Only a trim that did not note its size needs reading.
@@ -45,7 +45,7 @@ def with_contexts(entries: Iterable[SessionEntry]) -> Iterator[SessionEntry]:
 def _counted(entry: SessionEntry) -> SessionEntry:
     with suppress(CompressorError, OSError):
         if any(marked_lines(entry.path)):
-            from ..topology import load  # Slow to import, and seldom needed.
+            from ..claude.topology import load  # Slow to import, and seldom needed.
 
             with open_transcript(entry.path) as transcript:
                 tokens = load(transcript).tokens

@@ -3,9 +3,9 @@
 import time
 from pathlib import Path
 
+from ..claude.transcript.parsing import Json, as_list, as_object, as_text
 from ..errors import CompressorError
 from ..findings import Refusal
-from ..transcript.parsing import Json, as_list, as_object, as_text
 
 # The client writes the session every tenth of a second. What hangs on its last row may come last.
 _WRITE_DELAY = 0.25
@@ -61,7 +61,7 @@ def _compact(question: Json) -> Json:
     try:
         done = compact(request, replayed if by_model else None)
     except _NeedsModel as need:
-        from ..summary.summarizers.base import SYSTEM_PROMPT
+        from ..model_summary.summarizers.base import SYSTEM_PROMPT
 
         return {"ask": {"system": SYSTEM_PROMPT, "prompt": str(need), "maxTokens": _REPLY_TOKENS}}
     how = "a summary checked against the session" if by_model else "a recap and no model call"

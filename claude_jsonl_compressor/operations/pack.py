@@ -4,17 +4,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from ..claude.store import Environment
 from ..history.sources import Places
+from ..model_summary.faults import FaultCode, SummaryRefused
+from ..model_summary.pack import Assignment, Pack
+from ..model_summary.pack.document import shown_digest
+from ..model_summary.pack.request import PackUnreadable, request_digest
+from ..model_summary.pack.stored import StoredPack
+from ..model_summary.stages import advance
+from ..model_summary.validation import ValidSummary
 from ..options import Options
-from ..packing import Assignment, Pack
-from ..packing.document import shown_digest
-from ..packing.request import PackUnreadable, request_digest
-from ..packing.stored import StoredPack
 from ..results import Result
-from ..store import Environment
-from ..summary.faults import FaultCode, SummaryRefused
-from ..summary.stages import advance
-from ..summary.validation import ValidSummary
 from ..transaction import write_file
 from .files import explained_io, require_safe_output
 from .sessions import SessionName, locate

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from dataclasses import asdict, replace
 from pathlib import Path
 
+from ..claude.store import require_closed
+from ..claude.store.side_state import copy_side_state
+from ..claude.transcript.errors import SourceRewritten
 from ..findings import FindingKind
 from ..fingerprint import Fingerprint, file_signature
-from ..store import require_closed
-from ..store.side_state import copy_side_state
 from ..transaction import create_fork, replace_session, write_file
-from ..transcript.errors import SourceRewritten
 from .backup_lock import keeping_backups
 from .destinations import Fork, Replace
 from .reports import Measure, R

@@ -4,6 +4,9 @@ import hashlib
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from ..claude.store import Environment
+from ..claude.topology import load
+from ..claude.transcript import FOR_READING, open_transcript
 from ..errors import UsageError
 from ..history.layers import Past
 from ..history.rounds import Anchor
@@ -18,10 +21,7 @@ from ..retrieval.media import media_of
 from ..retrieval.originals import open_originals
 from ..retrieval.pages import Asked, Page, beside, listed_page, page_count, parts_page, ranked_page
 from ..retrieval.query import Query
-from ..store import Environment
-from ..topology import load
 from ..transaction import write_file
-from ..transcript import FOR_READING, open_transcript
 from .files import explained_io, require_safe_output
 from .sessions import SessionName, locate
 

@@ -3,8 +3,8 @@
 import re
 from pathlib import Path
 
+from ..claude.transcript.parsing import Json
 from ..errors import CompressorError, UsageError
-from ..transcript.parsing import Json
 from .recall import recall
 from .recall_text import recall_text
 

@@ -4,19 +4,19 @@ import shlex
 from dataclasses import dataclass
 from pathlib import Path
 
+from ..claude.store import Environment
+from ..claude.topology import analyze
+from ..claude.transcript import FOR_READING, open_transcript
+from ..claude.transcript.tokens import utf8_size
 from ..findings import Finding
 from ..history.sources import Places
 from ..history.stored import missing_history_findings
 from ..history.timeline import open_timeline
 from ..options import DEFAULT_RECAP_TOKENS, Selection, require_at_least
+from ..recaps.appendix import Appendix
 from ..recaps.sections import recap_sections
 from ..results import Result
-from ..store import Environment
-from ..summary.appendix import Appendix
 from ..text import paragraphs
-from ..topology import analyze
-from ..transcript import FOR_READING, open_transcript
-from ..transcript.tokens import utf8_size
 from .files import explained_io
 from .sessions import SessionName, locate
 

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..checks.output import OutputRejected
+from ..claude.store import Environment
+from ..claude.topology import Conversation, load
+from ..claude.transcript import open_transcript
 from ..errors import CompressorError
 from ..findings import Finding
-from ..rewrite.repair import Match, Repairs, Rule, Scope, plan_repair, second_scan
-from ..rewrite.repair.rules import promise_of
-from ..store import Environment
-from ..topology import Conversation, load
-from ..transcript import open_transcript
+from ..repairs import Match, Repairs, Rule, Scope, plan_repair, second_scan
+from ..repairs.rules import promise_of
 from .delivery import deliver, report_fields
 from .destinations import Destination, Output
 from .files import explained_io

@@ -7,12 +7,12 @@ from itertools import groupby
 from pathlib import Path
 from typing import Literal, TypeVar
 
+from ..claude.topology import Conversation, Mode
 from ..errors import CompressorError, ReportFailed
 from ..findings import Finding
 from ..plan import Fate, Plan
 from ..results import Result, jsonable
 from ..text import fenced
-from ..topology import Conversation, Mode
 from ..transaction import write_file
 
 OperationState = Literal["dry-run", "written", "forked", "committed", "unchanged"]

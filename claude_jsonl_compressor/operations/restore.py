@@ -3,15 +3,15 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from ..claude.store import Environment, require_closed
+from ..claude.store.environment import real
+from ..claude.store.guards import require_session_place
+from ..claude.transcript import Record, open_transcript
+from ..claude.transcript.errors import LimitExceeded, NotASession, WrongEncoding
 from ..errors import CompressorError
 from ..fingerprint import Fingerprint, read_chunks
 from ..results import Result
-from ..store import Environment, require_closed
-from ..store.environment import real
-from ..store.guards import require_session_place
 from ..transaction import bring_back, replace_session
-from ..transcript import Record, open_transcript
-from ..transcript.errors import LimitExceeded, NotASession, WrongEncoding
 from .backup_lock import keeping_backups
 from .backups import backups_of
 from .files import explained_io

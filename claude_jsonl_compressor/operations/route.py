@@ -8,10 +8,10 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Self
 
+from ..claude.store import Environment, require_closed, require_live_session, require_outside_config
 from ..errors import CompressorError
 from ..fingerprint import file_signature
 from ..options import require
-from ..store import Environment, require_closed, require_live_session, require_outside_config
 from ..transaction import next_backup_path
 from .destinations import Destination, DryRun, Fork, Output, Replace
 from .files import require_safe_output

@@ -7,12 +7,12 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ..claude.store import Environment, session_paths
+from ..claude.store.head_and_tail import read_ends
 from ..options import require
 from ..results import Result
 from ..retrieval.hits import Excerpt
 from ..retrieval.query import Query
-from ..store import Environment, session_paths
-from ..store.head_and_tail import read_ends
 from ..transaction.shell import shell_words
 from .files import explained_io
 

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from ..store import Environment, find_session
-from ..store.holdings import find_session_or_deleted, home_of
+from ..claude.store import Environment, find_session
+from ..claude.store.holdings import find_session_or_deleted, home_of
 from ..transaction.names import backed_up_name
 
 SessionName = str | Path

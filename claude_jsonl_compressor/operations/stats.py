@@ -7,12 +7,12 @@ from pathlib import Path
 
 from ..analytics.digest import Digest
 from ..analytics.rates import Known, Share, per_hour, shares
+from ..claude.store import Environment, session_paths
+from ..claude.transcript.errors import LimitExceeded
 from ..errors import FileAccessError
 from ..options import require
 from ..progress import Listener, listener, listening
 from ..results import Result
-from ..store import Environment, session_paths
-from ..transcript.errors import LimitExceeded
 from .files import explained_io
 
 _DAY = 86_400

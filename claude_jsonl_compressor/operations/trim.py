@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from functools import partial
 
 from ..checks.shrinking import TrimPromise
+from ..claude.store import Environment
+from ..claude.topology import analyze
+from ..claude.transcript import Role, open_transcript, skipping
 from ..rewrite.gain import require_gain
 from ..rewrite.trim.planning import Characters, TrimOptions, plan_trim
-from ..store import Environment
-from ..topology import analyze
-from ..transcript import Role, open_transcript, skipping
 from .delivery import deliver
 from .destinations import Destination
 from .files import explained_io

@@ -6,25 +6,31 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ..claude.topology import analyze, load
+from ..claude.transcript import open_transcript
 from ..errors import CompressorError
 from ..fingerprint import Fingerprint
 from ..history.layers import Past
 from ..history.sources import Places
 from ..history.timeline import open_timeline
+from ..model_summary.anchors import cited_anchors
+from ..model_summary.faults import SummaryRefused
+from ..model_summary.pack import Assignment, Pack, build_packs
+from ..model_summary.pack.building import all_items
+from ..model_summary.pack.request import (
+    PackMismatch,
+    PackUnreadable,
+    adopt,
+    read_request,
+    request_digest,
+)
+from ..model_summary.pack.stored import StoredPack
 from ..options import Options, Selection, require
-from ..packing import Assignment, Pack, build_packs
-from ..packing.building import all_items
-from ..packing.request import PackMismatch, PackUnreadable, adopt, read_request, request_digest
-from ..packing.stored import StoredPack
 from ..rewrite.compress import Compression, prepare
-from ..summary.anchors import cited_anchors
-from ..summary.faults import SummaryRefused
-from ..topology import analyze, load
-from ..transcript import open_transcript
 from .files import read_text
 
 if TYPE_CHECKING:
-    from ..summary.validation import ValidSummary
+    from ..model_summary.validation import ValidSummary
 
 
 class PartsUnfinished(CompressorError):
@@ -76,7 +82,7 @@ def read_pack(path: Path) -> StoredPack:
 
 
 def validated(summary: Path, pack: Pack, assignment: Assignment) -> "ValidSummary":
-    from ..summary.validation import validate_summary  # Slow to import; a recap needs none.
+    from ..model_summary.validation import validate_summary  # Slow to import; a recap needs none.
 
     try:
         return validate_summary(

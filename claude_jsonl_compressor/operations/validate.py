@@ -4,18 +4,18 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..checks.stuck import STUCK
+from ..claude.store import Environment
+from ..claude.topology import Conversation, Mode, load
+from ..claude.topology.conversation import Leaf
+from ..claude.transcript import open_transcript
 from ..findings import Finding
 from ..history.missing import missing_sources
 from ..history.rounds import read_rounds
 from ..history.sources import Places
 from ..options import Selection
+from ..repairs.cure import Cure, find_cure, rules_named
+from ..repairs.rules import all_findings
 from ..results import Result
-from ..rewrite.repair.cure import Cure, find_cure, rules_named
-from ..rewrite.repair.rules import all_findings
-from ..store import Environment
-from ..topology import Conversation, Mode, load
-from ..topology.conversation import Leaf
-from ..transcript import open_transcript
 from .files import explained_io
 from .reports import Measure
 from .sessions import SessionName, locate

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeVar
 
+from ..claude.transcript import Flag, Record
+from ..claude.transcript.content import message_text, record_text
+from ..claude.transcript.exchanges import Exchange, exchanges
+from ..claude.transcript.record_types import PLANNING_TOOLS, REPORTING_TOOLS
+from ..claude.transcript.speech import tagged, without_questions
+from ..claude.transcript.tool_output import references_in
 from ..history.timeline import Source, Timeline
 from ..text import one_line
-from ..transcript import Flag, Record
-from ..transcript.content import message_text, record_text
-from ..transcript.exchanges import Exchange, exchanges
-from ..transcript.record_types import PLANNING_TOOLS, REPORTING_TOOLS
-from ..transcript.speech import tagged, without_questions
-from ..transcript.tool_output import references_in
 from . import pieces
 from .passages import Passage, Telling, Turn
 from .tool_work import Context, Step, cures, passages_of

@@ -4,12 +4,12 @@ import re
 from collections.abc import Callable, Container, Iterator
 from dataclasses import replace
 
+from ..claude.transcript import Flag
+from ..claude.transcript.mod_rows import continues_our_recap
 from ..errors import CompressorError
 from ..history.stored import missing_history, sections_of
 from ..history.timeline import Timeline
 from ..text import fenced, handoff_lines, paragraphs, printable, shorten
-from ..transcript import Flag
-from ..transcript.mod_rows import continues_our_recap
 from .choosing import choose
 from .finding import find_passages
 from .passages import Passage, Telling

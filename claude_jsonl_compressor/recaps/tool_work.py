@@ -6,14 +6,11 @@ from functools import cached_property
 from pathlib import PureWindowsPath
 from typing import NamedTuple
 
-from ..history.timeline import Source
-from ..summary.shell import commits_in
-from ..text import one_line, printable
-from ..transcript import Flag
-from ..transcript.content import content_text, strings
-from ..transcript.exchanges import Exchange, input_in, result_in, subject_of
-from ..transcript.parsing import as_text
-from ..transcript.record_types import (
+from ..claude.transcript import Flag
+from ..claude.transcript.content import content_text, strings
+from ..claude.transcript.exchanges import Exchange, input_in, result_in, subject_of
+from ..claude.transcript.parsing import as_text
+from ..claude.transcript.record_types import (
     ACKNOWLEDGING_TOOLS,
     EDITING_TOOLS,
     PLANNING_TOOLS,
@@ -22,15 +19,18 @@ from ..transcript.record_types import (
     TODO_TOOLS,
     VERBATIM_TOOLS,
 )
-from ..transcript.tool_output import (
+from ..claude.transcript.tool_output import (
     COMMIT,
     is_about,
     is_launch_notice,
     was_not_run,
     without_reminder,
 )
+from ..history.timeline import Source
+from ..text import one_line, printable
 from . import pieces
 from .passages import Passage, Telling, Turn
+from .shell import commits_in
 
 _SILENT_TOOLS = TODO_TOOLS | VERBATIM_TOOLS - {"SendUserMessage"}
 _PROSE_FILES = (".md", ".mdx", ".txt", ".rst", ".adoc")

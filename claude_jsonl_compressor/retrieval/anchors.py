@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass, replace
 
+from ..claude.transcript import Record
+from ..claude.transcript.content import record_text
+from ..claude.transcript.parsing import Json
 from ..history.layers import Layer, Past
 from ..history.rounds import STUB, Anchor, Round
 from ..history.sources import source_gone
-from ..transcript import Record
-from ..transcript.content import record_text
-from ..transcript.parsing import Json
 from .errors import AnchorNotLive, AnchorUnknown
 from .hits import Hit, hit
 from .originals import Originals, first_uuids

@@ -5,9 +5,9 @@ import zlib
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ..transcript.parsing import as_text
-from ..transcript.record_types import REANNOUNCED_ATTACHMENTS
-from ..transcript.speech import Speaker
+from ..claude.transcript.parsing import as_text
+from ..claude.transcript.record_types import REANNOUNCED_ATTACHMENTS
+from ..claude.transcript.speech import Speaker
 from .originals import Originals, searchable_text, weight_of
 from .vocabulary import vocabulary
 

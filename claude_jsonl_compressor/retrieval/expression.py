@@ -8,8 +8,8 @@ import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from ..claude.transcript.parsing import encode
 from ..errors import UsageError
-from ..transcript.parsing import encode
 from .errors import RegexTooSlow
 from .passages import PASSAGE, Span
 from .query import checked

@@ -4,11 +4,11 @@ import re
 from dataclasses import dataclass
 from typing import get_args
 
+from ..claude.transcript.exchanges import input_in
+from ..claude.transcript.parsing import Json, as_object, as_text
+from ..claude.transcript.record_types import SHELL_TOOLS
+from ..claude.transcript.speech import Speaker
 from ..options import require
-from ..transcript.exchanges import input_in
-from ..transcript.parsing import Json, as_object, as_text
-from ..transcript.record_types import SHELL_TOOLS
-from ..transcript.speech import Speaker
 from .originals import Originals
 from .query import folded
 

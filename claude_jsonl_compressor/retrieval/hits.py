@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from ..transcript.speech import Speaker
+from ..claude.transcript.speech import Speaker
 from .originals import Originals, label_of
 from .passages import Span, both_ends, excerpt, focus, window
 from .ranking import Match

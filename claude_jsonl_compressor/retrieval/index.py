@@ -13,8 +13,8 @@ from typing import NamedTuple, TypeVar
 import orjson
 from filelock import FileLock, Timeout
 
+from ..claude.transcript.parsing import encode
 from ..progress import listener
-from ..transcript.parsing import encode
 from .blocks import Block, Place
 from .fts import in_memory
 from .ranking import rarity_of

@@ -4,11 +4,11 @@ import base64
 import binascii
 from dataclasses import dataclass
 
-from ..transcript.content import (
+from ..claude.transcript.content import (
     is_medium,
     record_parts,
 )
-from ..transcript.parsing import Json, as_object, as_text
+from ..claude.transcript.parsing import Json, as_object, as_text
 
 _EXTENSIONS = {
     "image/png": "png",

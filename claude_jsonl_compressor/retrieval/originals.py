@@ -11,16 +11,16 @@ from dataclasses import replace
 from functools import cached_property, lru_cache
 from typing import Self
 
+from ..claude.transcript import Flag, Record, Role
+from ..claude.transcript.content import record_text, time_of
+from ..claude.transcript.exchanges import exchanges
+from ..claude.transcript.parsing import Json, as_object, as_text
+from ..claude.transcript.record_types import REPORTING_TOOLS
+from ..claude.transcript.speech import Speaker, labelled_words, speaker_of
+from ..claude.transcript.tokens import utf8_size
 from ..history.layers import Layer, Past, interleaved
 from ..history.rounds import STUB, Anchor
 from ..text import one_line
-from ..transcript import Flag, Record, Role
-from ..transcript.content import record_text, time_of
-from ..transcript.exchanges import exchanges
-from ..transcript.parsing import Json, as_object, as_text
-from ..transcript.record_types import REPORTING_TOOLS
-from ..transcript.speech import Speaker, labelled_words, speaker_of
-from ..transcript.tokens import utf8_size
 
 _HANDOFF = "handoff"
 _MOST_REMEMBERED = 2 << 20

@@ -4,6 +4,9 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
+from ..claude.topology import load
+from ..claude.transcript import FOR_READING, open_outline, open_transcript
+from ..claude.transcript.errors import LimitExceeded, NotASession
 from ..errors import CompressorError, FileAccessError
 from ..fingerprint import file_signature
 from ..history.layers import Past
@@ -11,9 +14,6 @@ from ..history.sources import Places, SourceGone
 from ..history.titles import title_of
 from ..progress import Listener, listener, listening
 from ..text import one_line
-from ..topology import load
-from ..transcript import FOR_READING, open_outline, open_transcript
-from ..transcript.errors import LimitExceeded, NotASession
 from .blocks import blocks_of
 from .index import Facts, Index
 from .originals import Originals, open_originals

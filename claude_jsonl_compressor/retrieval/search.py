@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from ..claude.transcript.content import time_of
+from ..claude.transcript.parsing import Json, as_text, parse_line
 from ..errors import CompressorError
 from ..history.rounds import Anchor
 from ..options import require
-from ..transcript.content import time_of
-from ..transcript.parsing import Json, as_text, parse_line
 from .blocks import Place, checksum
 from .fts import any_of
 from .hits import Excerpt, matching_text

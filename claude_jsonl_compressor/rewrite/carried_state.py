@@ -4,14 +4,11 @@ import re
 import zlib
 from dataclasses import dataclass
 
-from ..findings import Finding, FindingKind
-from ..summary import words
-from ..text import one_line
-from ..topology import Conversation
-from ..topology.cut import Partition
-from ..transcript import Flag, Record, Transcript
-from ..transcript.boundary import Boundary
-from ..transcript.content import (
+from ..claude.topology import Conversation
+from ..claude.topology.cut import Partition
+from ..claude.transcript import Flag, Record, Transcript
+from ..claude.transcript.boundary import Boundary
+from ..claude.transcript.content import (
     as_blocks,
     attachment_blocks,
     blocks,
@@ -19,9 +16,12 @@ from ..transcript.content import (
     message_text,
     strings,
 )
-from ..transcript.mod_rows import Kind, Row, labelled, our_row
-from ..transcript.parsing import Json, as_list, as_object, as_text
-from ..transcript.speech import tagged
+from ..claude.transcript.mod_rows import Kind, Row, labelled, our_row
+from ..claude.transcript.parsing import Json, as_list, as_object, as_text
+from ..claude.transcript.speech import tagged
+from ..findings import Finding, FindingKind
+from ..recaps import words
+from ..text import one_line
 
 STATE_SHORTENED = FindingKind(
     "carried-state-shortened",

@@ -6,12 +6,12 @@ The client would show that as "Interrupted", and the agent would try the fork ag
 import uuid
 from dataclasses import replace
 
+from ..claude.topology import Conversation
+from ..claude.topology.finding_kinds import CALL_OPEN
+from ..claude.transcript.parsing import Json
+from ..claude.transcript.record_types import SYNTHETIC_MODEL
+from ..claude.transcript.spans import Edit
 from ..plan import Plan, Step
-from ..topology import Conversation
-from ..topology.finding_kinds import CALL_OPEN
-from ..transcript.parsing import Json
-from ..transcript.record_types import SYNTHETIC_MODEL
-from ..transcript.spans import Edit
 
 _RESULT = "[This session is a fork, made while this call ran. The original has its result.]"
 _REPLY = "This is the smaller fork of the session. It is complete, and work can go on here."

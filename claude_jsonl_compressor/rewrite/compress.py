@@ -4,28 +4,28 @@ import uuid
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
-from ..findings import FindingKind
-from ..history.rounds import Round, lineage_json
-from ..history.stored import missing_history_findings
-from ..history.timeline import Timeline
-from ..options import Options
-from ..packing import Assignment
-from ..packing.evidence import earlier_words_item
-from ..plan import Fate, Plan, Step
-from ..recaps.sections import recap_sections
-from ..summary.frame import Frame, InstalledSummary, build_frame, compose
-from ..topology import Conversation, Mode
-from ..topology.cut import NothingToGain, Partition
-from ..transcript import Flag
-from ..transcript.boundary import (
+from ..claude.topology import Conversation, Mode
+from ..claude.topology.cut import NothingToGain, Partition
+from ..claude.transcript import Flag
+from ..claude.transcript.boundary import (
     LINEAGE_KEY,
     LOGICAL_PARENT,
     METADATA,
     PRESERVED_LIST,
     PRESERVED_SEGMENT,
 )
-from ..transcript.parsing import Json, as_text
-from ..transcript.tokens import utf8_size
+from ..claude.transcript.parsing import Json, as_text
+from ..claude.transcript.tokens import utf8_size
+from ..findings import FindingKind
+from ..history.rounds import Round, lineage_json
+from ..history.stored import missing_history_findings
+from ..history.timeline import Timeline
+from ..model_summary.frame import Frame, InstalledSummary, build_frame, compose
+from ..model_summary.pack import Assignment
+from ..model_summary.pack.evidence import earlier_words_item
+from ..options import Options
+from ..plan import Fate, Plan, Step
+from ..recaps.sections import recap_sections
 from .carried_state import CarriedState, carried_state
 from .division import Division, divide
 from .gain import is_worthwhile

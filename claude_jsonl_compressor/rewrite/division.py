@@ -6,11 +6,17 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 
+from ..claude.topology import Conversation
+from ..claude.topology.cut import (
+    FLOOR_YIELDED,
+    Partition,
+    TargetNotReached,
+    partition,
+    shortest_tail,
+)
+from ..claude.transcript import Record
+from ..claude.transcript.spans import Edit
 from ..options import Cut
-from ..topology import Conversation
-from ..topology.cut import FLOOR_YIELDED, Partition, TargetNotReached, partition, shortest_tail
-from ..transcript import Record
-from ..transcript.spans import Edit
 from .trim.removal import Removal, RemovalKind, edits_by_line, just_enough
 from .trim.survey import survey
 

@@ -1,7 +1,7 @@
 """Whether a rewrite saves enough to be worth its risk, and meets its target."""
 
-from ..topology import Conversation
-from ..topology.cut import NothingToGain, TargetNotReached
+from ..claude.topology import Conversation
+from ..claude.topology.cut import NothingToGain, TargetNotReached
 
 LEAST_SAVING = 0.05
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from ..transcript import Flag, Record, Transcript
-from ..transcript.parsing import encode
-from ..transcript.spans import Edit, Key
+from ..claude.transcript import Flag, Record, Transcript
+from ..claude.transcript.parsing import encode
+from ..claude.transcript.spans import Edit, Key
 
 _COPY = "toolUseResult"
 HUGE, _BULKY = 250_000, 10_000

@@ -4,12 +4,12 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
+from ..claude.topology import Conversation
+from ..claude.transcript import Role
+from ..claude.transcript.spans import Edit
 from ..history.titles import title_of
 from ..plan import Fate, Plan, Step
 from ..text import one_line
-from ..topology import Conversation
-from ..transcript import Role
-from ..transcript.spans import Edit
 
 _DONE = {"compress": "compressed", "trim": "trimmed", "repair": "repaired"}
 

@@ -4,18 +4,18 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from ..claude.topology import Conversation
+from ..claude.transcript import Flag, Record, Role, Transcript
+from ..claude.transcript.content import blocks_of_type
+from ..claude.transcript.parsing import Json, as_list, as_object, as_text, parse_line
+from ..claude.transcript.record_types import role_of
+from ..claude.transcript.spans import DELETE, Edit, splice
 from ..errors import CompressorError, UsageError
 from ..findings import Finding, FindingKind
 from ..history.compactions import earlier_history
 from ..options import CheckpointPolicy, SideRecords
 from ..plan import Fate, Step
 from ..text import one_line
-from ..topology import Conversation
-from ..transcript import Flag, Record, Role, Transcript
-from ..transcript.content import blocks_of_type
-from ..transcript.parsing import Json, as_list, as_object, as_text, parse_line
-from ..transcript.record_types import role_of
-from ..transcript.spans import DELETE, Edit, splice
 from .unknown_records import mere_state
 
 EditsByLine = Mapping[int, Sequence[Edit] | None]

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
+from ..claude.topology import Mode
+from ..claude.transcript import Flag, Record
+from ..claude.transcript.spans import Edit
 from ..options import Cut, Selection
 from ..plan import Step
-from ..topology import Mode
-from ..transcript import Flag, Record
-from ..transcript.spans import Edit
 from .division import Division
 from .huge_copies import huge_copy_edits
 from .trim.survey import thinking_edits

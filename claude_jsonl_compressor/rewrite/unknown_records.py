@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterable, Iterator
 
+from ..claude.transcript import Record, Role, Transcript
+from ..claude.transcript.content import record_text
+from ..claude.transcript.record_types import role_of
 from ..plan import Fate
-from ..transcript import Record, Role, Transcript
-from ..transcript.content import record_text
-from ..transcript.record_types import role_of
 
 _LONGEST_STATE = 16_000
 _SHORTEST_ECHO = 4

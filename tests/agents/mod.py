@@ -4,7 +4,10 @@ import json
 import re
 import shutil
 
-from claude_jsonl_compressor.transcript.mod_rows import continues_our_recap, opens_our_compaction
+from claude_jsonl_compressor.claude.transcript.mod_rows import (
+    continues_our_recap,
+    opens_our_compaction,
+)
 from tests.support.cli import ROOT, records
 from tests.support.client import PROMPT, MockApi, Sent, converse
 

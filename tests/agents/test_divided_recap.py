@@ -8,9 +8,9 @@ from itertools import takewhile
 import pytest
 
 import claude_jsonl_compressor as library
+from claude_jsonl_compressor.claude.topology import load
+from claude_jsonl_compressor.claude.transcript import open_transcript
 from claude_jsonl_compressor.rewrite.rows.steps import is_row
-from claude_jsonl_compressor.topology import load
-from claude_jsonl_compressor.transcript import open_transcript
 from tests.agents.test_rows import asked
 from tests.support.builder import Builder, filler
 from tests.support.cli import cjc

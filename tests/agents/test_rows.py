@@ -9,13 +9,13 @@ from hypothesis import strategies as st
 
 from claude_jsonl_compressor.checks.output import OutputRejected
 from claude_jsonl_compressor.checks.rows import check_rows
+from claude_jsonl_compressor.claude.topology import load
+from claude_jsonl_compressor.claude.transcript import open_transcript
 from claude_jsonl_compressor.history.rounds import STUB
 from claude_jsonl_compressor.history.sources import Places
 from claude_jsonl_compressor.history.timeline import open_timeline
 from claude_jsonl_compressor.operations.mod import answer
 from claude_jsonl_compressor.rewrite.rows.steps import is_row
-from claude_jsonl_compressor.topology import load
-from claude_jsonl_compressor.transcript import open_transcript
 from tests.agents.shapes import IMAGE, varied
 from tests.support.builder import Builder, filler
 from tests.support.cli import tree

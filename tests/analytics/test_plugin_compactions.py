@@ -2,7 +2,7 @@
 
 import pytest
 
-from claude_jsonl_compressor.transcript.mod_rows import labelled
+from claude_jsonl_compressor.claude.transcript.mod_rows import labelled
 from tests.analytics.shapes import chat, timed
 from tests.support.builder import Builder
 from tests.support.cli import cjc, run

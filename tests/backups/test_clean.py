@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 
 from claude_jsonl_compressor import CompressorError, clean, recall
+from claude_jsonl_compressor.claude.transcript.mod_rows import labelled
 from claude_jsonl_compressor.operations import publishing
 from claude_jsonl_compressor.operations import restore as restoring
 from claude_jsonl_compressor.transaction import lock
-from claude_jsonl_compressor.transcript.mod_rows import labelled
 from tests.backups.work import (
     backups_under,
     fork,

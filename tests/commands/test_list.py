@@ -5,10 +5,10 @@ import re
 
 import pytest
 
+from claude_jsonl_compressor.claude.store import session_title
+from claude_jsonl_compressor.claude.topology import load
+from claude_jsonl_compressor.claude.transcript import open_transcript
 from claude_jsonl_compressor.history.titles import title_of
-from claude_jsonl_compressor.store import session_title
-from claude_jsonl_compressor.topology import load
-from claude_jsonl_compressor.transcript import open_transcript
 from tests.backups.work import fork, grow, start, trim
 from tests.support import shared
 from tests.support.builder import OTHER_SESSION, ZERO, Builder, encode

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from claude_jsonl_compressor.packing import evidence
-from claude_jsonl_compressor.transcript import tokens
+from claude_jsonl_compressor.claude.transcript import tokens
+from claude_jsonl_compressor.model_summary.pack import evidence
 from tests.support.builder import Builder
 from tests.support.cli import cjc, records, refused, run
 from tests.support.loading import codes, summary_text

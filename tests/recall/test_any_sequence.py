@@ -8,15 +8,15 @@ from pathlib import Path
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from claude_jsonl_compressor.claude.topology import load
+from claude_jsonl_compressor.claude.topology.cut import NothingToGain
+from claude_jsonl_compressor.claude.transcript import open_transcript
 from claude_jsonl_compressor.operations.compress import DeterministicSummary, compress
 from claude_jsonl_compressor.operations.destinations import Fork, Replace
 from claude_jsonl_compressor.operations.recall import recall
 from claude_jsonl_compressor.operations.trim import trim
 from claude_jsonl_compressor.options import Cut, Options
 from claude_jsonl_compressor.rewrite.trim.planning import TrimOptions
-from claude_jsonl_compressor.topology import load
-from claude_jsonl_compressor.topology.cut import NothingToGain
-from claude_jsonl_compressor.transcript import open_transcript
 from tests.support.builder import Builder, filler
 from tests.support.cli import records
 from tests.trim.cases import STUB, append

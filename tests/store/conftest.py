@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from claude_jsonl_compressor.store import Environment
+from claude_jsonl_compressor.claude.store import Environment
 
 
 @pytest.fixture

@@ -7,13 +7,13 @@ from dataclasses import replace
 
 import pytest
 
-from claude_jsonl_compressor.store import (
+from claude_jsonl_compressor.claude.store import (
     describe_session,
     require_closed,
     require_live_session,
     require_outside_config,
 )
-from claude_jsonl_compressor.store.side_state import copy_side_state
+from claude_jsonl_compressor.claude.store.side_state import copy_side_state
 from tests.support.marks import needs_symlinks, not_on_windows
 from tests.transaction.cases import contents, refused
 

@@ -3,7 +3,7 @@ from dataclasses import asdict
 
 import pytest
 
-from claude_jsonl_compressor.store import describe_session, list_sessions, session_title
+from claude_jsonl_compressor.claude.store import describe_session, list_sessions, session_title
 from tests.transaction.cases import refused
 
 FILLER = [{"type": "attachment", "padding": "x" * 1000}] * 200

@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from claude_jsonl_compressor.store import Environment, find_session, session_paths
-from claude_jsonl_compressor.store.projects import folder_name
+from claude_jsonl_compressor.claude.store import Environment, find_session, session_paths
+from claude_jsonl_compressor.claude.store.projects import folder_name
 from tests.support.marks import needs_symlinks
 from tests.transaction.cases import refused
 

@@ -3,12 +3,12 @@ import subprocess
 import uuid
 from dataclasses import replace
 
-from claude_jsonl_compressor.store import (
+from claude_jsonl_compressor.claude.store import (
     describe_session,
     find_session,
     require_closed,
 )
-from claude_jsonl_compressor.store.side_state import copy_side_state
+from claude_jsonl_compressor.claude.store.side_state import copy_side_state
 from claude_jsonl_compressor.transaction import create_fork, replace_session
 from tests.support.client import (
     MockApi,

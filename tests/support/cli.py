@@ -7,9 +7,11 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+import typer
 from jsonschema import Draft202012Validator
 
 from claude_jsonl_compressor.cli import main
+from claude_jsonl_compressor.cli.app import build_app
 
 ROOT = Path(__file__).resolve().parents[2]
 EXAMPLE = ROOT / "examples" / "session.jsonl"
@@ -62,3 +64,11 @@ def records(path):
 def tree(folder):
     """Every file under a folder with its bytes, to show that nothing was written."""
     return {path: path.is_file() and path.read_bytes() for path in Path(folder).rglob("*")}
+
+
+def flags_by_command():
+    commands = typer.main.get_command(build_app()).commands
+    return {
+        name: {flag for each in command.params for flag in each.opts if flag.startswith("-")}
+        for name, command in commands.items()
+    }

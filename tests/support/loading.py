@@ -4,9 +4,9 @@ import io
 import re
 
 from claude_jsonl_compressor import Selection
-from claude_jsonl_compressor.topology import load
-from claude_jsonl_compressor.transcript import read_transcript
-from claude_jsonl_compressor.transcript.content import record_text
+from claude_jsonl_compressor.claude.topology import load
+from claude_jsonl_compressor.claude.transcript import read_transcript
+from claude_jsonl_compressor.claude.transcript.content import record_text
 from tests.support.cli import cjc, records
 
 

@@ -4,9 +4,9 @@ import sys
 
 import pytest
 
-from claude_jsonl_compressor.transcript import Flag
-from claude_jsonl_compressor.transcript.parsing import parse_line
-from claude_jsonl_compressor.transcript.tokens import utf8_size
+from claude_jsonl_compressor.claude.transcript import Flag
+from claude_jsonl_compressor.claude.transcript.parsing import parse_line
+from claude_jsonl_compressor.claude.transcript.tokens import utf8_size
 from tests.support.builder import Builder
 from tests.support.cli import ROOT, cjc, refused
 

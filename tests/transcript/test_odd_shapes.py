@@ -9,7 +9,7 @@ import pytest
 from claude_jsonl_compressor import CompressorError, DeterministicSummary, DryRun, compress, inspect
 from claude_jsonl_compressor.operations.repair import repair
 from claude_jsonl_compressor.operations.validate import validate
-from claude_jsonl_compressor.rewrite.repair import Repairs, Rule
+from claude_jsonl_compressor.repairs import Repairs, Rule
 from tests.repair import damage as d
 from tests.support.builder import Builder
 

@@ -3,7 +3,7 @@ import json
 from hypothesis import given
 from hypothesis import strategies as st
 
-from claude_jsonl_compressor.transcript.spans import DELETE, Edit, members, splice
+from claude_jsonl_compressor.claude.transcript.spans import DELETE, Edit, members, splice
 
 TEXT = st.text(st.sampled_from('a"\\{}[],: \n\u2028é数🚀'), max_size=6)
 VALUES = st.recursive(

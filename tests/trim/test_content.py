@@ -4,13 +4,13 @@ import json
 
 import pytest
 
+from claude_jsonl_compressor.claude.topology import analyze
+from claude_jsonl_compressor.claude.transcript import open_transcript
+from claude_jsonl_compressor.claude.transcript.content import message_text
+from claude_jsonl_compressor.claude.transcript.speech import person_words
 from claude_jsonl_compressor.history.sources import Places
 from claude_jsonl_compressor.history.timeline import open_timeline
-from claude_jsonl_compressor.summary.ledger import ledger_of
-from claude_jsonl_compressor.topology import analyze
-from claude_jsonl_compressor.transcript import open_transcript
-from claude_jsonl_compressor.transcript.content import message_text
-from claude_jsonl_compressor.transcript.speech import person_words
+from claude_jsonl_compressor.recaps.ledger import ledger_of
 from tests.support import shared
 from tests.support.builder import filler
 from tests.support.cli import cjc, run

@@ -2,8 +2,8 @@
 
 from importlib.resources import files
 
+from ...claude.transcript.parsing import as_text
 from ...text import counted, one_line
-from ...transcript.parsing import as_text
 from ..analysis import Analysis
 from ..clock import minute, seconds
 from ..events import describe

@@ -7,6 +7,13 @@ from pathlib import Path
 from typing import Annotated
 
 from ...errors import UsageError
+from ...model_summary.summarizers import (
+    AnthropicSummarizer,
+    ClaudeSummarizer,
+    CommandSummarizer,
+    Summarizer,
+)
+from ...model_summary.summarizers.base import DEFAULT_TIMEOUT
 from ...operations.compress import (
     DeterministicSummary,
     ModelSummary,
@@ -18,13 +25,6 @@ from ...operations.destinations import Output
 from ...operations.files import require_safe_output
 from ...operations.two_passes import require_flags_agree
 from ...options import require
-from ...summary.summarizers import (
-    AnthropicSummarizer,
-    ClaudeSummarizer,
-    CommandSummarizer,
-    Summarizer,
-)
-from ...summary.summarizers.base import DEFAULT_TIMEOUT
 from ...text import counted
 from ..flags import DestinationFlags, TargetFlags, WorkDirFlag, flag
 from ..help import SUMMARY_PANEL

@@ -4,9 +4,9 @@ import os
 import sys
 from typing import Annotated
 
+from ...claude.store import Environment
 from ...operations.files import data_path
 from ...operations.install_skill import install_skill
-from ...store import Environment
 from ..flags import flag
 from ..wiring import Reply
 

@@ -6,8 +6,8 @@ from typing import Annotated
 
 from rich.cells import cell_len, set_cell_size
 
+from ...claude.store import SessionEntry
 from ...operations.list import list_sessions
-from ...store import SessionEntry
 from ...text import one_line
 from ..flags import EnvironmentFlags, flag
 from ..suggestions import command_line, session_argument

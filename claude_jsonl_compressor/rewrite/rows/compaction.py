@@ -3,17 +3,17 @@
 from collections.abc import Container
 from dataclasses import dataclass, replace
 
+from ...claude.topology import Conversation
+from ...claude.topology.cut import NothingToGain, Partition
+from ...claude.transcript import Flag, Record
+from ...claude.transcript.mod_rows import Kind, labelled
+from ...claude.transcript.parsing import Json
 from ...history.rounds import COMPACT, Round, lineage_json
 from ...history.timeline import Timeline
+from ...model_summary.frame import Frame, InstalledSummary, build_frame
+from ...model_summary.pack import Assignment
 from ...options import Cut, Evidence, Options
-from ...packing import Assignment
-from ...summary.frame import Frame, InstalledSummary, build_frame
-from ...summary.spoken import PinsTooLarge
-from ...topology import Conversation
-from ...topology.cut import NothingToGain, Partition
-from ...transcript import Flag, Record
-from ...transcript.mod_rows import Kind, labelled
-from ...transcript.parsing import Json
+from ...recaps.spoken import PinsTooLarge
 from ..carried_state import as_rows, carried_state
 from ..compress import assignment_for, installed_recap
 from .dividing import anchors_after, divided_texts

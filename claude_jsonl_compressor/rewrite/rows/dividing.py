@@ -2,17 +2,17 @@
 
 from dataclasses import replace
 
+from ...claude.topology.cut import Partition
+from ...claude.transcript import Flag, Record
+from ...claude.transcript.content import message_text
+from ...claude.transcript.mod_rows import continues_our_recap, labelled
+from ...claude.transcript.parsing import Json
+from ...claude.transcript.tokens import utf8_size
 from ...history.timeline import Timeline
+from ...model_summary.frame import Frame
 from ...recaps.sections import divided_recap
-from ...summary.frame import Frame
-from ...summary.words import Words
+from ...recaps.words import Words
 from ...text import paragraphs
-from ...topology.cut import Partition
-from ...transcript import Flag, Record
-from ...transcript.content import message_text
-from ...transcript.mod_rows import continues_our_recap, labelled
-from ...transcript.parsing import Json
-from ...transcript.tokens import utf8_size
 from ..compress import recap_aim
 
 _LATER = "This is the work on the request above so far, compacted. The newest steps follow it."

@@ -2,16 +2,16 @@
 
 from dataclasses import dataclass, field
 
-from ...history.rounds import STUB, Anchor
-from ...transcript import Flag, Record, Transcript
-from ...transcript.content import (
+from ...claude.transcript import Flag, Record, Transcript
+from ...claude.transcript.content import (
     attachment_blocks,
     blocks_of_type,
     content_text,
     message_text,
 )
-from ...transcript.mod_rows import labelled
-from ...transcript.parsing import Json, as_object, as_text
+from ...claude.transcript.mod_rows import labelled
+from ...claude.transcript.parsing import Json, as_object, as_text
+from ...history.rounds import STUB, Anchor
 from ..carried_state import is_our_hook_output, is_start_hook
 from ..trim.stubs import INPUT_KEY, bulky_members, excerpt_stub, input_stub, result_stub
 from .steps import Offered, Step

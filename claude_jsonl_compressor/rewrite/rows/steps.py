@@ -3,8 +3,8 @@
 from collections.abc import Container, Iterator
 from dataclasses import dataclass
 
-from ...transcript import Flag, Record
-from ...transcript.mod_rows import is_models_reply
+from ...claude.transcript import Flag, Record
+from ...claude.transcript.mod_rows import is_models_reply
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,9 +4,9 @@ from collections.abc import Container, Iterator
 from functools import partial
 from itertools import chain
 
-from ...topology import Conversation
-from ...transcript import Flag, Transcript
-from ...transcript.mod_rows import labelled, our_row
+from ...claude.topology import Conversation
+from ...claude.transcript import Flag, Transcript
+from ...claude.transcript.mod_rows import labelled, our_row
 from ..carried_state import discovered_tools
 from .shrinking import Kept, Shrinker, built, whole
 from .steps import Step, is_reply, steps_backwards

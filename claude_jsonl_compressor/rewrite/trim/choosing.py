@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from ...checks.media import over_limits
+from ...claude.topology import Conversation
+from ...claude.topology.cut import NothingToGain, TargetNotReached
+from ...claude.transcript import Flag, Record
 from ...history.rounds import next_round_number, read_rounds
-from ...topology import Conversation
-from ...topology.cut import NothingToGain, TargetNotReached
-from ...transcript import Flag, Record
 from .recency import first_recent
 from .removal import Rank, Removal, RemovalKind, just_enough
 from .survey import survey, thinking_edits

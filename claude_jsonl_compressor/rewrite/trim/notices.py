@@ -4,16 +4,16 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from ...history.rounds import Anchor
-from ...transcript import Flag, Record, Transcript
-from ...transcript.content import as_blocks, attachment_blocks, content_text
-from ...transcript.parsing import Json, as_object, as_text
-from ...transcript.record_types import (
+from ...claude.transcript import Flag, Record, Transcript
+from ...claude.transcript.content import as_blocks, attachment_blocks, content_text
+from ...claude.transcript.parsing import Json, as_object, as_text
+from ...claude.transcript.record_types import (
     LISTING_ATTACHMENTS,
     REPEATED_ATTACHMENTS,
     REPLACED_ATTACHMENTS,
 )
-from ...transcript.spans import DELETE, Edit, Key
+from ...claude.transcript.spans import DELETE, Edit, Key
+from ...history.rounds import Anchor
 from .removal import Rank, Removal, RemovalKind
 from .sizes import characters, sent_characters
 from .stubs import (

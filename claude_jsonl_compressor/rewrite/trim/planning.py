@@ -4,17 +4,17 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from ...claude.topology import Conversation, Mode
+from ...claude.topology.cut import NothingToGain
+from ...claude.transcript import Flag, Record
+from ...claude.transcript.boundary import LINEAGE_KEY, METADATA, PRESERVED_LIST, PRESERVED_SEGMENT
+from ...claude.transcript.parsing import as_object
+from ...claude.transcript.record_types import CONTEXT_USAGE
+from ...claude.transcript.spans import DELETE, Edit
 from ...findings import FindingKind
 from ...history.rounds import Round, lineage_json, next_round_number, read_rounds
 from ...options import Selection, SideRecords, require_at_least
 from ...plan import Fate, Plan, Step
-from ...topology import Conversation, Mode
-from ...topology.cut import NothingToGain
-from ...transcript import Flag, Record
-from ...transcript.boundary import LINEAGE_KEY, METADATA, PRESERVED_LIST, PRESERVED_SEGMENT
-from ...transcript.parsing import as_object
-from ...transcript.record_types import CONTEXT_USAGE
-from ...transcript.spans import DELETE, Edit
 from ..huge_copies import HUGE, huge_copy_edits
 from ..side_records import PHYSICAL_TAIL, require_decided, surroundings
 from .choosing import chosen

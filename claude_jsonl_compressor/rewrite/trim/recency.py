@@ -1,6 +1,6 @@
 """Which records count as recent, and so keep their content."""
 
-from ...transcript import Record
+from ...claude.transcript import Record
 
 DEFAULT_KEEP_RECENT = 20
 # Fixed, not a share of the session: else each trim would narrow the window for the next.

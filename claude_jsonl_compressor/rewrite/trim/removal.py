@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 from enum import IntEnum, StrEnum
 from typing import NamedTuple
 
-from ...transcript import Record
-from ...transcript.spans import Edit
+from ...claude.transcript import Record
+from ...claude.transcript.spans import Edit
 
 
 class RemovalKind(StrEnum):

@@ -3,11 +3,11 @@
 import random
 from collections.abc import Callable
 
-from ...topology import Conversation
-from ...transcript import Flag, Record
-from ...transcript.content import THINKING_BLOCKS, attachment_blocks, blocks
-from ...transcript.models import Model
-from ...transcript.parsing import Json, as_object, as_text, encode
+from ...claude.topology import Conversation
+from ...claude.transcript import Flag, Record
+from ...claude.transcript.content import THINKING_BLOCKS, attachment_blocks, blocks
+from ...claude.transcript.models import Model
+from ...claude.transcript.parsing import Json, as_object, as_text, encode
 
 # The client's lists of skills, agents and the like, with nothing installed. It sends them anew.
 _ANNOUNCEMENTS = 11_000

@@ -1,12 +1,12 @@
 """What stands in place of a result, an input or an image."""
 
+from ...claude.transcript.content import as_blocks, content_text
+from ...claude.transcript.images import image_size
+from ...claude.transcript.parsing import Json, as_object, as_text, encode
+from ...claude.transcript.record_types import EDITING_TOOLS
+from ...claude.transcript.tool_output import handle_lines
 from ...history.rounds import Anchor, stub
 from ...text import counted, one_line
-from ...transcript.content import as_blocks, content_text
-from ...transcript.images import image_size
-from ...transcript.parsing import Json, as_object, as_text, encode
-from ...transcript.record_types import EDITING_TOOLS
-from ...transcript.tool_output import handle_lines
 
 INPUT_KEY = "_trimmed"
 MEDIA = ("image", "document")

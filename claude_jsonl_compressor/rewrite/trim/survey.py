@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
+from ...claude.topology import Conversation
+from ...claude.transcript import Flag, Record, Transcript
+from ...claude.transcript.content import THINKING_BLOCKS, blocks
+from ...claude.transcript.parsing import as_object, as_text, parse_line
+from ...claude.transcript.spans import DELETE, Edit, spliced_ahead
 from ...history.rounds import Anchor
 from ...progress import listener
-from ...topology import Conversation
-from ...transcript import Flag, Record, Transcript
-from ...transcript.content import THINKING_BLOCKS, blocks
-from ...transcript.parsing import as_object, as_text, parse_line
-from ...transcript.spans import DELETE, Edit, spliced_ahead
 from .notices import Notices
 from .removal import Removal
 from .tool_content import PlainResults, ToolContent

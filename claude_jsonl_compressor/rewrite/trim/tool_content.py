@@ -4,21 +4,21 @@ import re
 from collections.abc import Iterator
 from sys import intern
 
-from ...history.rounds import Anchor, stub
-from ...transcript import Flag, Record, Transcript
-from ...transcript.content import as_blocks, blocks, blocks_of_type, content_text
-from ...transcript.exchanges import Calls
-from ...transcript.parsing import Json, as_object, as_text, encode
-from ...transcript.record_types import (
+from ...claude.transcript import Flag, Record, Transcript
+from ...claude.transcript.content import as_blocks, blocks, blocks_of_type, content_text
+from ...claude.transcript.exchanges import Calls
+from ...claude.transcript.parsing import Json, as_object, as_text, encode
+from ...claude.transcript.record_types import (
     EDITING_TOOLS,
     PLANNING_TOOLS,
     REPORTING_TOOLS,
     SHELL_TOOLS,
     VERBATIM_TOOLS,
 )
-from ...transcript.spans import DELETE, Edit
-from ...transcript.speech import person_words
-from ...transcript.tool_output import COMMITTING, handle_lines
+from ...claude.transcript.spans import DELETE, Edit
+from ...claude.transcript.speech import person_words
+from ...claude.transcript.tool_output import COMMITTING, handle_lines
+from ...history.rounds import Anchor, stub
 from .removal import Rank, Removal, RemovalKind
 from .sizes import characters
 from .stubs import (

@@ -1,0 +1,208 @@
+"""What the two ends of a session file tell, at a cost that does not grow with the file."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from ...text import one_line
+from ..transcript.boundary import LINEAGE_KEY, Boundary, plausible_count
+from ..transcript.errors import LimitExceeded
+from ..transcript.parsing import Json, as_list, as_object, as_text, parse_line
+from ..transcript.record_types import SYNTHETIC_MODEL, TITLES
+from ..transcript.speech import person_words
+from ..transcript.tokens import context_in_use
+
+_WINDOW = 64 * 1024
+# One pasted image or logged request can push the last reply out of the first window.
+_WIDE_WINDOW = 2 * 1024 * 1024
+_TITLE_LENGTH = 200
+_LAST_PROMPT = ("last-prompt", "lastPrompt")
+
+
+@dataclass(frozen=True, slots=True)
+class Ends:
+    """The whole records at each end, in file order. In a short file the two overlap."""
+
+    head: list[Json]
+    tail: list[Json]
+
+    def last_text(self, kind: str, key: str) -> str | None:
+        for record in reversed(self.head + self.tail):
+            if record.get("type") == kind and isinstance(text := record.get(key), str):
+                return text
+        return None
+
+    def directory(self) -> str | None:
+        return _first_text(record.get("cwd") for record in self.head + self.tail)
+
+    def lineages(self) -> Iterator[Json]:
+        """Our own metadata, where it stands in the head."""
+        for record in self.head:
+            ours = Boundary.of(record).ours if _is_boundary(record) else None
+            if ours := ours or as_object(record.get(LINEAGE_KEY)):
+                yield ours
+
+    def source_paths(self) -> Iterator[str]:
+        """Where our rewrites of this session say that they put their backups."""
+        for ours in self.lineages():
+            for round_ in map(as_object, [ours, *as_list(ours.get("earlierRounds"))]):
+                yield as_text(as_object(round_.get("source")).get("path"))
+
+    def tokens_after_trim(self) -> int | None:
+        """As the trim noted them, while the session still ends where it did."""
+        leaf = _first_text(record.get("uuid") for record in reversed(self.tail))
+        ours = next((ours for ours in self.lineages() if ours.get("leafUuid") == leaf), {})
+        return plausible_count(ours.get("estimatedTokens"))
+
+    def branched_from(self) -> str | None:
+        """The client's /branch says so on each record that it copies."""
+        return _first_text(as_object(r.get("forkedFrom")).get("sessionId") for r in self.head)
+
+
+def read_ends(path: Path) -> Ends:
+    with path.open("rb") as file:
+        size = os.fstat(file.fileno()).st_size
+        # The record that the window cuts is read to its end: a boundary's list can be long.
+        head = _records(file.read(_WINDOW) + file.readline(_WIDE_WINDOW))
+        if file.tell() >= size:
+            return Ends(head, head)
+        for window in (_WINDOW, _WIDE_WINDOW):
+            start = max(size - window - 1, 0)
+            file.seek(start)
+            data = file.read(size - start)
+            tail = _records(data.partition(b"\n")[2] if start else data)
+            if any(map(_is_reply, tail)):
+                break
+        return Ends(head, tail)
+
+
+def last_session_id(path: Path) -> str | None:
+    """None too for a file that cannot be read."""
+    with suppress(OSError, ValueError):
+        if path.is_file():
+            with path.open("rb") as file:
+                for window in (_WINDOW, _WIDE_WINDOW):
+                    file.seek(max(os.fstat(file.fileno()).st_size - window, 0))
+                    records = map(_parsed, reversed(file.read(window).split(b"\n")))
+                    if found := _first_text(record.get("sessionId") for record in records):
+                        return found
+    return None
+
+
+def read_object(path: Path) -> Json:
+    """A small JSON file of the client's; empty if it is absent or damaged."""
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                return _parsed(file.read(_WIDE_WINDOW))
+    return {}
+
+
+def given_title(path: Path, ends: Ends) -> str | None:
+    """One that the user or the client gave it, in the order of the client's resume picker."""
+    custom, automatic = TITLES
+    return _first_title(
+        [
+            ends.last_text(*custom),
+            read_object(path.parent / path.stem / "custom-title.json").get(custom[1]),
+            ends.last_text(*automatic),
+            None if ends.last_text(*_LAST_PROMPT) else ends.last_text("summary", "summary"),
+        ]
+    )
+
+
+def title_of(path: Path, ends: Ends) -> str | None:
+    """Failing a given one, the last prompt where the client notes it, or else the first."""
+    return given_title(path, ends) or _first_title(_prompts(ends))
+
+
+def context_tokens(ends: Ends) -> int | None:
+    """The context in use at the last reply, or after a compaction that made that figure stale."""
+    reply: Json | None = None
+    for record in reversed(ends.tail):
+        if _is_boundary(record):
+            return (
+                _usage(reply)
+                if reply and not _preserves(record, reply)
+                else Boundary.of(record).tokens_after
+            )
+        if reply is None and _is_reply(record):
+            reply = record
+    if reply is None:
+        return None
+    # Our own boundary stands at the top of the file, before the records that it preserves.
+    for record in ends.head:
+        if _is_boundary(record) and _preserves(record, reply):
+            return Boundary.of(record).tokens_after
+    return _usage(reply)
+
+
+def _first_text(values: Iterable[object]) -> str | None:
+    return next((value for value in values if value and isinstance(value, str)), None)
+
+
+def _first_title(candidates: Iterable[object]) -> str | None:
+    titles = (one_line(text, _TITLE_LENGTH) for text in candidates if isinstance(text, str))
+    return next(filter(None, titles), None)
+
+
+def _prompts(ends: Ends) -> Iterator[str]:
+    noted = ""
+    for record in ends.head + ends.tail:
+        if record.get("type") == _LAST_PROMPT[0]:
+            # After a rewind the client writes an explicit one, and the note may be of a lost turn.
+            noted = as_text(record.get(_LAST_PROMPT[1])) or (
+                "" if record.get("explicit") else noted
+            )
+    yield noted
+    # A rewind to the first prompt starts the conversation afresh.
+    starts = [at for at, record in enumerate(ends.head) if _starts_afresh(record)]
+    yield from sorted(_typed(ends.head[max(starts, default=0) :]), key=_is_command)
+
+
+def _typed(records: Iterable[Json]) -> Iterator[str]:
+    mine = (r for r in records if r.get("type") == "user" and not r.get("isSidechain"))
+    return (person_words(record) for record in mine if "toolUseResult" not in record)
+
+
+def _is_command(words: str) -> bool:
+    return words.startswith(("/", "!"))
+
+
+def _starts_afresh(record: Json) -> bool:
+    return record.get("parentUuid", "") is None and any(_typed([record]))
+
+
+def _records(data: bytes) -> list[Json]:
+    return [record for record in map(_parsed, data.split(b"\n")) if record]
+
+
+def _parsed(data: bytes) -> Json:
+    try:
+        return parse_line(data)[0] or {}
+    except LimitExceeded:
+        return {}
+
+
+def _is_reply(record: Json) -> bool:
+    return (
+        record.get("type") == "assistant"
+        and not record.get("isSidechain")
+        and not record.get("isApiErrorMessage")
+        and as_object(record.get("message")).get("model") != SYNTHETIC_MODEL
+    )
+
+
+def _is_boundary(record: Json) -> bool:
+    return record.get("subtype") == "compact_boundary" and not record.get("isSidechain")
+
+
+def _preserves(boundary: Json, reply: Json) -> bool:
+    return reply.get("uuid") in (Boundary.of(boundary).listed or ())
+
+
+def _usage(reply: Json) -> int | None:
+    usage = as_object(reply.get("message")).get("usage") or reply.get("usage")
+    return plausible_count(context_in_use(usage))

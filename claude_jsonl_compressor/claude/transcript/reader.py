@@ -1,0 +1,322 @@
+"""One streaming pass that indexes and hashes a session."""
+
+import gc
+import hashlib
+import io
+import os
+import re
+import stat
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from operator import attrgetter
+from pathlib import Path
+from typing import IO
+
+from ...fingerprint import Fingerprint
+from ...progress import listener
+from .errors import LimitExceeded, NotASession, SourceRewritten
+from .indexing import Indexer
+from .models import Model, model_of
+from .parsing import BOM, Json, parse_line
+from .recognizing import UNRECOGNIZED, WHERE_SESSIONS_ARE, is_foreign, not_a_session, require_utf8
+from .record import Flag, Record
+from .record_types import QUESTION_TOOL, Role, role_of
+from .speech import person_words
+from .tokens import Estimator, NoEstimate
+
+# Given a long line's number and bytes, may know its record without parsing it.
+Shortcut = Callable[[int, bytes], Record | None]
+Visit = Callable[[Record, Json], None]  # Sees each record while it is parsed.
+
+MAX_FILE = 8 << 30
+MAX_LINE = 256 << 20
+_LINES_TO_RECOGNIZE = 1000
+_LONG_LINE = 2048
+_SHORT_LENGTHS = tuple(range(_LONG_LINE))  # Shared: an integer of its own costs a record 32 bytes.
+_BLOCK = 1 << 16
+_PROGRESS_STEP = 8 << 20
+_POSITIONED = (io.BufferedReader, io.BufferedRandom) if hasattr(os, "pread") else ()
+_SIDE_TYPE = re.compile(rb'\{"type":"([a-z-]{1,40})",')
+_UNKNOWN = Role.UNKNOWN
+_LINK = b'Uuid"'  # A message has a `parentUuid`, and a pointer that counts has a `leafUuid`.
+
+
+@dataclass(frozen=True)
+class Transcript:
+    """The index of a session, with the open file behind it. `records[n - 1]` is line n."""
+
+    file: IO[bytes]
+    records: list[Record]
+    fingerprint: Fingerprint
+    estimator: Estimator
+    questions: frozenset[str]  # The ids of the calls that ask a person.
+
+    @property
+    def model(self) -> Model:
+        """That of the newest reply."""
+        return self.estimator.model
+
+    def has(self, flags: int = 0, kind: str | None = None) -> bool:
+        """Whether any record has one of the flags, or this type or subtype. It spares a search."""
+        return any(f & flags or kind in (type_, subtype) for f, type_, subtype in self._sorts)
+
+    def among(self, records: Iterable[Record], flags: int, kind: str | None = None) -> list[Record]:
+        """Those of these records of ours that have one of the flags, or this subtype."""
+        if not self.has(flags, kind):
+            return []
+        return [record for record in records if record.flags & flags or record.subtype == kind]
+
+    @cached_property
+    def _sorts(self) -> set[tuple[int, str, str]]:
+        return set(map(attrgetter("flags", "type", "subtype"), self.records))
+
+    @cached_property
+    def unreadable(self) -> list[Record]:
+        role = Role.UNREADABLE
+        return [r for r in self.records if r.role is role]
+
+    def whole_line(self, record: Record) -> bytes:
+        if type(self.file) in _POSITIONED:  # A seek would refill the whole buffer for one line.
+            data = os.pread(self.file.fileno(), record.length, record.offset)
+        else:
+            self.file.seek(record.offset)
+            data = self.file.read(record.length)
+        if len(data) != record.length:
+            raise SourceRewritten("The session shrank while it was read.", remedy="Run again.")
+        return data
+
+    def raw(self, record: Record) -> bytes:
+        """The record's own bytes, with no BOM and no line end."""
+        return self.whole_line(record).removeprefix(BOM).rstrip(b"\r\n")
+
+    def body(self, record: Record) -> Json:
+        return parse_line(self.whole_line(record), record.line)[0] or {}
+
+    def unreadable_lines(self) -> int:
+        """A torn last line, which an open session may have, is not counted."""
+        last = self.records[-1]
+        growing = last.role is Role.UNREADABLE and not self.whole_line(last).endswith(b"\n")
+        return len(self.unreadable) - growing
+
+    def words(self, record: Record) -> str:
+        """What a person typed or chose in the record."""
+        return person_words(self.body(record), self.questions)
+
+
+@contextmanager
+def open_transcript(
+    path: Path,
+    size: int | None = None,
+    shortcut: Shortcut | None = None,
+    estimator: Estimator | None = None,
+    visit: Visit | None = None,
+) -> Iterator[Transcript]:
+    """Index the file as it is now, or its first `size` bytes."""
+    with _opened(path) as file:
+        yield read_transcript(file, size, estimator, shortcut, visit)
+
+
+@contextmanager
+def open_outline(
+    path: Path, visit: Visit | None = None, *, replies: bool = True
+) -> Iterator[Transcript]:
+    """The same index at less cost, for counting and never for rewriting: no tokens and no hash.
+
+    It takes a file with no messages too, and reads those that have no uuid. Without
+    `replies`, their blocks are not read either, so what is live cannot be told.
+    """
+    with _opened(path) as file:
+        outliner = _Outliner(replies)
+        records, fingerprint = _index(file, _size(file, None), outliner.index, None, visit, None)
+        if all(record.role in UNRECOGNIZED for record in records):
+            raise not_a_session(_head(file), records)
+        yield Transcript(file, records, fingerprint, outliner.estimator, frozenset())
+
+
+def skipping(*roles: Role) -> Shortcut:
+    """Passes over long side records of these roles, which can be half of a file.
+
+    The client loads nothing from such a line, whole or torn, so only those who look for torn lines
+    need it parsed. One that may have a message or a pointer glued behind it still is.
+    """
+
+    @lru_cache
+    def side_record(kind: bytes) -> Record:
+        return Record(0, 0, 0, role_of(kind.decode()), kind.decode())
+
+    def shortcut(_line: int, raw: bytes) -> Record | None:
+        if not (found := _SIDE_TYPE.match(raw)) or not raw.endswith(b"}\n"):
+            return None
+        record = side_record(found[1])
+        return record if record.role in roles and _LINK not in raw else None
+
+    return shortcut
+
+
+FOR_READING = skipping(Role.TEXT_COPY, Role.CHECKPOINT)  # For whoever writes no session.
+
+
+def read_transcript(
+    file: IO[bytes],
+    size: int | None = None,
+    estimator: Estimator | None = None,
+    shortcut: Shortcut | None = None,
+    visit: Visit | None = None,
+) -> Transcript:
+    size = _size(file, size)
+    estimator = estimator or Estimator(_newest_model(file, size))
+    index = Indexer(estimator).index
+    records, fingerprint = _index(file, size, index, shortcut, visit, hashlib.sha256())
+    if not any(record.role is Role.NODE for record in records):
+        raise not_a_session(_head(file), records)
+    questions = frozenset(_questions(records))
+    transcript = Transcript(file, records, fingerprint, estimator, questions)
+    # Afterwards, since a result may be written before its call.
+    for record in records if questions else ():
+        if not questions.isdisjoint(record.results) and transcript.words(record):
+            records[record.line - 1] = record._replace(flags=record.flags | Flag.PERSON)
+    return transcript
+
+
+def _questions(records: list[Record]) -> Iterator[str]:
+    for record in records:
+        if QUESTION_TOOL in record.tools:
+            pairs = zip(record.calls, record.tools, strict=True)
+            yield from (call for call, tool in pairs if tool == QUESTION_TOOL)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[IO[bytes]]:
+    mode = path.stat().st_mode
+    if not stat.S_ISREG(mode):
+        what = "a folder" if stat.S_ISDIR(mode) else "not a regular file"
+        raise NotASession(f"{path} is {what}.", remedy=WHERE_SESSIONS_ARE)
+    with path.open("rb", buffering=_BLOCK) as file:
+        try:
+            yield file
+        except RecursionError:
+            raise LimitExceeded("A record is nested deeper than 500 levels.") from None
+        except MemoryError:
+            raise LimitExceeded(
+                "The session needs more memory than this process may use.",
+                remedy="Raise the memory limit.",
+            ) from None
+
+
+def _size(file: IO[bytes], most: int | None) -> int:
+    """How much to read, of a file that can be read."""
+    present = file.seek(0, os.SEEK_END)
+    size = present if most is None else min(most, present)
+    if size > MAX_FILE:
+        raise LimitExceeded(f"The file has {size:,} bytes; the limit is 8 GB.")
+    require_utf8(_head(file))
+    return size
+
+
+def _head(file: IO[bytes]) -> bytes:
+    file.seek(0)
+    return file.read(64)
+
+
+class _Outliner:
+    def __init__(self, replies: bool) -> None:
+        self.estimator = NoEstimate(Model())
+        self._index, self._replies = Indexer(self.estimator).index, replies
+
+    def index(self, body: Json, line: int, offset: int, length: int, flags: int) -> Record:
+        if not self._replies and body.get("type") == "assistant":
+            if type(message := body.get("message")) is dict:
+                message["content"] = []
+        record = self._index(body, line, offset, length, flags)
+        if record.role is _UNKNOWN and role_of(record.type) is not _UNKNOWN:
+            # With no uuid, the client no more loads it than a copy.
+            record = self._index(body | {"uuid": str(line)}, line, offset, length, flags)
+            record = record._replace(uuid="", role=Role.TEXT_COPY)
+        return record
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """The index has no cycles, and collecting over it would grow faster than the file."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+
+
+@_collector_paused()
+def _index(
+    file: IO[bytes],
+    size: int,
+    index: Callable[[Json, int, int, int, int], Record],
+    shortcut: Shortcut | None,
+    visit: Visit | None,
+    digest: "hashlib._Hash | None",
+) -> tuple[list[Record], Fingerprint]:
+    records: list[Record] = []
+    offset = line = 0
+    next_report = _PROGRESS_STEP
+    file.seek(0)
+    readline, longest = file.readline, MAX_LINE + 1
+    while raw := readline(longest if size - offset > longest else size - offset):
+        line += 1
+        length = len(raw)
+        if length < _LONG_LINE:
+            length = _SHORT_LENGTHS[length]
+        elif length > MAX_LINE:
+            raise LimitExceeded("The line is longer than the limit of 256 MB.", line=line)
+        if digest:
+            digest.update(raw)
+        if shortcut and length > _LONG_LINE and (known := shortcut(line, raw)):
+            records.append(Record._make((line, offset, length, *known[3:])))
+        else:
+            body, flags = parse_line(raw, line)
+            if body is None:
+                role = Role.UNREADABLE if raw.removeprefix(BOM).strip() else Role.BLANK
+                records.append(Record(line, offset, length, role, "", flags))
+            else:
+                records.append(index(body, line, offset, length, flags))
+                if visit:
+                    visit(records[-1], body)
+        offset += length
+        if line == _LINES_TO_RECOGNIZE and is_foreign(records):
+            raise not_a_session(_head(file), records)
+        if offset >= next_report:
+            listener().advance("Reading", offset, size)
+            next_report = offset + _PROGRESS_STEP
+    return records, Fingerprint(offset, digest.hexdigest() if digest else "")
+
+
+def _newest_model(file: IO[bytes], size: int) -> Model:
+    """The model that will tokenize all of the history is the one in use at its end."""
+    for raw in _lines_backwards(file, size):
+        if b'"model"' in raw and b'"assistant"' in raw and b'"isSidechain":true' not in raw[:99]:
+            body = parse_line(raw)[0] or {}
+            if not body.get("isSidechain") and (model := model_of(body)):
+                return model
+    return Model()
+
+
+def _lines_backwards(file: IO[bytes], size: int) -> Iterator[bytes]:
+    end = size  # Of the line whose start is still to be found.
+    for stop in range(size, 0, -_BLOCK):
+        start = file.seek(max(0, stop - _BLOCK))
+        block = file.read(stop - start)
+        at = len(block)
+        while (at := block.rfind(b"\n", 0, at)) >= 0 or not start:
+            begin = start + at + 1
+            if end <= stop:
+                yield block[at + 1 : end - start]
+            else:
+                file.seek(begin)
+                yield file.read(end - begin)
+            end = begin
+            if at < 0:
+                return
+        if end - start > MAX_LINE:  # The index will refuse it.
+            return
