@@ -66,7 +66,7 @@ def build_frame(partition: Partition, whole: Timeline, cut: Cut, tokens_left: in
     measure = Allowance(0, 0, in_bytes).measure
 
     later = [transcript.words(r) for r in partition.tail if r.flags & Flag.PIN]
-    appendix = Appendix.of(timeline, later).within(budget // 2 - 4, measure)
+    appendix = Appendix.of(timeline, later, whole).within(budget // 2 - 4, measure)
     limit = budget - _INTRODUCTION_ROOM - measure(appendix.text)
 
     earlier = [sections_of(transcript, r) for r in partition.summarized if r.flags & Flag.SUMMARY]

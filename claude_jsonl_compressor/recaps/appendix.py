@@ -17,9 +17,14 @@ class Appendix(NamedTuple):
     text: str = ""
 
     @classmethod
-    def of(cls, timeline: Timeline, later: Iterable[str] = ()) -> "Appendix":
-        """`later` are messages that stay in the session, where one may undo a pin."""
-        return cls(Spoken.of(timeline, later), ledger_of(timeline))
+    def of(
+        cls, timeline: Timeline, later: Iterable[str] = (), whole: Timeline | None = None
+    ) -> "Appendix":
+        """`later` are messages that stay in the session, where one may undo a pin.
+
+        `whole` is the history with what stays, whose end the ledger states.
+        """
+        return cls(Spoken.of(timeline, later), ledger_of(whole or timeline))
 
     def within(self, room: int, measure: Measure) -> "Appendix":
         """The ledger has a third of the room, and yields that to pins and the first prompt."""

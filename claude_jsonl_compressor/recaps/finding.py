@@ -11,10 +11,11 @@ from ..claude.transcript.record_types import PLANNING_TOOLS, REPORTING_TOOLS
 from ..claude.transcript.speech import tagged, without_questions
 from ..claude.transcript.tool_output import references_in
 from ..history.timeline import Source, Timeline
+from ..history.tool_calls import ToolCall
 from ..text import one_line
 from . import pieces
 from .passages import Passage, Telling, Turn
-from .tool_work import Context, Step, cures, passages_of
+from .tool_work import Context, cures, passages_of
 
 T = TypeVar("T")
 
@@ -99,7 +100,7 @@ def find_passages(timeline: Timeline, room: int) -> list[Passage]:
         (s.place, s.exchange.call): s
         for s in [*_thinned(walk.steps, most), *_thinned(rare, most // 2)]
     }
-    steps = {Step(s.source, s.exchange): s for _, s in sorted(chosen.items())}
+    steps = {ToolCall(s.source, s.exchange): s for _, s in sorted(chosen.items())}
     cured = cures(list(steps))
     for step, (place, _, _, span) in steps.items():
         turn, references = reader.turn(span)

@@ -1,74 +1,85 @@
-"""Facts that code can read off the tool calls, so that no model has to remember them."""
+"""What is true at the end of the history, as the tool calls show it."""
 
-import hashlib
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from functools import cached_property
-from operator import itemgetter
-from typing import Self
+from dataclasses import dataclass
+from operator import attrgetter
+from typing import NamedTuple
 
 from ..claude.transcript import Flag
-from ..claude.transcript.content import content_text, record_text
-from ..claude.transcript.exchanges import Exchange, exchanges, input_in, result_in
 from ..claude.transcript.parsing import Json, as_list, as_object, as_text
 from ..claude.transcript.record_types import (
     EDITING_TOOLS,
+    POLLING_TOOLS,
     REPORTING_TOOLS,
     SHELL_TOOLS,
     STOPPING_TOOLS,
     TODO_TOOLS,
 )
-from ..claude.transcript.tool_output import (
-    BACKGROUND_AGENT,
-    BACKGROUND_COMMAND,
-    COMMIT,
-    ENDED_TASK,
-    was_not_run,
-)
+from ..claude.transcript.tool_output import resets_folder, says_task_is_over
 from ..history.stored import stored_summaries
-from ..history.timeline import Source, Timeline
+from ..history.timeline import Timeline
+from ..history.tool_calls import Notice, Todo, ToolCall, calls_and_notices
 from ..text import one_line
-from .shell import Command, changed_files, commits_in
+from .commits import Commits, makes_commit
+from .file_changes import (
+    GONE,
+    MAY_CHANGE_FILES,
+    Files,
+    changes_in,
+    is_inferred,
+    proved_changes,
+)
+from .outcomes import MOST_FAILURES, Failures
+from .programs import commands_of, git_arguments, job_of, path_key
+from .shell import Command, commands_in, folder_after
 
-HEADING = "## Ledger\n\nRead from the tool calls by code, up to where any verbatim records begin."
-# Title, and the most entries that are worth showing.
+_OPENING = "## Ledger\n\nRead from the tool calls by code"
+HEADING = f"{_OPENING}: the state when this was written, after any messages that were kept."
+# Title, and the most entries that are worth showing. Stored text is read back by these titles.
 _LISTS = {
     "todos": ("Open todo list", 100),
     "background": ("Background tasks not seen to end", 15),
     "changed": ("Files changed", 2000),
     "commits": ("Commits", 200),
-    "failed": ("Commands that failed when last run", 30),
+    "failed": ("Commands that failed when last run", MOST_FAILURES),
     "read": ("Files last read", 12),
 }
-_POLLING_TOOLS = frozenset({"TaskOutput", "BashOutput", "AgentOutputTool"})
+_TITLE = re.compile(r"(.+?)(?: \(\d+ more not shown\))?:")
+_LINE = re.compile(r"- (.*) \[(R\d+:L\d+)\]")
+_LISTING_TOOLS = TODO_TOOLS | {"TaskList"}
 _TRACKED = (
-    _POLLING_TOOLS
+    POLLING_TOOLS
     | EDITING_TOOLS
     | SHELL_TOOLS
     | REPORTING_TOOLS
     | STOPPING_TOOLS
-    | TODO_TOOLS
+    | _LISTING_TOOLS
     | {"Read"}
 )
-_LOGGED = r"(?m)^[* ]*([0-9a-f]{7,40}) (?:\([^)\n]*\) )?"
-_OVER = re.compile(r"<status>(?!running|pending)|is not running|No (?:task|shell) found")
-_INFERRED = "; inferred from a command)"
-_ENTRY_LENGTH = 200
+_RECENT_READS = 200  # Only so many calls of Read are opened, since few files are shown.
+_ENTRY_LENGTH, _TODO_LENGTH = 200, 400
+_CHANGES_FOLDER = re.compile(r"\b(?:cd|pushd|popd|Set-Location)\b")
+
+Line = tuple[str, str]  # Text and anchor.
+Lists = dict[str, list[Line]]  # Each oldest first.
 
 
-@dataclass(slots=True)
+class OpenTask(NamedTuple):
+    status: str
+    subject: str  # Led by its number, where it has one.
+    anchor: str
+
+
+@dataclass(frozen=True, slots=True)
 class Ledger:
-    """For each list: key to (text, anchor), oldest first."""
+    lists: Lists
 
-    lists: dict[str, dict[str, tuple[str, str]]] = field(
-        default_factory=lambda: {name: {} for name in _LISTS}
-    )
-
-    def note(self, name: str, key: str, text: str, anchor: str) -> None:
-        entries = self.lists[name]
-        entries.pop(key, None)
-        entries[key] = (text, anchor)
+    @property
+    def open_tasks(self) -> list[OpenTask]:
+        """The todos that are pending or in progress, in the list's order."""
+        parts = ((text.partition(": "), anchor) for text, anchor in self.lists["todos"])
+        return [OpenTask(status, subject, anchor) for (status, _, subject), anchor in parts]
 
     def text(self, room: int, measure: Callable[[str], int]) -> str:
         """The longest lists give up their oldest entries until it fits."""
@@ -80,186 +91,200 @@ class Ledger:
     def _text(self, most: int) -> str:
         parts = []
         for name, (title, limit) in _LISTS.items():
-            if entries := list(self.lists[name].values()):
+            if entries := self.lists[name]:
                 count = min(limit, most)
                 shown = entries[:count] if name == "todos" else _newest(entries, count)
-                more = f" ({len(entries) - count} more not shown)" * (len(entries) > count)
+                more = f" ({len(entries) - count} more not shown)" if len(entries) > count else ""
                 parts.append("\n".join([f"{title}{more}:", *(f"- {t} [{a}]" for t, a in shown)]))
         return "\n\n".join([HEADING, *parts]) if parts else ""
 
     def to_json(self) -> Json:
+        """Each entry is a key, its text and its anchor. Only earlier releases read the key."""
         return {
-            name: [[key, *entry] for key, entry in self.lists[name].items()][-limit:]
+            name: [[str(at), *line] for at, line in enumerate(self.lists[name][-limit:])]
             for name, (_, limit) in _LISTS.items()
         }
 
-    @classmethod
-    def from_json(cls, stored: Json) -> Self:
-        ledger = cls()
-        for name in _LISTS:
-            for entry in map(as_list, as_list(stored.get(name))):
-                if len(entry) == 3:
-                    ledger.note(name, *map(as_text, entry))
-        return ledger
 
-
-def _newest(entries: list[tuple[str, str]], count: int) -> list[tuple[str, str]]:
-    """In their order. What was only inferred goes first: much of it is scratch files."""
-    kept = set(sorted(entries, key=lambda entry: not entry[0].endswith(_INFERRED))[-count:])
+def _newest(entries: list[Line], count: int) -> list[Line]:
+    """In their order. What was only inferred goes first."""
+    kept = set(sorted(entries, key=lambda entry: not is_inferred(entry[0]))[-count:])
     return [entry for entry in entries if entry in kept]
 
 
+def _lists_in_json(stored: Json) -> Lists:
+    rows = {name: map(as_list, as_list(stored.get(name))) for name in _LISTS}
+    return {n: [(as_text(r[1]), as_text(r[2])) for r in rows[n] if len(r) == 3] for n in rows}
+
+
+def _lists_in_text(summary: str) -> Lists:
+    """Read back the ledger of a summary. One that the user pasted is fenced, and is not read."""
+    _, found, rest = summary.rpartition(f"\n{_OPENING}")
+    if not found or "\n```" in rest:
+        return {}
+    names, lists = {title: name for name, (title, _) in _LISTS.items()}, Lists()
+    for paragraph in rest.split("\n\n")[1:]:
+        first, *lines = paragraph.split("\n")
+        if not (title := _TITLE.fullmatch(first)) or title[1] not in names:
+            break
+        lists[names[title[1]]] = [(m[1], m[2]) for m in map(_LINE.fullmatch, lines) if m]
+    return lists
+
+
 def ledger_of(timeline: Timeline) -> Ledger:
-    """From the records; where a source is gone, onward from what the newest summary stored."""
-    with_ledger = ((s.until[0], s.metadata) for s in stored_summaries(timeline) if s.metadata)
-    round_, stored = max(with_ledger, key=itemgetter(0), default=(0, Json()))
-    ledger = Ledger.from_json(as_object(stored.get("ledger")))
-    reads: list[tuple[Source, Exchange]] = []
-    for source, records in timeline.stretches:
-        if source.layer.round > round_:
-            for exchange in exchanges(records, _TRACKED):
-                if exchange.tool == "Read":
-                    reads.append((source, exchange))
-                else:
-                    _Entry(ledger, source, exchange).enter()
-    _note_last_reads(ledger, reads)
-    _note_ended_tasks(ledger, timeline)
-    return ledger
+    """Read the whole history. Where a source is gone, go on from what a summary stored of it."""
+    stored = list(stored_summaries(timeline))
+    texts = {summary.until: summary.text for summary in stored if not summary.metadata}
+    newest = max((s for s in stored if s.metadata), key=attrgetter("until"), default=None)
+    state = _State(_lists_in_json(as_object(newest.metadata.get("ledger"))) if newest else {})
+    start = read_until = newest.until[0] if newest else 0
+    for event in calls_and_notices(timeline, _TRACKED):
+        if (round_ := event.source.layer.round) <= start:
+            continue
+        if isinstance(event, ToolCall):
+            state.enter(event)
+            read_until = round_
+        elif not event.record.flags & Flag.SUMMARY:
+            state.notice(event)
+        elif any(read_until < gone.number < round_ for gone in timeline.missing) and (
+            lists := _lists_in_text(texts.get((round_, event.record.line), ""))
+        ):
+            # The text may have had no room for the older files.
+            lists["changed"] = [*state.lists()["changed"], *lists.get("changed", ())]
+            state = _State(lists)
+    return Ledger(state.lists())
 
 
-def _note_last_reads(ledger: Ledger, reads: list[tuple[Source, Exchange]]) -> None:
-    """From the end, since few are shown."""
-    found: dict[str, _Entry] = {}
-    while reads and len(found) < _LISTS["read"][1]:
-        entry = _Entry(ledger, *reads.pop())
-        if not entry.failed:
-            found.setdefault(entry.argument("file_path"), entry)
-    for entry in reversed(found.values()):
-        entry.enter()
+class _State:
+    """The lists, while the calls are entered in order."""
 
+    def __init__(self, stored: Lists) -> None:
+        self._changed, self._read = Files(), Files()
+        self._commits, self._failures = Commits(), Failures()
+        self._todos: dict[str, Line] = {}
+        self._background = {
+            line[0].partition(":")[0]: line for line in stored.get("background", ())
+        }
+        self._launches: dict[str, ToolCall] = {}
+        self._unread: list[ToolCall] = []
+        self._stale_cwd = ""  # One that the records go on giving after the shell has left it.
+        for at, (text, anchor) in enumerate(stored.get("todos", ())):
+            numbered = re.match(r"\w+: (#\w+) ", text)
+            self._todos[numbered[1] if numbered else f"todo {at}"] = text, anchor
+        for name, restore in (
+            ("changed", self._changed.restore),
+            ("read", self._read.restore),
+            ("commits", self._commits.restore),
+            ("failed", self._failures.restore),
+        ):
+            for line in stored.get(name, ()):
+                restore(*line)
 
-def _note_ended_tasks(ledger: Ledger, timeline: Timeline) -> None:
-    running = ledger.lists["background"]
-    for source, records in timeline.stretches:
-        for record in records if running else ():
-            if not (record.response or record.results):
-                for task in ENDED_TASK.findall(record_text(source.transcript.body(record))):
-                    running.pop(task, None)
+    def lists(self) -> Lists:
+        self._enter_reads()
+        return {
+            "todos": list(self._todos.values()),
+            "background": list(self._background.values()),
+            "changed": self._changed.lines(),
+            "commits": self._commits.lines(),
+            "failed": self._failures.lines(),
+            "read": self._read.lines()[-_LISTS["read"][1] :],
+        }
 
-
-class _Entry:
-    """What one exchange adds to the ledger."""
-
-    def __init__(self, ledger: Ledger, source: Source, exchange: Exchange) -> None:
-        self.ledger, self._source, self._exchange = ledger, source, exchange
-        self._call = source.body(exchange.caller)
-        self.input = input_in(self._call, exchange.call)
-        self.anchor = source.anchor(exchange.caller)
-
-    def argument(self, *names: str) -> str:
-        return next((str(self.input[name]) for name in names if self.input.get(name)), "")
-
-    @cached_property
-    def _result(self) -> Json:
-        return result_in(self._source.body(self._exchange.result), self._exchange.call)
-
-    @property
-    def output(self) -> str:
-        return content_text(self._result.get("content"))
-
-    @property
-    def failed(self) -> bool:
-        return bool(self._exchange.result.flags & Flag.ERROR and self._result.get("is_error"))
-
-    def _may_say(self, word: bytes) -> bool:
-        """Spares parsing most results. A launch notice is short, and a trim keeps it."""
-        result = self._exchange.result
-        return result.tokens < 400 and word in self._source.transcript.whole_line(result)
-
-    def enter(self) -> None:
-        tool, failed = self._exchange.tool, self.failed
-        if tool in SHELL_TOOLS:
-            self._command(failed)
-        elif tool in STOPPING_TOOLS or tool in _POLLING_TOOLS:
-            if (tool in STOPPING_TOOLS and not failed) or _OVER.search(self.output):
-                task = self.argument("task_id", "shell_id", "bash_id", "agentId")
-                self.ledger.lists["background"].pop(task, None)
-        elif failed:
+    def enter(self, call: ToolCall) -> None:
+        if call.tool == "Read":
+            self._unread.append(call)
+        elif call.tool in SHELL_TOOLS:
+            self._command(call)
+        elif call.tool in STOPPING_TOOLS or call.tool in POLLING_TOOLS:
+            if (call.tool in STOPPING_TOOLS and not call.failed) or says_task_is_over(call.output):
+                self._background.pop(call.task_id, None)
+        elif call.failed:
             return
-        elif tool in EDITING_TOOLS or tool == "Read":
-            if path := self.argument("file_path", "notebook_path"):
-                self._file("read" if tool == "Read" else "changed", path)
-        elif tool in REPORTING_TOOLS:
-            self._background(BACKGROUND_AGENT)
+        elif call.tool in EDITING_TOOLS:
+            if path := call.file_path:
+                self._changed.note(path, call.anchor)
+                self._failures.files_were_edited()
+        elif call.tool in REPORTING_TOOLS:
+            self._launch(call)
         else:
-            self._todos()
+            self._todo_list(call)
 
-    def _file(self, name: str, path: str, remark: str = "") -> None:
-        self.ledger.note(
-            name, path, (path if path.isprintable() else ascii(path)) + remark, self.anchor
-        )
+    def notice(self, notice: Notice) -> None:
+        for task, succeeded in notice.ended_tasks.items() if self._background else ():
+            self._background.pop(task, None)
+            if (call := self._launches.pop(task, None)) and succeeded is False:
+                commands = commands_in(call.command, succeeded, folder=call.cwd)
+                self._failures.enter(call.command, commands, "", call.anchor)
 
-    def _command(self, failed: bool) -> None:
-        if failed and (self._exchange.result.flags & Flag.PERSON or was_not_run(self.output)):
+    def _launch(self, call: ToolCall) -> None:
+        if task := call.launched_task:
+            text = one_line(f"{task}: {call.description or call.command}", _ENTRY_LENGTH)
+            self._background[task], self._launches[task] = (text, call.anchor), call
+
+    def _command(self, call: ToolCall) -> None:
+        script = call.command
+        self._launch(call)
+        if self._stale_cwd and self._stale_cwd != call.cwd:
+            self._stale_cwd = ""
+        folder = "." if self._stale_cwd else call.cwd
+        may_change = call.tool == "Bash" and bool(MAY_CHANGE_FILES.search(script))
+        if (
+            call.failed
+            or may_change
+            or "git" in script
+            or self._failures.may_concern(script)
+            or self._changed.may_remake(script)
+        ):
+            commands = commands_of(call, folder)
+            for command in commands if call.tool == "Bash" else ():
+                self._files(command, call)
+            if may_change and self._failures.lines() and proved_changes(commands, call.cwd):
+                self._failures.files_were_edited()
+            self._failures.enter(script, commands, call.output, call.anchor)
+            if "git" in script:
+                self._commits.enter(commands, call.output, call.anchor)
+        if _CHANGES_FOLDER.search(script) and call.succeeded and not resets_folder(call.output):
+            after = folder_after(script, call.whole_output, folder)
+            is_followed = call.cwd_after != call.cwd or path_key(after) == path_key(call.cwd)
+            self._stale_cwd = "" if is_followed else call.cwd
+
+    def _files(self, command: Command, call: ToolCall) -> None:
+        if command.ran is False:
             return
-        command, failures = self.argument("command"), self.ledger.lists["failed"]
-        if failed or failures:
-            key = hashlib.sha256(command.encode()).hexdigest()[:12]
-            failures.pop(key, None)
-            if failed and "[Request interrupted" not in self.output:
-                self.ledger.note("failed", key, one_line(command, _ENTRY_LENGTH), self.anchor)
-        if commits := commits_in(command):
-            self._commits(commits, failed)
-        if not failed and self._exchange.tool == "Bash":
-            for path, change in changed_files(command, as_text(self._call.get("cwd"))):
-                self._file("changed", path, f" ({change}{_INFERRED}")
-        if self._may_say(b"background"):
-            self._background(BACKGROUND_COMMAND)
+        git = git_arguments(command)
+        if not git and job_of(command):
+            self._changed.forget_removals_named_by(command)
+        for change in changes_in([command]):
+            self._changed.apply(change, call.anchor, call.cwd)
+            if change.change in GONE:
+                self._enter_reads()
+                self._read.forget(change.path)
+        if git[:1] == ["reset"] and "--hard" in git and command.passed is not False:
+            self._changed.reset(command.folder)
+        elif makes_commit(command) and command.passed:
+            self._changed.committed()
 
-    def _commits(self, commands: list[Command], failed: bool) -> None:
-        output, subjects = (
-            self.output,
-            [c.message.partition("\n")[0] for c in commands if c.message],
-        )
-        made = {sha: f"{sha} on {branch}: {said}" for branch, sha, said in COMMIT.findall(output)}
-        for number, subject in enumerate(() if made else subjects):
-            if "nothing to commit" in output and "git status" not in self.argument("command"):
-                continue
-            # A quiet commit shows itself only in a log that follows it.
-            if logged := re.search(_LOGGED + re.escape(subject[:60]), output):
-                made[logged[1]] = f"{logged[1]} {subject}"
-            elif not failed and "$" not in subject:
-                made[f"{self.anchor}.{number}"] = f"attempted, no hash shown: {subject}"
-        remark = " (amends the one before)" * any("--amend" in c.words for c in commands)
-        for key, text in made.items():
-            self.ledger.note("commits", key, one_line(text, _ENTRY_LENGTH) + remark, self.anchor)
+    def _enter_reads(self) -> None:
+        recent = self._unread[-_RECENT_READS:]
+        self._unread.clear()
+        for call in recent:
+            if not call.failed and call.file_path:
+                self._read.note(call.file_path, call.anchor)
 
-    def _background(self, announcement: re.Pattern[str]) -> None:
-        if found := announcement.search(self.output):
-            text = one_line(f"{found[1]}: {self.argument('description', 'command')}", _ENTRY_LENGTH)
-            self.ledger.note("background", found[1], text, self.anchor)
+    def _todo_list(self, call: ToolCall) -> None:
+        if call.tool == "TodoWrite":
+            self._todos.clear()
+        for at, todo in enumerate(call.todos):
+            key = f"#{todo.id}" if todo.id else f"todo {at}"
+            self._todo(key, todo, call.anchor)
 
-    def _todos(self) -> None:
-        todos = self.ledger.lists["todos"]
-        if self._exchange.tool == "TodoWrite":
-            todos.clear()
-            items = map(as_object, as_list(self.input.get("todos")))
-            for number, item in enumerate(items):
-                self._todo(
-                    f"todo {number}", as_text(item.get("status")), as_text(item.get("content"))
-                )
-        elif self._exchange.tool == "TaskCreate":
-            if found := re.search(r"#\w+", self.output):
-                self._todo(found[0], "pending", f"{found[0]} {self.argument('subject')}")
-        elif (key := f"#{self.argument('taskId')}") in todos:
-            status, _, text = todos[key][0].partition(": ")
-            subject = self.argument("subject")
-            self._todo(
-                key, self.argument("status") or status, f"{key} {subject}" if subject else text
-            )
-
-    def _todo(self, key: str, status: str, text: str) -> None:
+    def _todo(self, key: str, todo: Todo, anchor: str) -> None:
+        status, _, subject = self._todos.get(key, ("", ""))[0].partition(": ")
+        status = todo.status or status
+        if todo.subject:
+            subject = f"{key} {todo.subject}" if todo.id else todo.subject
         if status in ("completed", "deleted"):
-            self.ledger.lists["todos"].pop(key, None)
-        else:
-            self.ledger.lists["todos"][key] = (one_line(f"{status}: {text}", 400), self.anchor)
+            self._todos.pop(key, None)
+        elif subject:
+            self._todos[key] = one_line(f"{status}: {subject}", _TODO_LENGTH), anchor

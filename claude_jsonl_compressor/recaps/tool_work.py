@@ -2,14 +2,9 @@
 
 import re
 from collections.abc import Iterator
-from functools import cached_property
 from pathlib import PureWindowsPath
 from typing import NamedTuple
 
-from ..claude.transcript import Flag
-from ..claude.transcript.content import content_text, strings
-from ..claude.transcript.exchanges import Exchange, input_in, result_in, subject_of
-from ..claude.transcript.parsing import as_text
 from ..claude.transcript.record_types import (
     ACKNOWLEDGING_TOOLS,
     EDITING_TOOLS,
@@ -23,14 +18,15 @@ from ..claude.transcript.tool_output import (
     COMMIT,
     is_about,
     is_launch_notice,
-    was_not_run,
-    without_reminder,
 )
-from ..history.timeline import Source
+from ..history.tool_calls import ToolCall
 from ..text import one_line, printable
 from . import pieces
+from .commits import makes_commit, message_of
+from .outcomes import cure_of
 from .passages import Passage, Telling, Turn
-from .shell import commits_in
+from .programs import commands_of
+from .shell import Command
 
 _SILENT_TOOLS = TODO_TOOLS | VERBATIM_TOOLS - {"SendUserMessage"}
 _PROSE_FILES = (".md", ".mdx", ".txt", ".rst", ".adoc")
@@ -39,43 +35,19 @@ _STEPS_TO_A_CURE = 40
 _TRAILERS = re.compile(r"(?im)^(?:co-authored-by:|signed-off-by:|\W*generated with ).*")
 
 
-class Step:
-    """One exchange, read once."""
+def _output(step: ToolCall) -> str:
+    text = step.output
+    if len(text) > _LONGEST_OUTPUT:
+        text = f"{text[: _LONGEST_OUTPUT // 2]}\n…\n{text[-_LONGEST_OUTPUT // 2 :]}"
+    return printable(text) if "\x1b" in text or "\r" in text else text
 
-    def __init__(self, source: Source, exchange: Exchange) -> None:
-        self.source, self.exchange, self.tool = source, exchange, exchange.tool
-        self.input = input_in(source.body(exchange.caller), exchange.call)
-        self.subject = subject_of(self.input)
 
-    @cached_property
-    def _result(self) -> tuple[str, bool]:
-        block = result_in(self.source.body(self.exchange.result), self.exchange.call)
-        text = without_reminder(content_text(block.get("content")))
-        if len(text) > _LONGEST_OUTPUT:
-            text = f"{text[: _LONGEST_OUTPUT // 2]}\n…\n{text[-_LONGEST_OUTPUT // 2 :]}"
-        return printable(text) if "\x1b" in text or "\r" in text else text, bool(
-            block.get("is_error")
-        )
-
-    @property
-    def output(self) -> str:
-        return self._result[0]
-
-    @property
-    def failed(self) -> bool:
-        return bool(self.exchange.result.flags & Flag.ERROR) and self._result[1]
-
-    @property
-    def label(self) -> str:
-        """The ledger has the whole path of a file."""
-        subject = PureWindowsPath(self.subject).name if "file_path" in self.input else self.subject
-        if self.tool in SHELL_TOOLS and len(subject) > _SUBJECT:
-            subject = as_text(self.input.get("description")) or subject
-        return one_line(subject, _SUBJECT)
-
-    @property
-    def anchor(self) -> str:
-        return self.source.anchor(self.exchange.result)
+def _label(step: ToolCall) -> str:
+    """The ledger has the whole path of a file."""
+    subject = PureWindowsPath(step.file_path).name or step.subject
+    if step.tool in SHELL_TOOLS and len(subject) > _SUBJECT:
+        subject = step.description or subject
+    return one_line(subject, _SUBJECT)
 
 
 class Context(NamedTuple):
@@ -86,35 +58,35 @@ class Context(NamedTuple):
     cure: str
 
 
-def cures(steps: list[Step]) -> dict[Step, str]:
+def cures(steps: list[ToolCall]) -> dict[ToolCall, str]:
     """For each failure: where that call next succeeded, and what was edited meanwhile."""
     found = {}
     for at, step in enumerate(steps):
-        edited: dict[str, None] = {}
-        for later in steps[at + 1 : at + _STEPS_TO_A_CURE] if step.failed and step.subject else ():
-            if later.failed:
-                continue
-            if later.tool == step.tool and step.subject.strip("()") in later.subject:
-                form = f" as part of ({later.label})" * (later.subject != step.subject)
-                after = f", after edits to {', '.join(list(edited)[:4])}" * bool(edited)
-                found[step] = f"Succeeded at {later.anchor}{form}{after}."
-                break
-            if later.tool in EDITING_TOOLS:
-                edited[later.label] = None
+        if not (step.failed and step.subject):
+            continue
+        later = steps[at + 1 : at + _STEPS_TO_A_CURE]
+        if cure := cure_of(step, later):
+            between = later[: later.index(cure)]
+            edited = [_label(s) for s in between if s.tool in EDITING_TOOLS and not s.failed]
+            form = f" as part of ({_label(cure)})" if cure.subject != step.subject else ""
+            after = (
+                f", after edits to {', '.join(list(dict.fromkeys(edited))[:4])}" if edited else ""
+            )
+            found[step] = f"Succeeded at {cure.result_anchor}{form}{after}."
     return found
 
 
-def passages_of(step: Step, context: Context) -> Iterator[Passage]:
+def passages_of(step: ToolCall, context: Context) -> Iterator[Passage]:
     if step.tool in _SILENT_TOOLS:
         return
-    call = step.source.anchor(step.exchange.caller)
+    call = step.anchor
     for anchor, found in (
         (call, _of_input(step, context)),
-        (step.anchor, _of_output(step, context)),
+        (step.result_anchor, _of_output(step, context)),
     ):
         if found:
             telling, what, text, spans = found
-            label = f" ({step.label})" * bool(step.label and telling is not Telling.PLAN)
+            label = f" ({_label(step)})" * bool(_label(step) and telling is not Telling.PLAN)
             sequel = context.cure * (telling is Telling.ERROR)
             yield Passage(
                 context.place, context.turn, telling, anchor, what + label, text, spans, sequel
@@ -124,42 +96,46 @@ def passages_of(step: Step, context: Context) -> Iterator[Passage]:
 _Found = tuple[Telling, str, str, list[pieces.Span]] | None
 
 
-def _of_input(step: Step, context: Context) -> _Found:
+def _of_input(step: ToolCall, context: Context) -> _Found:
     tool = one_line(step.tool, 50)
     if step.tool in PLANNING_TOOLS:
-        plan = as_text(step.input.get("plan"))
+        plan = step.plan
         verdict = "not approved" if step.failed else "approved"
         return Telling.PLAN, f"Assistant's plan, {verdict}", plan, pieces.prose(plan)
     if step.failed:
         return None
     if step.tool == "SendUserMessage":
-        said = as_text(step.input.get("message"))
+        said = step.message
         return Telling.CONCLUSION, "Assistant", said, pieces.prose(said)
-    if step.tool in SHELL_TOOLS and (commits := commits_in(step.subject)):
-        message = _TRAILERS.sub("", commits[0].message)
+    if "git" in step.command and (commits := [c for c in commands_of(step) if _committed(c, step)]):
+        message = _TRAILERS.sub("", message_of(commits[0]))
         return Telling.COMMIT, "Commit message", message, pieces.prose(message, 1500)
     if step.tool in EDITING_TOOLS:
-        new = step.input.get("content") or step.input.get("new_string") or step.input.get("edits")
-        text = "\n".join(strings(new)) if "edits" not in step.input else ""
+        text = step.new_text
         if step.subject.endswith(_PROSE_FILES):
             return Telling.DOCUMENT, f"{tool} input", text, pieces.prose(text, _LONGEST_DOCUMENT)
-        added = pieces.new_code(text, as_text(step.input.get("old_string")))
+        added = pieces.new_code(text, step.old_text)
         used = pieces.lines_with(text, context.names, 2)
         return Telling.SOURCE, f"{tool} input", text, pieces.apart([*used, *added])
     return None
 
 
-def _of_output(step: Step, context: Context) -> _Found:
-    if step.exchange.result.flags & Flag.PERSON or step.tool in PLANNING_TOOLS:
+def _committed(command: Command, step: ToolCall) -> bool:
+    return makes_commit(command) and bool(command.passed or COMMIT.search(step.output))
+
+
+def _of_output(step: ToolCall, context: Context) -> _Found:
+    if step.has_users_words or step.tool in PLANNING_TOOLS:
         return None
     tool = one_line(step.tool, 50)
     if step.failed:
         # A slip in using a tool teaches nothing, but a refusal does.
         if step.output.startswith("<tool_use_error>"):
             return None
-        what = "not run" if was_not_run(step.output) else "error"
-        return Telling.ERROR, f"{tool} {what}", step.output, pieces.trouble(step.output)
-    if step.tool in ACKNOWLEDGING_TOOLS or is_launch_notice(output := step.output):
+        what = "error" if step.ran else "not run"
+        error = _output(step)
+        return Telling.ERROR, f"{tool} {what}", error, pieces.trouble(error)
+    if step.tool in ACKNOWLEDGING_TOOLS or is_launch_notice(output := _output(step)):
         return None
     if step.tool in REPORTING_TOOLS:
         return Telling.REPORT, "Subagent's report", output, pieces.prose(output)

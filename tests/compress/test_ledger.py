@@ -57,12 +57,12 @@ def test_a_command_that_never_ran_neither_fails_nor_passes(error, ledger):
         (
             'git -C app commit -q -m "$(cat <<\'EOF\'\nIt\'s "three"\nEOF\n)"',
             "",
-            ['attempted, no hash shown: It\'s "three"'],
+            ['no hash shown: It\'s "three"'],
         ),
         (
             "git commit --amend -m One",
             "[a 1a2b3c4] One",
-            ["1a2b3c4 on a: One (amends the one before)"],
+            ["1a2b3c4 on a: One"],
         ),
         ('grep "git.*commit.*-m" log', "[main 1a2b3c4] Old", []),
         ("echo 'git commit -m \"x\"'", "", []),
@@ -80,6 +80,12 @@ def test_commits(command, output, commits, ledger):
 @pytest.mark.parametrize(
     ("command", "changed"),
     [
+        ("test -f x && rm data.db; echo done", []),
+        ("rm a 2>/dev/null; rm b || true", ["b (removed"]),
+        ("rm a & wait", []),
+        ("clean() { rm a; }; echo ready", []),
+        ("(cd sub && rm a); rm b", ["sub/a (removed", "b (removed"]),
+        ("make > /tmp/make.log", []),
         (
             "echo hi > a.txt 2>&1; ls >> 'b c.txt' 2>/dev/null",
             ["a.txt (written", "b c.txt (written"],
@@ -88,7 +94,7 @@ def test_commits(command, output, commits, ledger):
         ("sed -i '' -e 's/a>b/c/' a.py b.py", ["a.py (edited", "b.py (edited"]),
         ("cd src && sed -i.bak s/a/b/ a.py", ["src/a.py (edited"]),
         ("git mv a.py lib/", ["a.py (moved away", "lib/a.py (written"]),
-        ("FORCE=1 rm -rf build | tee -a log", ["build (removed", "log (written"]),
+        ("FORCE=1 rm -rf build | tee -a log", ["build (removed if it existed", "log (written"]),
         ("sed -n 1p a.py; grep '>' a.py; echo \"rm x\"; git rm --cached a.py", []),
         ("ssh host 'rm a'; [[ a > b ]]; echo $((1 > 2)) # rm a", []),
         ("rm $FILE; cd $WHERE && rm a; test -e b || rm b", []),
@@ -100,7 +106,7 @@ def test_files_that_a_command_plainly_changed(command, changed, ledger):
     expected = [f"/work/app/{entry}; inferred from a command)" for entry in changed]
 
     assert ledger("Files changed", (command, "")) == expected
-    assert ledger("Files changed", (command, "Exit code 1", True)) == []
+    assert ledger("Files changed", (command, "Exit code 143\nCommand timed out", True)) == []
 
 
 @pytest.mark.parametrize(

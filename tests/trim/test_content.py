@@ -146,13 +146,13 @@ def _facts(path):
         bodies = [transcript.body(record) for record in live]
     said = [message_text(b) if b["type"] == "assistant" else person_words(b) for b in bodies]
     said = [STUB.sub("[image]", words) for words in said if words.strip()]
-    lists = {name: [text for text, _ in found.values()] for name, found in ledger.lists.items()}
+    lists = {name: [text for text, _ in found] for name, found in ledger.lists.items()}
     return lists, said, [(r.calls, r.results) for r in live if r.calls or r.results]
 
 
 def test_a_later_summarys_ledger_reads_the_same(tmp_path):
     session = started()
-    flaky, broken = f"pytest {LONG}", f"make {LONG}"
+    flaky, broken = f"pytest -k '{LONG}'", f"make '{LONG}'"
     session.exchange("Write", {"file_path": "/a.py", "content": LONG})
     session.exchange("Read", {"file_path": "/b.py"}, LONG)
     session.exchange("Bash", {"command": f"git commit -m '{LONG}'"}, f"[main 12ab34c] Fix\n{LONG}")

@@ -83,6 +83,15 @@ def result_in(body: Json, call: str) -> Json:
     return _block(body, "tool_result", call)
 
 
+def hides_failure(body: Json) -> bool:
+    """Whether a command exited with 1 and the client, seeing `grep` or `diff` last, let it pass."""
+    return bool(as_object(body.get("toolUseResult")).get("returnCodeInterpretation"))
+
+
+def was_interrupted(body: Json) -> bool:
+    return as_object(body.get("toolUseResult")).get("interrupted") is True
+
+
 def _block(body: Json, kind: str, call: str) -> Json:
     for block in blocks(body):
         if block.get("type") == kind and as_text(block.get(_ID_MEMBERS[kind])) == call:

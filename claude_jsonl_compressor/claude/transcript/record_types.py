@@ -80,6 +80,7 @@ REPORTING_TOOLS = frozenset({"Agent", "Task", "TaskOutput"})
 QUESTION_TOOL = "AskUserQuestion"
 PLANNING_TOOLS = frozenset({"ExitPlanMode", "exit_plan_mode"})
 STOPPING_TOOLS = frozenset({"KillBash", "KillShell", "TaskStop"})
+POLLING_TOOLS = frozenset({"TaskOutput", "BashOutput", "AgentOutputTool"})
 TODO_TOOLS = frozenset({"TodoWrite", "TaskCreate", "TaskUpdate"})
 # On success, their results only say so.
 ACKNOWLEDGING_TOOLS = EDITING_TOOLS | {"TodoWrite", "TaskUpdate", "Skill"}

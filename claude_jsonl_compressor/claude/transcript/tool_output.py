@@ -9,7 +9,17 @@ COMMITTING = re.compile(r"\bgit\b[^\n|;&]{0,400}\b(?:commit|cherry-pick|revert)\
 COMMIT = re.compile(r"^\[([^\]\n]{1,120}) ([0-9a-f]{7,40})\] (.{0,200})", re.MULTILINE)
 BACKGROUND_COMMAND = re.compile(r"^Command [^\n]{0,120}background[^\n]{0,120}?ID: (\w+).{0,200}")
 BACKGROUND_AGENT = re.compile(r"^Async agent launched.*?agentId: (\w+)", re.DOTALL)
-ENDED_TASK = re.compile(r"<(?:task|shell)[-_]id>([^<]+)</.*?<status>(?!running)", re.DOTALL)
+_TASK_STATUS = re.compile(
+    r"<(?:task|shell)[-_]id>([^<]+)</(?:(?!<(?:task|shell)[-_]id>).)*?<status>(\w+)</status>"
+    r"(?:\s*<summary>[^<]*exit code (\d+)\)?</summary>)?",
+    re.DOTALL,
+)
+_TASK_OVER = re.compile(r"<status>(?!running|pending)|is not running|No (?:task|shell) found")
+_LISTED_TODO = re.compile(r"(?m)^#(\w+) \[(\w+)\] (.*)")
+_CUT_SHORT = re.compile(
+    r"(?m)^Command (?:timed out|was (?:aborted|killed))|\[Request interrupted|Command was aborted"
+)
+_INCOMPLETE = re.compile(r"\[trimmed: |Output too large|truncated\]|content cleared\]")
 
 _NOT_RUN = re.compile(
     r"\s*(?:<tool_use_error>|The user (?:doesn't want|denied|rejected)|User rejected"
@@ -44,6 +54,40 @@ def handle_lines(output: str) -> list[str]:
 def was_not_run(error: str) -> bool:
     """Whether an error result says that its call was cancelled, blocked or denied."""
     return bool(_NOT_RUN.match(error))
+
+
+def was_cut_short(error: str) -> bool:
+    """Whether a command was stopped before its end, so that its status says nothing of it."""
+    return bool(_CUT_SHORT.search(error))
+
+
+def resets_folder(output: str) -> bool:
+    """Whether the client undid the command's `cd`."""
+    return "Shell cwd was reset to " in output
+
+
+def is_incomplete(output: str) -> bool:
+    """Whether the client or a trim left some of it out."""
+    return bool(_INCOMPLETE.search(output))
+
+
+def ended_tasks(notice: str) -> dict[str, bool | None]:
+    """Return the tasks that a notice says are over, each with whether it exited with 0."""
+    return {
+        task: code == "0" if code else None
+        for task, status, code in _TASK_STATUS.findall(notice)
+        if status not in ("running", "pending")
+    }
+
+
+def says_task_is_over(output: str) -> bool:
+    """Whether a call that polled or stopped a task found it ended."""
+    return bool(_TASK_OVER.search(output.partition("<output>")[0].partition("<stdout>")[0]))
+
+
+def listed_todos(output: str) -> list[tuple[str, str, str]]:
+    """Return the id, status and subject of each task that TaskList printed."""
+    return _LISTED_TODO.findall(output)
 
 
 def is_launch_notice(output: str) -> bool:
