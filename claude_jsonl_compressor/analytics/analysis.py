@@ -6,6 +6,7 @@ from ..checks import stuck_reason
 from ..claude.store.settings import Settings
 from ..claude.topology import Conversation
 from ..findings import Finding
+from ..masking import Masker
 from ..rewrite.trim.tool_content import PlainResults
 from .compactions import History, find_history
 from .composition import Contents, Item, KindShare, ToolShare
@@ -29,12 +30,16 @@ class Analysis:
 
 
 def analyze_context(
-    conversation: Conversation, plain: PlainResults, settings: Settings, window: int | None
+    conversation: Conversation,
+    plain: PlainResults,
+    settings: Settings,
+    window: int | None,
+    masker: Masker,
 ) -> Analysis:
     savings = estimate_savings(conversation, plain)
     history = find_history(conversation.transcript)
     gauge = read_gauge(conversation, history, settings, window)
-    contents = Contents(conversation.transcript, conversation.records)
+    contents = Contents(conversation.transcript, conversation.records, masker)
     stuck = stuck_reason(conversation)
     return Analysis(
         conversation=conversation,

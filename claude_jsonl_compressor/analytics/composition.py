@@ -12,6 +12,8 @@ from ..claude.transcript.content import as_blocks, blocks, record_text
 from ..claude.transcript.exchanges import Calls, subject_of
 from ..claude.transcript.parsing import Json, as_text
 from ..claude.transcript.speech import Speaker, speaker_of, tagged
+from ..history.env_files import env_file_records
+from ..masking import Masker
 from ..text import one_line
 
 ITEMS_SHOWN = 10
@@ -65,7 +67,10 @@ class Item:
 class Contents:
     """Weighs live records from the index; a body is read only where a record is of mixed kinds."""
 
-    def __init__(self, transcript: Transcript, records: list[Record]) -> None:
+    def __init__(self, transcript: Transcript, records: list[Record], masker: Masker) -> None:
+        self._masker = masker
+        for record in env_file_records(transcript, records):
+            masker.learn(record_text(transcript.body(record)))
         self.transcript, self.records = transcript, records
         self.calls = Calls(transcript, records)
         self._kinds: defaultdict[ContentKind, int] = defaultdict(int)
@@ -112,7 +117,7 @@ class Contents:
         else:
             label = self.transcript.words(record) or record_text(self.transcript.body(record))
         name = one_line(tool, _LABEL) or None
-        return Item(record.line, kind, name, record.tokens, one_line(label, _LABEL))
+        return Item(record.line, kind, name, record.tokens, self._masker.line(label, _LABEL))
 
     def tool_of(self, call: str) -> str:
         return self.calls.tool(call) or _UNKNOWN_TOOL

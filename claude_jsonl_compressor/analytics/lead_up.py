@@ -7,13 +7,14 @@ from ..claude.topology import load
 from ..claude.transcript import Role, Transcript
 from ..claude.transcript.content import record_text
 from ..history.compactions import earlier_history
-from ..text import one_line
+from ..history.env_files import env_file_records
+from ..masking import Masker
 from .events import Event, LeadUp
 
 _EXCERPT = 160
 
 
-def with_lead_up_text(events: list[Event], transcript: Transcript) -> list[Event]:
+def with_lead_up_text(events: list[Event], transcript: Transcript, masker: Masker) -> list[Event]:
     if not any(record.role is Role.NODE for record in transcript.records):
         return events
     conversation = load(transcript)
@@ -21,8 +22,10 @@ def with_lead_up_text(events: list[Event], transcript: Transcript) -> list[Event
         return events
     wanted = {entry.line for event in events for entry in event.preceding_lines}
     known = chain(conversation.records, chain.from_iterable(earlier_history(conversation)))
+    for record in env_file_records(transcript, transcript.records):
+        masker.learn(record_text(transcript.body(record)))
     texts = {
-        line: one_line(record_text(transcript.body(record)), _EXCERPT)
+        line: masker.line(record_text(transcript.body(record)), _EXCERPT)
         for record in known
         if (line := conversation.graph.first_line(record)) in wanted
     }

@@ -73,6 +73,8 @@ class _Shrinking(Promise):
     def _may_go(self, record: Record) -> bool:
         if record.flags & (Flag.PERSON | Flag.TEXT | Flag.IMAGE) or record.calls or record.results:
             return False
+        if record.flags & Flag.BLOCKED:
+            return True
         if record.type == "attachment":
             return self.stubs
         return self.drops_thinking and bool(record.flags & Flag.THINKING)

@@ -7,6 +7,7 @@ from typing import Annotated
 
 from ..claude.store import Environment, session_title
 from ..claude.store.holdings import find_session_or_deleted
+from ..masking import Masker
 from ..operations.backups import Backup
 from ..options import require
 from ..text import one_line
@@ -20,6 +21,7 @@ BackupDir = Annotated[
 REASONS = {
     "recall": "recall needs it",
     "newest": "the session's newest",
+    "turns": "the only copy of some turns",
     "orphan": "may be the only copy",
     "elsewhere": "in another folder",
     "unknown": "may be needed",
@@ -43,11 +45,12 @@ def named_session(
     return find_session_or_deleted(name, env, backup_dir, scan_titles=scan_titles)
 
 
-def by_session(backups: list[Backup], *, with_reasons: bool) -> Iterator[str]:
+def by_session(backups: list[Backup], *, env: Environment, with_reasons: bool) -> Iterator[str]:
+    masker = Masker(env.cache_dir)
     for (name, folder), group in groupby(backups, lambda b: (b.session_id, b.path.parent)):
         own = list(group)
         session = own[0].session
-        title = session_title(session or own[-1].path) or ""
+        title = masker.mask(session_title(session or own[-1].path) or "")
         yield one_line(f"{name} {'' if session else '(deleted)'} {title}", width())
         yield f"  in {folder}"
         for backup in own:

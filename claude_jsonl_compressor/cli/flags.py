@@ -83,7 +83,13 @@ ConfirmFlag = Annotated[
 ]
 BackupDirFlag = Annotated[
     Path | None,
-    flag("--backup-dir", "Keep backups here, not beside the session.", PLACES_PANEL, "DIR"),
+    flag("--backup-dir", "Keep and look for backups here.", PLACES_PANEL, "DIR"),
+]
+SourceDirFlag = Annotated[
+    Path | None, flag("--backup-dir", "Look for backups here too.", metavar="DIR")
+]
+ShowSecretsFlag = Annotated[
+    bool, flag("--show-secrets", "Show passwords and keys, which are otherwise masked.")
 ]
 WorkDirFlag = Annotated[
     Path | None,
@@ -134,12 +140,8 @@ def destination(
         "Give exactly one destination: --dry-run, --output FILE, --fork, "
         "or --replace-original --confirm-session-closed.",
     )
-    require(
-        backup_dir is None or output is None,
-        "--output makes no backup, so it takes no --backup-dir.",
-    )
     if output is not None:
-        return Output(output, target_session_id=new_id)
+        return Output(output, target_session_id=new_id, backup_dir=backup_dir)
     if fork:
         return Fork(target_session_id=new_id, work_dir=work_dir, backup_dir=backup_dir)
     if replace:
@@ -149,7 +151,7 @@ def destination(
             work_dir=work_dir,
             backup_dir=backup_dir,
         )
-    return DryRun(target_session_id=new_id)
+    return DryRun(target_session_id=new_id, backup_dir=backup_dir)
 
 
 DestinationFlags = Annotated[Destination, Group(destination)]

@@ -1,16 +1,18 @@
-"""What was live before each compaction that the file records."""
+"""What was live before each compaction that the file records, and before each lost record."""
 
 from bisect import bisect_right
 from collections.abc import Iterator
 from itertools import takewhile
 from weakref import WeakKeyDictionary
 
-from ..claude.topology.conversation import Conversation
+from ..claude.topology.conversation import Conversation, Mode
+from ..claude.topology.gaps import is_main, marks_a_rewind
 from ..claude.topology.graph import Graph, stands_for_history
 from ..claude.topology.parallel import with_parallel_siblings
 from ..claude.topology.pointer import choose, last_pointer
 from ..claude.transcript import Flag, Record, Role, Transcript
 from ..claude.transcript.boundary import Boundary
+from ..claude.transcript.parsing import as_text
 
 # A compression asks for the summary and again for the fates, and the walk is a tenth of its time.
 _WALKED: WeakKeyDictionary[Conversation, list[list[Record]]] = WeakKeyDictionary()
@@ -28,6 +30,74 @@ def earlier_history(
     if conversation not in _WALKED:
         _WALKED[conversation] = list(_stretches(conversation, conversation.records))
     return _WALKED[conversation]
+
+
+def whole_history(
+    conversation: Conversation, live: list[Record]
+) -> tuple[list[list[Record]], bool]:
+    """Return `live` and all before it, newest first, and whether still more is out of reach."""
+    graph, stretches = conversation.graph, [live]
+    if not live or (conversation.mode is Mode.PHYSICAL_TAIL and not _is_boundary(live[0])):
+        return stretches, False
+    if before := _before_gaps(graph, live):
+        stretches.append(before)
+    stretches += earlier_history(conversation, stretches[-1])
+    oldest = stretches[-1]
+    if _is_boundary(oldest[0]):
+        return stretches, any(map(stands_for_history, oldest))
+    return stretches, _follows_a_gap(graph, oldest)
+
+
+def _is_boundary(record: Record) -> bool:
+    return bool(record.flags & Flag.BOUNDARY)
+
+
+def _follows_a_gap(graph: Graph, chain: list[Record]) -> bool:
+    """Whether the chain's first record is neither a conversation's start nor a compaction."""
+    root = chain[0]
+    if _is_boundary(root):
+        return False
+    return bool(graph.resolve(root.parent) or root.flags & Flag.BAD_PARENT)
+
+
+def _before_gaps(graph: Graph, chain: list[Record]) -> list[Record]:
+    """What came before a chain whose first parent was never written, over any number of gaps."""
+    pieces: list[list[Record]] = []
+    while _follows_a_gap(graph, chain) and (end := _end_before_gap(graph, chain)):
+        earlier = graph.chain_to(end).records
+        if earlier[0].line >= chain[0].line:
+            break
+        pieces.append(chain := earlier)
+    joined = [record for piece in reversed(pieces) for record in piece]
+    return with_parallel_siblings(graph, joined) if joined else []
+
+
+def _end_before_gap(graph: Graph, chain: list[Record]) -> Record | None:
+    """The record that the lost one followed. None where that may be on a rewound branch."""
+    lost = graph.resolve(chain[0].parent)
+    # The lost record was written just before its first child, which may have been rewound since.
+    first = graph.first_orphans.get(lost, chain[0]) if lost else chain[0]
+    end = None
+    for line in range(graph.first_line(first) - 1, graph.start, -1):
+        record = graph.transcript.records[line - 1]
+        if end is None and marks_a_rewind(graph, record):
+            leaf = as_text(graph.transcript.body(record).get("leafUuid"))
+            named = graph.nodes.get(graph.resolve(leaf) or "")
+            return named if named and is_main(named) else None
+        if not is_main(record):
+            continue
+        end = end or graph.nodes[record.uuid]
+        if record.is_message or _is_boundary(record):
+            return None if _may_hide_a_rewind(record, chain) else end
+    return None
+
+
+def _may_hide_a_rewind(before: Record, chain: list[Record]) -> bool:
+    """A rewind shows only in a prompt's parent, and a prompt is what two replies lack between."""
+    after = next((record for record in chain if record.is_message), None)
+    if after is None or not (after.response and before.response):
+        return False
+    return after.response != before.response and not before.calls
 
 
 def _stretches(conversation: Conversation, later: list[Record]) -> Iterator[list[Record]]:
@@ -121,4 +191,4 @@ def _live_before(
         live = with_parallel_siblings(graph, chain.records)
         if not (chain.missing_parent or graph.bridges or graph.preserved_incomplete):
             break
-    return graph, live
+    return graph, [*_before_gaps(graph, live), *live] if live else live

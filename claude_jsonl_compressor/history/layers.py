@@ -11,7 +11,7 @@ from ..claude.topology import Conversation, Mode, load
 from ..claude.topology.graph import stands_for_history
 from ..claude.transcript import Flag, Record, Transcript
 from ..options import Selection
-from .compactions import earlier_history
+from .compactions import whole_history
 from .queued import with_queued_messages
 from .rounds import Round, next_round_number, read_rounds
 from .sources import Places
@@ -37,11 +37,12 @@ class Past:
         self.rounds = read_rounds(session.transcript)
         self.present = next_round_number(self.rounds, session.transcript, session.records)
         self.missing: list[Round] = []  # Those that `layers` has passed over.
+        self.cut_off = False  # Whether the oldest layer so far lacks its beginning.
         self._places = places
 
     def layers(self, kept_open: ExitStack | None = None) -> Iterator[Layer]:
         """With `kept_open`, the files stay open as long as that does."""
-        records = _with_history(self.session, self.session.records)
+        records = self._history(self.session, self.session.records)
         yield Layer(self.present, self._places.session, self.session.transcript, records)
         if not self.rounds:
             return
@@ -57,10 +58,14 @@ class Past:
                 path, transcript = found
                 source = _as_it_was(transcript, round_)
                 kept = _not_rewound_since(source.records, standing)
-                records = _with_history(source, kept) if kept else []
+                records = self._history(source, kept) if kept else []
                 yield Layer(round_.number, path, transcript, records)
                 standing.update(record.uuid for record in records)
                 linked = linked and (not records or _leads_back(records))
+
+    def _history(self, conversation: Conversation, live: list[Record]) -> list[Record]:
+        records, self.cut_off = _with_history(conversation, live)
+        return records
 
 
 def interleaved(
@@ -91,15 +96,19 @@ def _leads_back(records: list[Record]) -> bool:
     )
 
 
-def _with_history(conversation: Conversation, live: list[Record]) -> list[Record]:
-    """`live` is the conversation, or what a later rewind left of it."""
+def _with_history(conversation: Conversation, live: list[Record]) -> tuple[list[Record], bool]:
+    """`live` is the conversation, or what a later rewind left of it. With whether it is cut off."""
     rewound = {record.uuid for record in conversation.records[len(live) :]}
     summarized = not rewound or any(map(stands_for_history, live))
-    stretches = [live, *earlier_history(conversation, live)] if summarized else [live]
+    was_summarized = bool(live and live[0].flags & Flag.BOUNDARY)
+    reaches_back = summarized or not was_summarized
+    stretches, cut_off = whole_history(conversation, live) if reaches_back else ([live], False)
     if len(stretches) > 1:
         unique = {record.uuid: record for stretch in reversed(stretches) for record in stretch}
         live = [record for record in unique.values() if record.uuid not in rewound]
-    return with_queued_messages(conversation.transcript, live)
+    if conversation.transcript.has(Flag.BLOCKED):
+        live = [record for record in live if not record.flags & Flag.BLOCKED]
+    return with_queued_messages(conversation.transcript, live), cut_off
 
 
 def _not_rewound_since(live: list[Record], standing: set[str]) -> list[Record]:

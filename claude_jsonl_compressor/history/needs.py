@@ -2,9 +2,11 @@
 
 import os
 import stat
+from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Literal
 
@@ -12,6 +14,8 @@ from ..claude.store.environment import Environment, real
 from ..claude.store.holdings import Holdings, holdings_under
 from ..claude.store.marked import marked_lines, metadata_in_torn
 from ..claude.store.projects import projects_folders
+from ..claude.transcript import Flag, open_outline
+from ..claude.transcript.errors import LimitExceeded, NotASession, WrongEncoding
 from ..claude.transcript.parsing import parse_line
 from ..errors import CompressorError
 from ..fingerprint import Fingerprint
@@ -22,10 +26,12 @@ from .sources import Places
 # Why a backup stays:
 #   recall     a session needs it, or a backup that stays and so may be restored
 #   newest     it is its session's last
+#   turns      it has turns that nothing else which stays has, or such a backup needs it
 #   orphan     its session is gone, or only such a backup needs it
 #   elsewhere  it is in a folder that this run was not given
 #   unknown    something that may need it could not be read
-Reason = Literal["recall", "newest", "orphan", "elsewhere", "unknown"]
+Reason = Literal["recall", "newest", "turns", "orphan", "elsewhere", "unknown"]
+_TURNS: Reason = "turns"
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +41,23 @@ class Held:
     reason: Reason | None
     sources: frozenset[Path]  # The backups that `recall` would read, were this one restored.
     rounds: int
+    lone_turns: int = 0  # Those that neither its session nor a backup that stays has.
+
+
+def _turns_in(path: Path) -> dict[str, int]:
+    """Map the uuid of each thing that was said or done to the number of its turn."""
+    turns, number = dict[str, int](), 0
+    with suppress(NotASession, FileNotFoundError):
+        try:
+            with open_outline(path) as transcript:
+                records = transcript.records
+        except (WrongEncoding, LimitExceeded):
+            return {str(path): 0}  # What it holds is unknown, so no other file stands for it.
+        for record in records:
+            number += record.is_prompt
+            if record.flags & (Flag.PERSON | Flag.TEXT) or record.calls or record.results:
+                turns[record.uuid] = number
+    return turns
 
 
 class Survey:
@@ -58,9 +81,12 @@ class Survey:
         while unseen := [path for path in self._rounds if path not in self._sources]:
             self._sources |= {path: self._sources_of(path) for path in unseen}
 
-    def held(self, *, keep_orphans: bool) -> list[Held]:
+    def held(self, *, keep_orphans: bool, keep_turns: bool = True) -> list[Held]:
         """Each session's oldest first."""
         reasons = self._reasons(keep_orphans)
+        lone = {} if self.unreadable else self._lone_turns(reasons, keep_turns)
+        if keep_turns:
+            reasons = dict.fromkeys({*lone, *self._needed_by(lone)}, _TURNS) | reasons
         shown = (b for path, b in self._backups.items() if path not in self._foreign)
         return [
             Held(
@@ -69,6 +95,7 @@ class Survey:
                 reasons.get(backup.path, "unknown" if self.unreadable else None),
                 self._sources[backup.path],
                 len(self._rounds[backup.path]),
+                lone.get(backup.path, 0),
             )
             for backup in sorted(shown, key=lambda b: (b.session_name, b.path.parent, b.number))
         ]
@@ -85,6 +112,31 @@ class Survey:
             "recall": self._needed_by([*self._sessions, *newest, *elsewhere]),
         }
         return {path: reason for reason, paths in weakest_first.items() for path in paths}
+
+    def _lone_turns(self, staying: Iterable[Path], keep: bool) -> dict[Path, int]:
+        """Count them for each backup that could go. With `keep`, a newer one covers the older.
+
+        A state that `restore` replaced may be the only place of what was said in it.
+        """
+        staying, lone = set(staying), dict[Path, int]()
+        by_session: defaultdict[Path, list[Path]] = defaultdict(list)
+        for backup in sorted(self._backups.values(), key=lambda backup: -backup.number):
+            if session := self._session_of(backup):
+                by_session[session].append(backup.path)
+        for session, backups in by_session.items():
+            turns_in = cache(_turns_in)
+            for path in backups:
+                if path in staying:
+                    continue
+                left = turns_in(path)
+                for holder in [session, *(other for other in backups if other in staying)]:
+                    held = turns_in(holder) if left else {}
+                    left = {uuid: turn for uuid, turn in left.items() if uuid not in held}
+                if left:
+                    lone[path] = len(set(left.values()))
+                    if keep:
+                        staying |= {path, *self._needed_by([path])}
+        return lone
 
     def _needed_by(self, holders: Iterable[Path]) -> set[Path]:
         needed, pending = set[Path](), list(holders)

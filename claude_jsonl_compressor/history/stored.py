@@ -19,6 +19,10 @@ HISTORY_MISSING = FindingKind(
     "If you have the backup, put it beside the session and run this again.",
 )
 
+CUT_OFF = (
+    "The session's earliest messages cannot be reached: they, or the link to them, are missing"
+)
+
 
 class StoredSummary(NamedTuple):
     until: tuple[int, float]  # The round and line of the anchors that it stands for.
@@ -53,7 +57,7 @@ def missing_history(timeline: Timeline) -> str:
         )
     if timeline.begins_at_compaction:
         return "The messages from before the first compaction are missing from this session's files"
-    return ""
+    return CUT_OFF if timeline.cut_off else ""
 
 
 def missing_history_findings(timeline: Timeline) -> list[Finding]:

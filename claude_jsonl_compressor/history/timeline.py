@@ -59,6 +59,7 @@ class Timeline:
     present: int
     missing: list[Round]
     originals: dict[str, str]  # For the uuid of a mod's copy, that of the record before it.
+    cut_off: bool = False  # The oldest record is not the first that there was.
 
     def flagged(self, flags: int) -> Iterator[tuple[Source, Record]]:
         for source, records in self.stretches:
@@ -95,6 +96,7 @@ def open_timeline(session: Conversation, places: Places) -> Iterator[Timeline]:
             past.present,
             past.missing[::-1],
             originals,
+            past.cut_off,
         )
 
 

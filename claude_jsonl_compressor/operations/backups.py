@@ -30,7 +30,7 @@ class Backup:
     shares_bytes: bool = False
     """It is a hard link to the same file as another backup."""
     turns_nowhere_else: int = 0
-    """For one that can go: turns that neither its session nor a backup that stays has."""
+    """Turns that neither its session nor another backup that stays has."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,6 +81,7 @@ def described(held: Held) -> Backup:
         _entry(backup.path, backup.status, backup.session_name, held.session),
         recall_needs=None if reason == "unknown" else reason == "recall",
         kept_for=reason,
+        turns_nowhere_else=held.lone_turns,
     )
 
 

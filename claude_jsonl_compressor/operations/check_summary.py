@@ -34,6 +34,7 @@ def check_summary(
     options: Options = _DEFAULTS,
     *,
     pack: Path | None = None,
+    backup_dir: Path | None = None,
     env: Environment | None = None,
 ) -> SummaryCheck:
     """Validate a summary, of a part too, and write nothing. Raises `summary-invalid`."""
@@ -41,7 +42,10 @@ def check_summary(
     pack = pack and env.absolute(pack)
     stored = read_pack(pack) if pack else None
     with prepared(
-        Places(path, env.projects_dir), options, stored, may_have_grown=True
+        Places(path, env.projects_dir, backup_dir and env.absolute(backup_dir)),
+        options,
+        stored,
+        may_have_grown=True,
     ) as compression:
         wanted, _ = pack_to_hold(compression.assignment, stored, pack)
         summary = validated(env.absolute(model_summary), wanted, compression.assignment)

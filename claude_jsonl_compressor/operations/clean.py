@@ -2,8 +2,7 @@
 
 from collections import Counter
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
-from functools import cache
+from dataclasses import dataclass
 from pathlib import Path
 
 from ..claude.store import Environment
@@ -14,7 +13,6 @@ from ..transaction import deferred_interrupts, remove_backup, tidy_backups
 from .backup_lock import deleting_backups
 from .backups import Backup, described, disk_bytes
 from .files import explained_io
-from .restore import readable_records
 
 
 class CleanIncomplete(CompressorError):
@@ -40,10 +38,14 @@ def clean(
     *,
     delete: bool = False,
     orphans: bool = False,
+    only_copies: bool = False,
     backup_dir: Path | None = None,
     env: Environment | None = None,
 ) -> CleanReport:
-    """Never what `recall` needs or a session's newest; a deleted one's only with `orphans`."""
+    """Never what `recall` needs or a session's newest.
+
+    A deleted session's go only with `orphans`, and the only copy of a turn with `only_copies`.
+    """
     env = env or Environment.current()
     backup_dir = backup_dir and env.absolute(backup_dir)
     with deleting_backups(backup_dir, env) if delete else nullcontext():
@@ -55,10 +57,10 @@ def clean(
                 "if a newer release wrote it, upgrade.",
                 unreadable=[str(path) for path in survey.unreadable],
             )
-        held = survey.held(keep_orphans=not orphans)
+        held = survey.held(keep_orphans=not orphans, keep_turns=not only_copies)
         removable = [each for each in held if each.reason is None]
         kept = [described(each) for each in held if each.reason]
-        listed = _with_lone_turns([*map(described, removable)], kept)
+        listed = [*map(described, removable)]
         if delete:
             with deferred_interrupts():
                 _delete(removable)
@@ -69,23 +71,6 @@ def clean(
         kept=kept,
         freed_bytes=_freed(removable),
     )
-
-
-def _with_lone_turns(removable: list[Backup], kept: list[Backup]) -> list[Backup]:
-    """A state that `restore` replaced may be the only place of what was said since."""
-
-    @cache
-    def prompts(path: Path) -> frozenset[str]:
-        return frozenset(record.uuid for record in readable_records(path) if record.is_prompt)
-
-    def lone(backup: Backup) -> int:
-        left = prompts(backup.path)
-        others = (other.path for other in kept if other.session_id == backup.session_id)
-        for path in filter(None, [backup.session, *others]):
-            left = left and left - prompts(path)
-        return len(left)
-
-    return [replace(backup, turns_nowhere_else=lone(backup)) for backup in removable]
 
 
 def _delete(removable: list[Held]) -> None:

@@ -1,6 +1,6 @@
 """`compactions`: each time that a session's context was cut down, and what that cost."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -9,6 +9,7 @@ from ..analytics.events import Event, describe
 from ..analytics.lead_up import with_lead_up_text
 from ..claude.store import Environment
 from ..claude.transcript import open_outline
+from ..masking import Masker
 from ..options import require
 from ..results import Result
 from .files import explained_io
@@ -25,20 +26,33 @@ class Compactions(Result):
     compaction_count: int
     """The events that are `counted`."""
     events: list[Event]
+    secrets_masked: int = 0
+    """How many different passwords and keys were replaced by `[masked]`."""
 
 
 @explained_io()
 def compactions(
-    session: SessionName, *, threshold: float = DEFAULT_THRESHOLD, env: Environment | None = None
+    session: SessionName,
+    *,
+    threshold: float = DEFAULT_THRESHOLD,
+    show_secrets: bool = False,
+    env: Environment | None = None,
 ) -> Compactions:
     """Never refuses a damaged or ambiguous session, or a file that holds several."""
     require(0 < threshold < 1, "--threshold must be between 0 and 1.")
     path, env = locate(session, env)
+    masker = Masker(env.cache_dir, show=show_secrets)
     with open_outline(path) as transcript:
         events = describe(transcript, find_history(transcript, threshold).listed)
         if any(event.preceding_lines for event in events):
-            events = with_lead_up_text(events, transcript)
+            events = with_lead_up_text(events, transcript, masker)
         lines, unreadable = len(transcript.records), transcript.unreadable_lines()
+    events = [
+        replace(event, compaction_summary=masker.mask(summary))
+        if (summary := event.compaction_summary)
+        else event
+        for event in events
+    ]
     return Compactions(
         session_log=path,
         analyzed_at=datetime.now(UTC).isoformat(timespec="seconds"),
@@ -46,4 +60,5 @@ def compactions(
         unreadable_lines=unreadable,
         compaction_count=sum(event.counted for event in events),
         events=events,
+        secrets_masked=masker.count,
     )

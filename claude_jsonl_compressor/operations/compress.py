@@ -102,7 +102,7 @@ def compress(
     pack = summary.pack if isinstance(summary, ModelSummary) else None
     stored = read_pack(env.absolute(pack)) if pack else None
     require(not (stored and stored.request.name), "--pack names a part; pass the final pack.")
-    places = Places(path, env.projects_dir, getattr(route.destination, "backup_dir", None))
+    places = Places(path, env.projects_dir, route.destination.backup_dir)
     with prepared(
         places,
         options,

@@ -9,6 +9,7 @@ class DryRun:
     """Run the whole plan and its check, and write nothing."""
 
     target_session_id: str | None = None
+    backup_dir: Path | None = None  # Where earlier backups are looked for.
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,6 +19,7 @@ class Output:
     path: Path
     _: KW_ONLY
     target_session_id: str | None = None
+    backup_dir: Path | None = None  # Where earlier backups are looked for.
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

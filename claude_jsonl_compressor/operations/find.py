@@ -1,9 +1,10 @@
 """`find`: exactly one session."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..claude.store import Environment, SessionEntry, describe_session, find_session
+from ..masking import Masker
 from ..results import Result
 from ..transaction import make_backup
 from .backup_lock import keeping_backups
@@ -26,6 +27,7 @@ def find(
     env = env or Environment.current()
     path = find_session(query, env, scan_titles=scan_titles)
     [entry] = with_contexts([describe_session(path, env)])
+    entry = replace(entry, title=entry.title and Masker(env.cache_dir).mask(entry.title))
     made = None
     if backup:
         with keeping_backups(path, None, env):

@@ -18,6 +18,7 @@ from ..claude.topology.loading import refusal
 from ..claude.transcript import FOR_READING, open_transcript
 from ..errors import CompressorError
 from ..findings import Finding, Refusal
+from ..masking import Masker
 from ..options import Selection, require_at_least
 from ..results import Result
 from ..rewrite.trim.tool_content import PlainResults
@@ -52,6 +53,8 @@ class Inspection(Result):
     advice: Advice
     html: Path | None
     findings: list[Finding]
+    secrets_masked: int = 0
+    """How many different passwords and keys were replaced by `[masked]`."""
 
 
 @explained_io()
@@ -61,6 +64,7 @@ def inspect(
     *,
     context_window: int | None = None,
     html: Path | None = None,
+    show_secrets: bool = False,
     env: Environment | None = None,
 ) -> Inspection:
     """The window follows the model and the client's settings, unless `context_window` is given.
@@ -69,6 +73,7 @@ def inspect(
     """
     require_at_least("--context-window", context_window, 1000)
     path, env = locate(session, env)
+    masker = Masker(env.cache_dir, show=show_secrets)
     if html := html and env.absolute(html):
         require_safe_output(html, env, path)
     plain = PlainResults()
@@ -77,10 +82,10 @@ def inspect(
         if conversation.errors:
             raise _refusal(conversation)
         analysis = analyze_context(
-            conversation, plain, read_settings(project_of(path, env), env), context_window
+            conversation, plain, read_settings(project_of(path, env), env), context_window, masker
         )
         if html:
-            _write_page(html, analysis, path, env)
+            _write_page(html, analysis, path, env, masker)
     stuck = [analysis.stuck] if analysis.stuck else []
     return Inspection(
         session=path,
@@ -101,6 +106,7 @@ def inspect(
         advice=analysis.advice,
         html=html,
         findings=[*stuck, *conversation.findings, *analysis.gauge.warnings],
+        secrets_masked=masker.count,
     )
 
 
@@ -131,7 +137,9 @@ def is_forkable(path: Path, env: Environment) -> bool:
     return False
 
 
-def _write_page(target: Path, analysis: Analysis, session: Path, env: Environment) -> None:
+def _write_page(
+    target: Path, analysis: Analysis, session: Path, env: Environment, masker: Masker
+) -> None:
     from ..analytics.page import render_page
     from ..history.titles import title_of
 
@@ -140,5 +148,6 @@ def _write_page(target: Path, analysis: Analysis, session: Path, env: Environmen
         leaf = conversation.leaf.uuid if conversation.leaf else ""
         flags = advised_flags(analysis.advice, conversation.mode, leaf, is_forkable(session, env))
         command = shlex.join(["claude-jsonl-compressor", name, str(session), *flags])
-    page = render_page(analysis, title_of(session, conversation), command)
+    title = masker.mask(title_of(session, conversation))
+    page = render_page(analysis, title, command, masker.count)
     write_file(target, [page.encode(errors="replace")])

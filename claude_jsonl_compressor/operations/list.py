@@ -9,6 +9,7 @@ from ..claude.store import list_sessions as stored_sessions
 from ..claude.store.marked import marked_lines
 from ..claude.transcript import open_transcript
 from ..errors import CompressorError
+from ..masking import Masker
 from ..options import require_at_least
 from ..results import Result
 from .files import explained_io
@@ -21,16 +22,25 @@ _MOST_COUNTED_BYTES = 4 << 20
 class SessionList(Result):
     schema = "list"
     sessions: list[SessionEntry]
+    secrets_masked: int = 0
+    """How many different passwords and keys were replaced by `[masked]`."""
 
 
 @explained_io()
 def list_sessions(
-    *, project: str | None = None, limit: int | None = None, env: Environment | None = None
+    *,
+    project: str | None = None,
+    limit: int | None = None,
+    show_secrets: bool = False,
+    env: Environment | None = None,
 ) -> SessionList:
     """Newest first. Nearly all are read only at their ends. A limit of 0 is none."""
     require_at_least("--limit", limit, 0)
-    entries = stored_sessions(env or Environment.current(), project, limit or None)
-    return SessionList(sessions=list(with_contexts(entries)))
+    env = env or Environment.current()
+    masker = Masker(env.cache_dir, show=show_secrets)
+    entries = stored_sessions(env, project, limit or None)
+    entries = [replace(entry, title=entry.title and masker.mask(entry.title)) for entry in entries]
+    return SessionList(sessions=list(with_contexts(entries)), secrets_masked=masker.count)
 
 
 def with_contexts(entries: Iterable[SessionEntry]) -> Iterator[SessionEntry]:

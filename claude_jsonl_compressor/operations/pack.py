@@ -54,13 +54,14 @@ def pack(
     output: Path,
     options: Options = _DEFAULTS,
     *,
+    backup_dir: Path | None = None,
     env: Environment | None = None,
 ) -> PackReport:
     """Pass 1. With `split`, each run validates the parts' summaries and writes what comes next."""
     path, env = locate(session, env)
     folder = PackFolder(env.absolute(output))
     require_safe_output(folder.final, env, path)
-    places = Places(path, env.projects_dir)
+    places = Places(path, env.projects_dir, backup_dir and env.absolute(backup_dir))
     begun = _begun(folder, places, options)
     with prepared(places, options, begun[0] if begun else None, may_have_grown=True) as compression:
         assignment = compression.assignment

@@ -63,6 +63,8 @@ class RecallResult(Result):
     """With `around`, the messages before the anchor's record, oldest first."""
     after: list[Hit] = field(default_factory=list)
     """With `around`, the messages after it."""
+    history_cut_off: bool = False
+    """The session's earliest messages cannot be reached, so they were not searched."""
 
 
 @explained_io()
@@ -116,6 +118,7 @@ def recall(
     return replace(
         _result(path, past, shown, page),
         anchor=record.hit.anchor,
+        history_cut_off=False,
         before=before,
         after=after,
         media=len(media_of(record.body)),
@@ -168,6 +171,7 @@ def _result(path: Path, past: Past, shown: Page, page: int) -> RecallResult:
         partial=shown.partial,
         still_in_session=shown.still_in_session,
         in_session=shown.in_session,
+        history_cut_off=past.cut_off and not past.missing,
     )
 
 

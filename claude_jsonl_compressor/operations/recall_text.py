@@ -1,5 +1,6 @@
 """Recall's answer as text, for a person or a model."""
 
+from ..history.stored import CUT_OFF
 from ..retrieval.hits import Excerpt, Hit
 from ..text import counted, printable, shorten
 from .recall import RecallResult
@@ -20,6 +21,8 @@ def recall_text(found: RecallResult, *, as_tool: bool = False) -> str:
         command = f"run cjc recall --anchor {found.anchor}" if as_tool else "add"
         lines.append(f"To see its images or documents, {command} --save-media DIR")
     lines += [f"warning: {source.message}" for source in found.missing_sources]
+    if found.history_cut_off:
+        lines.append(f"warning: {CUT_OFF}.")
     if found.page < found.pages:
         more = option("page", found.page + 1)
         lines.append(f"Page {found.page} of {found.pages}. For more, add {more}")

@@ -1,17 +1,22 @@
 """`recap`: what matters of a session, told with no model."""
 
+import re
 import shlex
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from ..claude.store import Environment
 from ..claude.topology import analyze
-from ..claude.transcript import FOR_READING, open_transcript
+from ..claude.transcript import FOR_READING, Flag, open_transcript
+from ..claude.transcript.content import record_text
 from ..claude.transcript.tokens import utf8_size
 from ..findings import Finding
+from ..history.env_files import env_file_records
 from ..history.sources import Places
 from ..history.stored import missing_history_findings
-from ..history.timeline import open_timeline
+from ..history.timeline import Timeline, open_timeline
+from ..masking import Masker, masked_note
 from ..options import DEFAULT_RECAP_TOKENS, Selection, require_at_least
 from ..recaps.appendix import Appendix
 from ..recaps.sections import recap_sections
@@ -21,6 +26,8 @@ from .files import explained_io
 from .sessions import SessionName, locate
 
 _AS_THE_CLIENT = Selection()
+_ANCHOR = re.compile(r"R\d+:L\d+")
+_NOTE_BYTES = 60  # For the line that says how many secrets were masked.
 _INTRODUCTION = (
     "# Recap of a Claude Code session\n\n"
     "Put together by code, with no model. An anchor such as R{round}:L42 names a record, which "
@@ -40,6 +47,8 @@ class Recap(Result):
     user_messages_shortened: int
     user_messages_left_to_recall: int
     findings: list[Finding]
+    secrets_masked: int = 0
+    """How many different passwords and keys were replaced by `[masked]`."""
 
 
 @explained_io()
@@ -49,11 +58,13 @@ def recap(
     *,
     target_estimated_tokens: int = DEFAULT_RECAP_TOKENS,
     backup_dir: Path | None = None,
+    show_secrets: bool = False,
     env: Environment | None = None,
 ) -> Recap:
-    """The whole history in order, the user's own words and the ledger. Nothing is written."""
+    """The whole history in order, the user's own words and the ledger. Secrets are masked."""
     require_at_least("--target-estimated-tokens", target_estimated_tokens, 1000)
     path, env = locate(session, env)
+    masker = Masker(env.cache_dir, show=show_secrets)
     places = Places(path, env.projects_dir, backup_dir and env.absolute(backup_dir))
     name = path.stem if path.parent.parent == env.projects_dir else shlex.quote(str(path))
     with open_transcript(path, shortcut=FOR_READING) as transcript:
@@ -61,12 +72,16 @@ def recap(
         with open_timeline(conversation, places) as timeline:
             introduction = _INTRODUCTION.format(round=timeline.present, session=name)
             room = int(target_estimated_tokens / transcript.estimator.dense_rate)
-            room -= utf8_size(introduction) + 4
+            room -= utf8_size(introduction) + 4 + _NOTE_BYTES
             appendix = Appendix.of(timeline).within(room // 2, utf8_size)
             room -= utf8_size(appendix.text)
             text = paragraphs(
                 introduction, recap_sections(timeline, room, room, utf8_size), appendix.text
             )
+            if not show_secrets:
+                for whole in _quoted_records(timeline, text):
+                    masker.learn(whole)
+    text = paragraphs(masker.mask(text), *masked_note(masker.count))
     warnings = [finding for finding in conversation.findings if finding.severity == "warning"]
     return Recap(
         session=path,
@@ -76,4 +91,24 @@ def recap(
         user_messages_shortened=appendix.words.shortened,
         user_messages_left_to_recall=appendix.words.left_out,
         findings=warnings + missing_history_findings(timeline),
+        secrets_masked=masker.count,
     )
+
+
+def _quoted_records(timeline: Timeline, text: str) -> Iterator[str]:
+    """Yield the whole of each record that the recap may quote a part of, and each .env file.
+
+    A key that was cut in two, or parted from its name, can be recognized only there. Reading
+    every record would cost more than the recap.
+    """
+    anchors = set(_ANCHOR.findall(text))
+    for source, records in timeline.stretches:
+        for record in env_file_records(source.transcript, records):
+            yield record_text(source.body(record))
+        cited = {at for at, record in enumerate(records) if source.anchor(record) in anchors}
+        # A short answer is shown with the end of the reply before it.
+        cited |= {at - 1 for at in cited if at and records[at].flags & Flag.PERSON}
+        calls = {call for at in cited for call in records[at].calls + records[at].results}
+        for at, record in enumerate(records):
+            if at in cited or not calls.isdisjoint(record.calls + record.results):
+                yield record_text(source.body(record))

@@ -65,6 +65,8 @@ class Route:
             "--target-session-id must be a UUID, like a session's id.",
         )
         path = reports = source_home = session
+        backups = destination.backup_dir and env.absolute(destination.backup_dir)
+        destination = replace(destination, backup_dir=backups)
         if isinstance(destination, Output):
             path = reports = env.absolute(destination.path)
             require_safe_output(path, env, session, *inputs)
@@ -75,8 +77,6 @@ class Route:
             work = env.absolute(destination.work_dir or env.state_dir / "reports")
             reports = work / f"{path.stem}.{datetime.now(UTC):%Y%m%dT%H%M%S.%f}.{operation}"
             require_outside_config(reports, env)
-            backups = destination.backup_dir and env.absolute(destination.backup_dir)
-            destination = replace(destination, backup_dir=backups)
             source_home = next_backup_path(path, backups)
         return cls(
             operation=operation,

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from ..claude.store import Environment, session_paths
 from ..claude.store.head_and_tail import read_ends
+from ..masking import Masker
 from ..options import require
 from ..results import Result
 from ..retrieval.hits import Excerpt
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from ..retrieval.search import Group
 
 MOST_SESSIONS = 50
+_TITLE_CHARACTERS = 100
 _DAY = 86_400
 _MOST_DAYS = 1_000_000
 
@@ -62,6 +64,8 @@ class SearchResult(Result):
     damaged: list[DamagedSession]
     files_read: int
     """Sessions that the index did not have as they are now."""
+    secrets_masked: int = 0
+    """How many different passwords and keys were replaced by `[masked]`."""
 
 
 @explained_io()
@@ -71,19 +75,28 @@ def search(
     project: str | None = None,
     days: int = 0,
     limit: int = 10,
+    show_secrets: bool = False,
     env: Environment | None = None,
 ) -> SearchResult:
     """Over every session and what was removed from it: in the last `days`, or all time for 0.
 
-    Writes nothing but its index, in the cache folder.
+    Secrets are masked. Writes only to the cache folder.
     """
     env = env or Environment.current()
-    return search_in(session_paths(env, project), query, days, limit, env)
+    return search_in(
+        session_paths(env, project), query, days, limit, env, show_secrets=show_secrets
+    )
 
 
 @explained_io()
 def search_in(
-    paths: list[Path], query: str, days: int, limit: int, env: Environment
+    paths: list[Path],
+    query: str,
+    days: int,
+    limit: int,
+    env: Environment,
+    *,
+    show_secrets: bool = False,
 ) -> SearchResult:
     # Here, since SQLite and the lock would slow the start of the other commands.
     from ..retrieval.index import Index, with_index
@@ -100,16 +113,19 @@ def search_in(
 
     def work(index: Index) -> SearchResult:
         files_read = refresh(index, paths, env.projects_dir)
-        groups = search_index(index, asked, paths, since)
+        masker = Masker(env.cache_dir, show=show_secrets)
+        groups = search_index(index, asked, paths, since, masker, limit)
+        sessions = [_described(group, masker) for group in groups[:limit]]
         known = {path: found[1] for path in paths if (found := index.sessions.get(str(path)))}
         return SearchResult(
-            sessions=[_described(group) for group in groups[:limit]],
+            sessions=sessions,
             more=len(groups) > limit,
             searched=sum(not facts.skipped for facts in known.values()),
             damaged=[
                 DamagedSession(p, f.problem, f.skipped) for p, f in known.items() if f.problem
             ],
             files_read=files_read,
+            secrets_masked=masker.count,
         )
 
     return with_index(env.cache_dir, work)
@@ -126,14 +142,14 @@ def _modified(path: Path) -> float:
     return 0
 
 
-def _described(group: "Group") -> SessionHits:
+def _described(group: "Group", masker: Masker) -> SessionHits:
     path, directory = group.path, None
     with suppress(OSError):
         directory = read_ends(path).directory()
     return SessionHits(
         session_id=path.stem,
         path=path,
-        title=group.facts.title or None,
+        title=masker.line(group.facts.title, _TITLE_CHARACTERS) or None,
         project=directory or path.parent.name,
         date=group.hits[0].timestamp or group.facts.started,
         hits=group.hits,

@@ -45,14 +45,20 @@ class Validation(Result):
 
 @explained_io()
 def validate(
-    session: SessionName, selection: Selection = _AS_THE_CLIENT, *, env: Environment | None = None
+    session: SessionName,
+    selection: Selection = _AS_THE_CLIENT,
+    *,
+    backup_dir: Path | None = None,
+    env: Environment | None = None,
 ) -> Validation:
     """Find damage, and change nothing. Damage is a result; only an unreadable file raises."""
     path, env = locate(session, env)
     with open_transcript(path) as transcript:
         rounds = read_rounds(transcript)  # Refuses a format that is newer than this release.
         conversation = load(transcript, selection)
-        gone = missing_sources(rounds, Places(path, env.projects_dir))
+        gone = missing_sources(
+            rounds, Places(path, env.projects_dir, backup_dir and env.absolute(backup_dir))
+        )
         findings = ranked_findings(conversation, *gone)
         cure = Cure.of(rules_named(findings))
         if selection == _AS_THE_CLIENT:  # Which is how `repair` reads it.

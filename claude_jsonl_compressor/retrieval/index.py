@@ -21,7 +21,7 @@ from .ranking import rarity_of
 from .vocabulary import TOKENIZER
 
 # Raise it whenever the same file would give other blocks, words or facts.
-INDEX_VERSION = 1
+INDEX_VERSION = 2
 INDEX_NAME = "search.sqlite3"
 _QUIET_SECONDS, _LOCK_SECONDS = 2, 300
 _MOST_CANDIDATES = 20_000
@@ -58,6 +58,8 @@ class Facts:
     is_fork: bool = False
     problem: str = ""  # The code of what is wrong with it.
     skipped: bool = False
+    # The round, offset and length of each record that shows a .env file.
+    env_files: list[list[int]] = field(default_factory=list)
 
 
 class Candidate(NamedTuple):

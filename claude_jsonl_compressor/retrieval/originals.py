@@ -18,6 +18,7 @@ from ..claude.transcript.parsing import Json, as_object, as_text
 from ..claude.transcript.record_types import REPORTING_TOOLS
 from ..claude.transcript.speech import Speaker, labelled_words, speaker_of
 from ..claude.transcript.tokens import utf8_size
+from ..history.env_files import env_file_records
 from ..history.layers import Layer, Past, interleaved
 from ..history.rounds import STUB, Anchor
 from ..text import one_line
@@ -146,6 +147,12 @@ class Originals:
         newer = (by_uuid[r.uuid] for r in layer.records if r.uuid in by_uuid)
         pairs = interleaved(pairs[:known], newer)
         self.rounds, self.records = [n for n, _ in pairs], [record for _, record in pairs]
+
+    def env_files(self) -> Iterator[tuple[int, Record]]:
+        """Yield the records that show a .env file, each with its round."""
+        for number, transcript in self._transcripts.items():
+            own = (r for r, n in zip(self.records, self.rounds, strict=True) if n == number)
+            yield from ((number, record) for record in env_file_records(transcript, own))
 
     def position(self, uuid: str) -> int | None:
         wanted = self._first(uuid)

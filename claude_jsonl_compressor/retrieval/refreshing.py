@@ -11,6 +11,7 @@ from ..errors import CompressorError, FileAccessError
 from ..fingerprint import file_signature
 from ..history.layers import Past
 from ..history.sources import Places, SourceGone
+from ..history.stored import HISTORY_MISSING
 from ..history.titles import title_of
 from ..progress import Listener, listener, listening
 from ..text import one_line
@@ -20,7 +21,7 @@ from .originals import Originals, open_originals
 
 _SAVE_EVERY = 200 << 20  # An interrupted first run keeps most of its work.
 _WORTH_ANNOUNCING = 50 << 20
-_TITLE_CHARACTERS = 100
+_TITLE_CHARACTERS = 400  # More than is shown, so that a secret is masked before it is cut.
 
 
 def refresh(index: Index, paths: list[Path], projects_dir: Path) -> int:
@@ -99,6 +100,7 @@ def _facts(path: Path, past: Past, originals: Originals, watched: dict[str, str]
     others = [*sources.values(), *(round_.source_path for round_ in past.missing)]
     facts = Facts({other: _signature(other) for other in others} | watched, sources)
     facts.title = one_line(title_of(path, session), _TITLE_CHARACTERS)
+    facts.env_files = [[number, r.offset, r.length] for number, r in originals.env_files()]
     if originals.records:
         facts.started = originals.time(0)
         foreign = originals.records[0].session not in ("", path.stem)
@@ -109,4 +111,6 @@ def _facts(path: Path, past: Past, originals: Originals, watched: dict[str, str]
         facts.problem = "unreadable-lines"
     elif past.missing:
         facts.problem = SourceGone.code
+    elif past.cut_off:
+        facts.problem = HISTORY_MISSING.code
     return facts

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from ..claude.transcript.content import time_of
 from ..claude.transcript.parsing import Json, as_text, parse_line
 from ..errors import CompressorError
 from ..history.rounds import Anchor
+from ..masking import Masker
 from ..options import require
 from .blocks import Place, checksum
 from .fts import any_of
@@ -18,7 +20,7 @@ from .hits import Excerpt, matching_text
 from .index import Candidate, Facts, Index
 from .originals import label_of, searchable_text
 from .query import Query
-from .ranking import rank
+from .ranking import Match, rank
 from .vocabulary import expressions
 
 _MOST_BLOCKS, _MOST_CHARACTERS, _MOST_RECORDS = 400, 8_000_000, 8000
@@ -50,8 +52,13 @@ class _Records(list[_Found]):
         return self[at].place.weight
 
 
-def search_index(index: Index, query: Query, paths: list[Path], since: str) -> list[Group]:
-    """Best first. `paths` are newest first, and `since` is a timestamp or empty."""
+def search_index(
+    index: Index, query: Query, paths: list[Path], since: str, masker: Masker, shown: int
+) -> list[Group]:
+    """Best first; only the first `shown` have hits.
+
+    `paths` are newest first, and `since` is a timestamp or empty.
+    """
     known = [(p, *index.sessions[str(p)]) for p in reversed(paths) if str(p) in index.sessions]
     # A fork that does not say so starts no earlier than its original, and is usually newer.
     known.sort(key=lambda session: (session[2].is_fork, session[2].started))
@@ -73,15 +80,30 @@ def search_index(index: Index, query: Query, paths: list[Path], since: str) -> l
     records = _Records(sorted(found.values(), key=lambda record: record.time))
     ranking = rank(query, records, range(len(records)), index.rarity(asked))
     best: dict[int, Group] = {}
+    taken: Counter[int] = Counter()
+    others_too: dict[int, Group] = {}
+    chosen: list[tuple[Group, _Found, Match]] = []
     for match in ranking.matches:
         record = records[match.at]
         first, *others = sorted(record.sessions, key=seniority.__getitem__)
+        if first not in best and len(best) == shown:
+            others_too[first] = groups[first]
+            continue
         group = best.setdefault(first, groups[first])
-        if len(group.hits) < _HITS_A_SESSION:
-            text = matching_text(record.text, match.shown, ranking.needles, _EXCERPT)
-            group.hits.append(_excerpt(record, text))
+        if taken[first] < _HITS_A_SESSION:
+            taken[first] += 1
+            chosen.append((group, record, match))
             group.copies |= dict.fromkeys(groups[other].path for other in others)
-    return list(best.values())
+    for group in best.values():
+        for span in group.facts.env_files:
+            with suppress(OSError, CompressorError):
+                masker.learn(searchable_text(_body_at(group.facts, *span)))
+    for _, record, _ in chosen:  # One hit may name the secret that another only repeats.
+        masker.learn(record.text)
+    for group, record, match in chosen:
+        cut = partial(matching_text, passages=match.shown, needles=ranking.needles, size=_EXCERPT)
+        group.hits.append(_excerpt(record, masker.cut(record.text, cut)))
+    return [*best.values(), *others_too.values()]
 
 
 def _chosen(
@@ -115,11 +137,15 @@ def _read(places: list[Place], facts: Facts) -> Iterator[tuple[Place, Json, str]
             yield place, {}, place.handoff
             continue
         with suppress(OSError, CompressorError):
-            with Path(facts.sources[str(place.round)]).open("rb", buffering=0) as file:
-                file.seek(place.offset)
-                body = parse_line(file.read(place.length), place.line)[0] or {}
+            body = _body_at(facts, place.round, place.offset, place.length, place.line)
             if checksum(text := searchable_text(body)) == place.checksum:
                 yield place, body, text
+
+
+def _body_at(facts: Facts, round_: int, offset: int, length: int, line: int = 1) -> Json:
+    with Path(facts.sources[str(round_)]).open("rb", buffering=0) as file:
+        file.seek(offset)
+        return parse_line(file.read(length), line)[0] or {}
 
 
 def _excerpt(record: _Found, text: str) -> Excerpt:

@@ -21,6 +21,8 @@ class Tail:
 
 def _content_edits(division: Division, record: Record, cut: Cut) -> list[Edit] | None:
     """None where the record goes altogether."""
+    if record.flags & Flag.BLOCKED:
+        return None
     transcript = division.partition.conversation.transcript
     stubs = division.trimmed.get(record.line, ())
     thinking: list[Edit] | None = []

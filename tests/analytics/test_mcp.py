@@ -181,3 +181,27 @@ def test_the_real_client_calls_a_tool(home, installed):
     text = Sent(api.conversation_requests[-1:]).text
     answer, _ = json.JSONDecoder().raw_decode(text[text.index('{"ok":') :])
     assert (answer["days"], answer["by_session"][0]["session_id"]) == (3, SESSION)
+
+
+def test_search_keeps_to_this_project_and_secrets_are_masked(home, session):
+    session.user("The zebra needs DB_PASSWORD=opensesame42")
+    session.assistant("Noted")
+    here = home.install(session.data())
+    (folder := here.parent.with_name("-another-project")).mkdir()
+    other = "0" * 8 + SESSION[8:]
+    (folder / f"{other}.jsonl").write_bytes(here.read_bytes().replace(b"zebra", b"zebra too"))
+
+    _, results = converse(
+        home,
+        ("search_sessions", {"query": "zebra"}),
+        ("search_sessions", {"query": "zebra", "project": "another"}),
+        ("search_sessions", {"query": "zebra", "all_projects": True}),
+        ("recap", {}),
+        ("list_sessions", {}),
+    )
+
+    replies = [*map(parsed, results)]
+    found = [{each["session_id"] for each in reply["sessions"]} for reply in replies[:3]]
+    assert found == [{SESSION}, {other}, {SESSION, other}]
+    assert "opensesame" not in str(replies)
+    assert [reply["secrets_masked"] for reply in replies] == [1] * 5

@@ -321,12 +321,17 @@ def test_validate_warns_of_a_missing_source_and_of_a_changed_one(home):
     )
 
 
-def test_it_says_where_a_backup_holds_turns_that_an_undo_took_out(home):
+def test_the_only_copy_of_undone_turns_goes_only_on_request(home):
     session = home.install(Builder().turns(12).data())
     trim(session)
     Builder.continuing(session).turns(2, "since").write(session)
-    restore(session)
-    snapshot(session)
+    undone = restore(session)
+    trim(session)
 
-    assert [backup["turns_nowhere_else"] for backup in cjc("clean")["removable"]] == [0, 2]
-    assert "has 2 turns that no other file" in run("clean").out
+    cjc("clean", "--orphans", "--delete")
+
+    kept = {Path(backup["path"]): backup for backup in cjc("backups", "--all")["backups"]}
+    assert (kept[undone]["kept_for"], kept[undone]["turns_nowhere_else"]) == ("turns", 2)
+    assert "has 2 turns that no other file" in run("clean", "--only-copies").out
+    cjc("clean", "--only-copies", "--delete")
+    assert not undone.exists()

@@ -3,6 +3,7 @@
 from importlib.resources import files
 
 from ...claude.transcript.parsing import as_text
+from ...masking import masked_note
 from ...text import counted, one_line
 from ..analysis import Analysis
 from ..clock import minute, seconds
@@ -23,7 +24,7 @@ _FOOTNOTE = (
 )
 
 
-def render_page(analysis: Analysis, title: str, command: str | None) -> str:
+def render_page(analysis: Analysis, title: str, command: str | None, secrets_masked: int) -> str:
     """`command` carries out the advice."""
     title = one_line(title, 200) or "Session"
     style = files(__package__).joinpath("page.css").read_text(encoding="utf-8")
@@ -37,7 +38,7 @@ def render_page(analysis: Analysis, title: str, command: str | None) -> str:
         _largest(analysis),
         _repeated(analysis),
         _compactions(analysis),
-        tag("footer", _FOOTNOTE),
+        tag("footer", " ".join([_FOOTNOTE, *masked_note(secrets_masked)])),
     ]
     return (
         '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">'

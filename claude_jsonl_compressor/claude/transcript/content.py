@@ -9,6 +9,7 @@ from .parsing import Json, as_list, as_object, as_text
 from .record_types import SENT_HOOK_EVENTS, UNSENT_ATTACHMENTS
 
 THINKING_BLOCKS = ("thinking", "redacted_thinking")
+_BLOCKED = re.compile(r"\A\w+ operation blocked by hook|\n\nOriginal prompt: ")
 _ESCAPE = re.compile(r'\\["\\nrt]')
 
 
@@ -116,11 +117,27 @@ def time_of(body: Json) -> str:
     return one_line(as_text(body.get("timestamp")), 40)
 
 
+def is_blocked_prompt(body: Json) -> bool:
+    """Whether this is the client's notice of a prompt that it never sent.
+
+    The notice quotes the prompt, and the hook's reason may. Old clients mark it only by its text.
+    """
+    if body.get("type") != "system" or body.get("subtype", "informational") != "informational":
+        return False
+    return (
+        as_object(body.get("promptHookNotice")).get("kind") == "blocked"
+        or as_object(body.get("promptSubmitEnding")).get("promptKept") is False
+        or bool(_BLOCKED.search(as_text(body.get("content"))))
+    )
+
+
 def record_parts(body: Json) -> Iterator[Json]:
     """Blocks, with those inside a result in its place."""
     match body.get("type"):
         case "attachment":
             outer = _attachment_parts(body)
+        case "system" if is_blocked_prompt(body):
+            outer = []
         case "system" | "queue-operation":
             outer = as_blocks(body.get("content"))
         case _:

@@ -3,7 +3,7 @@
 from sys import intern
 
 from .boundary import LINEAGE_KEY, Boundary
-from .content import as_blocks, attachment_blocks, content_text, is_blank_text
+from .content import as_blocks, attachment_blocks, content_text, is_blank_text, is_blocked_prompt
 from .mod_rows import opens_our_compaction
 from .parsing import Json, as_object, as_text
 from .record import Flag, Record
@@ -92,6 +92,8 @@ class Indexer:
             sent = as_blocks(body.get("content")) if subtype == "local_command" else []
             if subtype == "compact_boundary":
                 flags = Flag.BOUNDARY | (Flag.LINEAGE if Boundary.of(body).ours else 0)
+            elif is_blocked_prompt(body):
+                flags = Flag.BLOCKED
         if subtype in ("queued_command", "local_command") and (words := person_words(body)):
             flags |= _PINNING if PIN_MARK.match(words) else Flag.PERSON
         return intern(subtype), flags, sum(map(self._estimator.block, sent))

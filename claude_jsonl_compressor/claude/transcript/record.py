@@ -34,6 +34,7 @@ class Flag:
     PIN = 1 << 21  # The person's words begin with `pin:` or `unpin:`.
     PAGES = 1 << 23  # A tool call's input has a `pages` member.
     BLANK_IN_RESULT = 1 << 24  # A tool result has a blank text block.
+    BLOCKED = 1 << 28  # The notice of a prompt that a hook kept from the model. It quotes it.
     FLAWS = UNSIGNED_THINKING | BAD_MESSAGE | LONE_SURROGATE | BLANK_TEXT | BLANK_IN_RESULT
 
 

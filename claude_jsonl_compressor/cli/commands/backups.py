@@ -2,6 +2,7 @@
 
 from typing import Annotated
 
+from ...claude.store import Environment
 from ...operations.backups import BackupList, backups
 from ...options import require
 from ...text import counted
@@ -34,7 +35,7 @@ def command(
             found, "No backups beside this session. If you keep them elsewhere, add --backup-dir."
         )
     if found.session is None:
-        return Reply(found, "\n".join(_overview(found)))
+        return Reply(found, "\n".join(_overview(found, env)))
     lines = [f"{each.modified} {size(each.bytes):>9}  {each.path}" for each in found.backups]
     newest = found.backups[-1]
     lines += [] if newest.session else ["The session itself was deleted."]
@@ -42,8 +43,8 @@ def command(
     return Reply(found, "\n".join(lines))
 
 
-def _overview(found: BackupList) -> list[str]:
-    lines = [*by_session(found.backups, with_reasons=True), ""]
+def _overview(found: BackupList, env: Environment) -> list[str]:
+    lines = [*by_session(found.backups, env=env, with_reasons=True), ""]
     lines.append(f"{counted(len(found.backups), 'backup')}, {size(found.disk_bytes)} on disk.")
     if any(backup.shares_bytes for backup in found.backups):
         lines.append("Shared ones are identical, and take their space only once.")

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Annotated
 
 from ...analytics.compactions import DEFAULT_THRESHOLD
+from ...masking import masked_note
 from ...operations.compactions import compactions
 from ...operations.files import require_safe_output
 from ...options import require
@@ -16,6 +17,7 @@ from ..flags import (
     InputFlag,
     ScanTitlesFlag,
     SessionArgument,
+    ShowSecretsFlag,
     Target,
     flag,
     target,
@@ -52,13 +54,15 @@ def command(
         Path | None, flag("--output", "Write to this file instead of printing.", None, "FILE")
     ] = None,
     as_json: JsonFlag = False,
+    show_secrets: ShowSecretsFlag = False,
 ) -> Reply:
     """List each time that a session was compacted, by whom, and how much it lost."""
     require(not (tsv and as_json), "Choose one of --json and --tsv.")
     if output := output and log.env.absolute(output):
         require_safe_output(output, log.env, log.path)
-    found = compactions(log.path, threshold=threshold, env=log.env)
-    text = compactions_tsv(found) if tsv else compactions_text(found)
+    found = compactions(log.path, threshold=threshold, show_secrets=show_secrets, env=log.env)
+    lines = [compactions_text(found), *masked_note(found.secrets_masked)]
+    text = compactions_tsv(found) if tsv else "\n".join(lines)
     if output is None:
         return Reply(found, text)
     content = json.dumps(found.to_json(), indent=1) if as_json else printable(text)

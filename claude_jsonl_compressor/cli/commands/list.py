@@ -7,9 +7,10 @@ from typing import Annotated
 from rich.cells import cell_len, set_cell_size
 
 from ...claude.store import SessionEntry
+from ...masking import masked_note
 from ...operations.list import list_sessions
 from ...text import one_line
-from ..flags import EnvironmentFlags, flag
+from ..flags import EnvironmentFlags, ShowSecretsFlag, flag
 from ..suggestions import command_line, session_argument
 from ..terminal import size, width
 from ..wiring import Reply
@@ -25,9 +26,10 @@ def command(
         flag("--project", "Only sessions of this directory, or part of its name.", metavar="DIR"),
     ] = None,
     limit: Annotated[int, flag("--limit", "Show the newest N; 0 shows all.", metavar="N")] = 30,
+    show_secrets: ShowSecretsFlag = False,
 ) -> Reply:
     """Show your sessions, newest first, and how full each one's context is."""
-    found = list_sessions(project=project, limit=limit, env=env)
+    found = list_sessions(project=project, limit=limit, show_secrets=show_secrets, env=env)
     sessions = found.sessions
     if not sessions:
         whose = "" if project is None else f" of {project!r}"
@@ -40,6 +42,7 @@ def command(
         lines.append("~ Estimated after shrinking: the messages, without system prompt and tools.")
     if len(sessions) == limit:
         lines.append(f"These are the newest {limit}; --limit 0 shows all.")
+    lines += masked_note(found.secrets_masked)
     inspect = command_line("inspect", session_argument(sessions[0].path))
     return Reply(found, "\n".join([*lines, f"Next: {inspect}"]))
 

@@ -15,6 +15,7 @@ from ..flags import (
     InputFlag,
     ScanTitlesFlag,
     SessionArgument,
+    SourceDirFlag,
     Target,
     flag,
     target,
@@ -83,7 +84,7 @@ def command(
     save_media: Annotated[
         Path | None, flag("--save-media", "With --anchor: write its images here.", metavar="DIR")
     ] = None,
-    backup_dir: Annotated[Path | None, flag("--backup-dir", "Look for backups here too.")] = None,
+    backup_dir: SourceDirFlag = None,
 ) -> Reply:
     """Find what was said or done in a session, even after it was compacted, compressed or trimmed.
 

@@ -4,10 +4,11 @@ from typing import Annotated
 
 import typer
 
+from ...masking import masked_note
 from ...operations.recall_text import excerpt_lines
 from ...operations.search import SearchResult, SessionHits, read_arguments, search
 from ...text import counted, one_line
-from ..flags import EnvironmentFlags, flag
+from ..flags import EnvironmentFlags, ShowSecretsFlag, flag
 from ..suggestions import command_line, resume_command
 from ..wiring import Reply
 
@@ -22,14 +23,18 @@ def command(
     ] = None,
     days: Annotated[int, flag("--days", "Only the last N days; 0 for all time.", metavar="N")] = 0,
     limit: Annotated[int, flag("--limit", "Show at most N sessions.", metavar="N")] = 10,
+    show_secrets: ShowSecretsFlag = False,
 ) -> Reply:
     """Find which of your sessions spoke of something, also in what was removed from them."""
-    found = search(query, project=project, days=days, limit=limit, env=env)
+    found = search(
+        query, project=project, days=days, limit=limit, show_secrets=show_secrets, env=env
+    )
     lines = [_headline(found, narrowed=bool(project or days))]
     for session in found.sessions:
         lines += ["", *_session_lines(session)]
     if found.more:
         lines += ["", "More sessions match. Add words, --project or --days, or raise --limit."]
+    lines += masked_note(found.secrets_masked)
     return Reply(found, "\n".join(lines + _warnings(found)))
 
 
@@ -61,6 +66,6 @@ def _warnings(found: SearchResult) -> list[str]:
     ]
     if len(damaged) > _MOST_NAMED:
         lines.append(f"warning: and {len(damaged) - _MOST_NAMED:,} more, which --json lists")
-    if any(session.code != "source-gone" for session in damaged):
+    if any(session.code not in ("source-gone", "history-missing") for session in damaged):
         lines.append(f"`{command_line('validate')} SESSION` says what is wrong with a session.")
     return ["", *lines] if lines else []

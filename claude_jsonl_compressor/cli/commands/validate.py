@@ -6,7 +6,7 @@ from ...operations.validate import validate
 from ...repairs.title import TITLE_BURIED
 from ...text import counted, one_line
 from ..findings_view import grouped, next_repair
-from ..flags import TargetFlags
+from ..flags import SourceDirFlag, TargetFlags
 from ..option_flags import SelectionFlags
 from ..terminal import command_line, wrapped
 from ..wiring import Reply
@@ -18,9 +18,11 @@ def _is_spelled_out(finding: Finding) -> bool:
     return finding.severity != "note" or finding.code in _TELLING_NOTES
 
 
-def command(target: TargetFlags, selection: SelectionFlags) -> Reply:
+def command(
+    target: TargetFlags, selection: SelectionFlags, backup_dir: SourceDirFlag = None
+) -> Reply:
     """Find out why a session is stuck or damaged, and print the repair. Exits 1 on an error."""
-    done = validate(target.path, selection, env=target.env)
+    done = validate(target.path, selection, backup_dir=backup_dir, env=target.env)
     lines = [
         f"{counted(done.errors, 'error')}, {counted(done.warnings, 'warning')}; the client loads "
         f"{done.size.live_records:,} of {counted(done.size.lines, 'line')}.",

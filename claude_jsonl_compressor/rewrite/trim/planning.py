@@ -75,6 +75,7 @@ def plan_trim(conversation: Conversation, options: TrimOptions, source_path: str
     thinking, rest = request_characters(conversation)
     characters = Characters(thinking + rest, max(rest - sum(r.characters for r in removals), 0))
     changes = edits_by_line(removals)
+    changes |= {record.line: None for record in transcript.among(live, Flag.BLOCKED)}
     left = conversation.tokens - sum(removal.tokens for removal in removals)
     del removals
     for record in (record for record in live if record.length >= HUGE):

@@ -1,0 +1,39 @@
+import random
+
+import pytest
+
+from tests.backups.work import grow, removable, restore, snapshot, start, trim
+from tests.support.cli import REPLACE, cjc, records
+
+STEPS = ["work", "work", "trim", "compress", "snapshot", "restore", "restore", "clean"]
+
+
+def said_in(folder):
+    """The uuid of every message in any file."""
+    everything = (record for path in folder.glob("*.jsonl*") for record in records(path))
+    return {r["uuid"] for r in everything if "message" in r and not r.get("isCompactSummary")}
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_no_sequence_leaves_a_turn_in_no_file(home, seed):
+    chance, session = random.Random(seed), start(home, turns=20)
+    ever, deleted = said_in(home.sessions), 0
+    for step in [*chance.choices(STEPS, k=24), "snapshot", "snapshot", "clean"]:
+        backups = sorted(home.sessions.glob("*.backup*"))
+        match step:
+            case "work":
+                grow(session)
+            case "trim":
+                grow(session), trim(session)
+            case "compress":
+                for _ in range(8):
+                    grow(session)
+                cjc("compress", session, "--deterministic-summary", *REPLACE)
+            case "snapshot":
+                snapshot(session)
+            case "restore" if backups:
+                restore(session, "--backup", chance.choice(backups))
+            case "clean":
+                deleted += len(removable("--delete", *["--orphans"] * chance.randrange(2)))
+        assert ever <= (ever := said_in(home.sessions)), step
+    assert deleted, "this seed tests nothing"
