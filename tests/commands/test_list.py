@@ -133,9 +133,7 @@ def test_a_rewound_prompt_that_the_ends_do_not_give_away_is_never_written(home, 
 @pytest.mark.parametrize("path", shared.ALL)
 def test_real_sessions_have_one_title(path):
     with open_transcript(path) as transcript:
-        agree = title_of(path, load(transcript)) == (session_title(path) or "")
-    # No link leads back to that one's first prompt, so we may not write it.
-    assert agree != (path.stem == "2.1.29_1e0816ef")
+        assert title_of(path, load(transcript)) == (session_title(path) or "")
 
 
 @pytest.mark.parametrize("shrink", [["trim"], ["compress", "--deterministic-summary"]])
