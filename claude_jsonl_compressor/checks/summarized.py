@@ -12,7 +12,7 @@ from ..history.timeline import Source, Timeline
 
 _LEFT_OUT = re.compile(r"^\[… (\d{1,9}) messages? cut\b", re.MULTILINE)
 _ENTRY = re.compile(r"^\[R(\d{1,9}):L(\d{1,12})\]", re.MULTILINE)
-_UNPIN = re.compile(r"^(?:\[R\d+:L\d+\] )?(unpin[:：].*)", re.MULTILINE | re.IGNORECASE)
+_UNPIN = re.compile(r"^(?:\[R\d+:L\d+\] )?(unpin[:：].*)", re.MULTILINE)
 
 
 def unaccounted_words(

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from ..claude.transcript import Flag, Record, Transcript
 from ..claude.transcript.content import record_text
 from ..claude.transcript.parsing import as_text
-from ..claude.transcript.speech import PIN_MARK
 
 _LOG = "queue-operation"
 _DELIVERED = ("", "absorbed_mid_turn")  # The reasons for a removal; old clients give none.
@@ -16,12 +15,10 @@ def with_queued_messages(transcript: Transcript, live: list[Record]) -> list[Rec
     """Each stands before the reply that first saw it, and so goes when that reply is rewound."""
     before: defaultdict[int, list[Record]] = defaultdict(list)
     for entry, removal in _taken_in_mid_turn(transcript):
-        if (words := transcript.words(entry)) and (
-            reply := _reply_to(transcript, entry, removal, words)
-        ):
+        speech = transcript.speech(entry)
+        if speech.words and (reply := _reply_to(transcript, entry, removal, speech.words)):
             uuid = f"{reply.uuid}+{len(before[reply.line])}"
-            flags = Flag.PERSON | (Flag.PIN if PIN_MARK.match(words) else 0)
-            before[reply.line].append(entry._replace(uuid=uuid, flags=flags))
+            before[reply.line].append(entry._replace(uuid=uuid, flags=speech.flags))
     if not before:
         return live
     return [each for record in live for each in (*before.get(record.line, ()), record)]
@@ -64,6 +61,11 @@ def _reply_to(transcript: Transcript, entry: Record, removal: Record, words: str
             continue
         if record.flags & Flag.PERSON and transcript.words(record) == words:
             return None
+        # The log does not say who queued a message, but the record that delivers it does.
+        delivers = record.subtype == "queued_command" or record.flags & Flag.META
+        if delivers and not record.flags & Flag.PERSON:
+            if record_text(transcript.body(record)) == record_text(transcript.body(entry)):
+                return None
         if record.line > removal.line and record.is_prompt:
             return None
         answered = answered or bool(record.results)

@@ -15,7 +15,7 @@ from .layers import Layer, Past, interleaved
 from .rounds import STUB_OPENING, Round
 from .sources import Places
 
-_ALWAYS_TOLD = Flag.PERSON | Flag.BOUNDARY | Flag.TEXT
+_ALWAYS_TOLD = Flag.PERSON | Flag.BOUNDARY | Flag.TEXT | Flag.DEMAND
 
 
 @dataclass(frozen=True)

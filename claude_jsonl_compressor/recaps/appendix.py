@@ -1,10 +1,11 @@
-"""The user's words and the ledger: the part of every summary that no model writes."""
+"""The user's words, the ledger and hooks' demands: what no model writes of a summary."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
 
 from ..history.timeline import Timeline
 from ..text import paragraphs
+from .demands import Demand, demands_text, open_demands
 from .ledger import Ledger, ledger_of
 from .spoken import Measure, Spoken
 from .words import Words
@@ -15,6 +16,7 @@ class Appendix(NamedTuple):
     ledger: Ledger
     words: Words = Words()
     text: str = ""
+    demands: tuple[Demand, ...] = ()
 
     @classmethod
     def of(
@@ -24,12 +26,16 @@ class Appendix(NamedTuple):
 
         `whole` is the history with what stays, whose end the ledger states.
         """
-        return cls(Spoken.of(timeline, later), ledger_of(whole or timeline))
+        demands = tuple(open_demands(timeline))
+        return cls(Spoken.of(timeline, later), ledger_of(whole or timeline), demands=demands)
 
     def within(self, room: int, measure: Measure) -> "Appendix":
         """The ledger has a third of the room, and yields that to pins and the first prompt."""
-        left = room - measure(self.ledger.text(room // 3, measure))
         essential = self.spoken.essential(measure)
+        demands = demands_text(self.demands, min(room // 3, room - essential - 2), measure)
+        if demands:
+            room -= measure(demands) + 2
+        left = room - measure(self.ledger.text(room // 3, measure))
         words = self.spoken.fitted(max(left, min(essential, room)), measure)
         text = paragraphs(str(words), self.ledger.text(room - measure(str(words)) - 2, measure))
-        return self._replace(words=words, text=text)
+        return self._replace(words=words, text=paragraphs(text, demands))

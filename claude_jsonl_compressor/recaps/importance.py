@@ -1,4 +1,4 @@
-"""How much one of the user's messages matters, for when they do not all fit."""
+"""How much a message of the user's matters and what it is about, for when not all fit."""
 
 import re
 from enum import IntEnum
@@ -7,9 +7,11 @@ from functools import lru_cache
 
 class Importance(IntEnum):
     BARE = 0  # An acknowledgement, or a command without arguments.
-    ORDINARY = 1
-    WISH = 2
-    RULE = 3
+    REPEATED = 1  # A later message says the same, but for its figures.
+    ORDINARY = 2
+    WISH = 3
+    FACT = 4
+    RULE = 5  # Or a correction, which may take a rule back.
 
 
 def _words(text: str) -> frozenset[str]:
@@ -42,6 +44,31 @@ _RULE_UNSPACED = re.compile(
     "绝不|绝对|务必|絶対|必ず|ないで|常に|절대|항상|반드시|금지|지 마"
 )
 _WISH_UNSPACED = re.compile("不用|别|只|应该|避免|记住|だけ|べき|避け|말고|않")
+_CORRECTION = re.compile(
+    r"\b(?:actually|instead|scratch that|never ?mind|no longer|any ?more|from now on|after all"
+    r"|changed? (?:of plans?|my mind)|second thoughts?|correction|disregard|take that back"
+    r"|(?:forget|ignore|cancel|undo|strike) (?:that|it|what|about|my|the (?:last|earlier|rule))"
+    r"|stattdessen|vergiss|doch nicht|nicht mehr|planänderung|finalement|oublie|plutôt"
+    r"|changement de|olvida|en vez|en lugar|ya no|cambio de plan|esquece|em vez|invece"
+    r"|забудь|вместо|больше не|отмена|передумал)"
+    r"|算了|改用|改成|改为|不再|取消|作废|撤回|やっぱり|代わりに|取り消|撤回|대신|취소"
+)
+# A statement about the project: it has "we" or a verb of being, or a name with a figure in it.
+_STATEMENT = re.compile(
+    r"^(?:fyi|note|btw|we|our|my|wir|unser\w*|nous|notre|nuestr\w+|usamos|мы|наш\w*)\b"
+    r"|^(?:the|der|die|das|le|la|el) .{1,60}\b(?:is|are|lives?|runs?|uses?|ist|est|es|está)\b"
+    r"|[a-z]-[a-z]+-?\d|\d\.\d|https?://|我们|我們|です|입니다"
+)
+_COMMON = _words(
+    "the and for you are but not can all any was has had its our out use now how why who get let "
+    "new one too yes that this with from have will then than them they what when your into also "
+    "just like make more some does been here there please should would could about always never "
+    "don't it's let's"
+)
+_SPACED_WORD = re.compile(r"(?:(?![\u0e00-\u0eff\u2e80-\ud7ff])[^\W\d_]|'){2,}")
+_UNSPACED_PAIR = re.compile(r"(?=([\u0e00-\u0eff\u3040-\ud7ff]{2}))")
+_STEM = 5  # Letters. "Migrate" and "migrations" are one subject.
+_FIGURES = re.compile(r"\d+")
 _WORD = re.compile(r"[\w']+")
 _BARE_COMMAND = re.compile(r"/[\w:-]+")
 _SENTENCE = re.compile(r"(?:[^.!?。！？\n]|[.!?](?=\S))+[.!?。！？]?")
@@ -55,11 +82,30 @@ def importance_of(text: str) -> Importance:
         return Importance.BARE
     unspaced = "" if plain.isascii() else plain
     phrase = words & _IN_RULE_PHRASES and _RULE_PHRASES.search(plain)
-    if words & _RULE or phrase or _RULE_UNSPACED.search(unspaced):
+    if words & _RULE or phrase or _RULE_UNSPACED.search(unspaced) or is_correction(plain):
         return Importance.RULE
+    if len(plain) <= _LONGEST_RULE and plain[-1] not in "?？" and _STATEMENT.search(plain):
+        return Importance.FACT
     if words & _WISH or _WISH_UNSPACED.search(unspaced):
         return Importance.WISH
     return Importance.ORDINARY
+
+
+def is_correction(text: str) -> bool:
+    """Whether a message opens by saying that it takes something back."""
+    return bool(_CORRECTION.search(text[:_LONGEST_RULE].lower()))
+
+
+def subjects_of(text: str) -> set[str]:
+    """The stems of its words, and pairs of characters in scripts that have no spaces."""
+    plain = text.casefold().replace("’", "'")
+    words = (word for word in _SPACED_WORD.findall(plain) if len(word) > 2 and word not in _COMMON)
+    return {*(word.removesuffix("s")[:_STEM] for word in words), *_UNSPACED_PAIR.findall(plain)}
+
+
+def wording_of(text: str) -> str:
+    """Two messages have this equal where they differ only in their figures."""
+    return _FIGURES.sub("0", text.casefold())
 
 
 @lru_cache(maxsize=256)

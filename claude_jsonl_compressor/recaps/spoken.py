@@ -1,31 +1,26 @@
-"""All that the user said in the whole history, and which of it goes when it does not fit."""
+"""All that the user said in the whole history, with what they refused and interrupted."""
 
-from bisect import bisect_right
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 from ..claude.transcript import Flag, Record
-from ..claude.transcript.exchanges import exchanges
-from ..claude.transcript.speech import (
-    APPROVED_PLAN,
-    FEEDBACK_TOOLS,
-    OLD_CLIENT,
-    PIN_MARK,
-    labelled_words,
-)
+from ..claude.transcript.exchanges import Exchange, exchanges, input_in, subject_of
+from ..claude.transcript.speech import APPROVED_PLAN, OLD_CLIENT, Kind, speech_of
 from ..errors import CompressorError
 from ..history.pins import LONGEST_OPENING, is_pin, standing_pins
 from ..history.rounds import Anchor
 from ..history.stored import missing_history, stored_summaries
 from ..history.timeline import Source, Timeline
+from ..text import one_line
 from .importance import Importance, importance_of
-from .words import UNPINNED, Message, Words
+from .selection import longest_within, select
+from .words import UNPINNED, Message, Words, gap_mark
 
 Measure = Callable[[str], int]
 
-_SHORTEST_PASTE = 600
 _LONGEST_HELD = 200_000  # Of a message that is no pin. It bounds the memory that pastes take.
+_LONGEST_CALL = 300
 # Between these, only pins are read. A long real session has some hundreds of messages in all.
 _OLDEST_READ, _NEWEST_READ = 500, 1500
 
@@ -39,8 +34,8 @@ class PinsTooLarge(CompressorError):
 @dataclass(frozen=True, slots=True)
 class Spoken:
     pins: list[Message]
-    others: list[Message]
-    lost: int  # Not read, or left out by an earlier round whose source is gone.
+    others: list[Message]  # A `gap` counts what was not read, or is in a source that is gone.
+    lost: int  # The same, where the place is not known.
     missing: str
 
     @classmethod
@@ -48,92 +43,140 @@ class Spoken:
         """`later` are messages that stay in the session, where one may undo a pin."""
         originals, unread = _originals(timeline)
         messages, lost = _with_stored(timeline, originals, unread)
-        own = [m.head * (not m.label) for m in messages]
-        pins = [messages[at] for at in standing_pins([*own, *later]) if at < len(own)]
-        others = [
-            replace(m, label=UNPINNED) if not m.label and is_pin(m.head) else m
-            for m in messages
-            if m not in pins
-        ]
-        return cls(pins, others, lost + unread, missing_history(timeline))
+        own = ["" if message.label else message.head for message in messages]
+        pinned = {at for at in standing_pins([*own, *later]) if at < len(own)}
+        pins: list[Message] = []
+        others: list[Message] = []
+        lost += unread
+        for at, message in enumerate(messages):
+            if at in pinned:
+                pins.append(replace(message, gap=0))
+                continue
+            gap = min(message.gap, lost)  # Some that a summary left out may have been found.
+            lost -= gap
+            label = UNPINNED if is_pin(own[at]) else message.label
+            others.append(replace(message, label=label, gap=gap))
+        return cls(pins, others, lost, missing_history(timeline))
 
     def essential(self, measure: Measure) -> int:
         """The room that the pins and the whole first prompt take."""
-        return self._framing(measure) + _size(self._opening(), measure)
+        opening = [self.others[at] for at in self._opening()]
+        return self._framing(measure) + self._marks(measure) + _size(opening, measure)
 
     def fitted(self, room: int, measure: Measure) -> Words:
-        """Pastes are shortened around their rules; then messages go, the least important first."""
-        if self.pins and (needed := measure(str(self._words([], len(self.others))))) > room:
+        """The pins, the first prompt, and as many of the others as `select` finds room for."""
+        if self.pins and (needed := measure(str(self._words([], self._count)))) > room:
             raise PinsTooLarge(
                 f"The pinned messages need {needed:,} characters, and there is room for {room:,}.",
                 remedy="Type `unpin: WORDS` for one that no longer holds, or allow a larger "
                 "summary with --summary-char-budget or --target-estimated-tokens.",
                 pins=[pin.anchor for pin in self.pins],
             )
-        opening = self._opening()
         room -= self._framing(measure)
-        if _size(opening, measure) > room:
-            limit = _largest(lambda n: _size([m.within(n) for m in opening], measure), room // 3)
-            opening = [message.within(limit) for message in opening]
-        room -= _size(opening, measure)
-        kept = {m.anchor: m for m in opening}
-        ranked = _by_importance([m for m in self.others if m.anchor not in kept])
-        kept |= {m.anchor: m for m in _fitting(ranked, room, measure)}
-        shown = [kept[m.anchor] for m in self.others if m.anchor in kept]
-        words = self._words(shown, len(self.others) - len(shown))
-        count = len(opening)
-        in_order = count and [m.anchor for m in self.others[:count]] == [m.anchor for m in opening]
-        return replace(words, cut_after=opening[-1].anchor) if in_order else words
+        keep, messages = self._opening(), list(self.others)
+        opening, left = [messages[at] for at in keep], room - self._marks(measure)
+        if _size(opening, measure) > left:
+            limit = longest_within(
+                left // 3, lambda n: _size([m.within(n) for m in opening], measure)
+            )
+            for at in keep:
+                messages[at] = messages[at].within(limit)
+        chosen = select(messages, room, lambda m: _size([m], measure), self._mark(measure), keep)
+        return self._words(chosen.messages, chosen.before)
+
+    @property
+    def _count(self) -> int:
+        return sum(1 + message.gap for message in self.others)
 
     def _framing(self, measure: Measure) -> int:
-        """The heading, the pins, and the longest mark of a cut."""
-        return measure(str(self._words([], len(self.others) + 1))) + len(", after R100:L10000000")
+        """The heading, the pins, and what is said of lost messages."""
+        return measure(str(self._words([Message("", "")], 0)))
 
-    def _words(self, shown: list[Message], left_out: int) -> Words:
-        return Words(tuple(self.pins), tuple(shown), left_out + self.lost, "", self.missing)
+    def _mark(self, measure: Measure) -> int:
+        """The size of the longest mark of a gap."""
+        anchor = max((message.anchor for message in self.others), key=len, default="")
+        return measure(gap_mark(self._count, anchor)) + 2
 
-    def _opening(self) -> list[Message]:
-        """The first prompt, with any commands before it that say something."""
+    def _marks(self, measure: Measure) -> int:
+        """The size of the marks around the opening, if nothing else stays."""
+        opening = self._opening()
+        return self._mark(measure) * (sum(at + 1 not in opening for at in [-1, *opening]))
+
+    def _words(self, shown: list[Message], before: int) -> Words:
+        return Words(tuple(self.pins), tuple(shown), before + self.lost, self.missing)
+
+    def _opening(self) -> list[int]:
+        """The places of the first prompt, and of any messages before it that say something."""
         start = self.others[:LONGEST_OPENING]
-        count = next((n for n, m in enumerate(start, 1) if m.head[:1] not in "/!"), 1)
-        commands = [m for m in start[: count - 1] if importance_of(m.head) > Importance.BARE]
-        return commands + start[count - 1 : count]
+        prompts = (
+            at
+            for at, m in enumerate(start)
+            if m.head[:1] not in "/!" and m.label in ("", APPROVED_PLAN, UNPINNED)
+        )
+        first = next(prompts, 0)
+        before = [at for at in range(first) if importance_of(start[at].head) > Importance.BARE]
+        return [*before, first] if start else []
 
 
 def _originals(timeline: Timeline) -> tuple[list[Message], int]:
-    """With how many were passed over unread."""
-    person, suspect = Flag.PERSON, Flag.PERSON | Flag.ERROR
-    suspects_by_stretch = [
-        [record for record in records if record.flags & suspect]
-        for _, records in timeline.stretches
-    ]
-    total = sum(r.flags & person != 0 for suspects in suspects_by_stretch for r in suspects)
-    newest_unread, seen, passed_over, messages = total - _NEWEST_READ, 0, 0, []
-    for (source, records), suspects in zip(timeline.stretches, suspects_by_stretch, strict=True):
-        tools = _tools_behind_feedback(source, records, suspects)
-        for record in suspects:
-            if record.flags & person:
-                seen += 1
-                if _OLDEST_READ <= seen < newest_unread and not record.flags & Flag.PIN:
-                    passed_over += 1
-                    continue
-            elif record.line not in tools:
+    """Return the messages, and how many were passed over unread."""
+    newest_unread = sum(1 for _ in timeline.flagged(Flag.PERSON)) - _NEWEST_READ
+    messages: list[Message] = []
+    seen = unread = 0
+    request = unpinned = None  # The places of the newest prompt, and of the newest that is no pin.
+    for source, record, call in _suspects(timeline):
+        if record.flags & Flag.PERSON:
+            seen += 1
+            if _OLDEST_READ <= seen < newest_unread and not record.flags & Flag.PIN:
+                unread, request = unread + 1, None
+                if unpinned is not None:
+                    messages[unpinned] = replace(messages[unpinned], gap=messages[unpinned].gap + 1)
                 continue
-            body, questions = source.body(record), source.transcript.questions
-            if found := labelled_words(body, questions, tools.get(record.line, "")):
-                message = Message(source.anchor(record), found[1], label=found[0], uuid=record.uuid)
-                messages.append(message if is_pin(found[1]) else message.within(_LONGEST_HELD))
-    return messages, passed_over
+        tool = call.exchange.tool if call else ""
+        speech = speech_of(source.body(record), source.transcript.questions, tool)
+        if speech.kind is Kind.INTERRUPTION and request is not None:
+            messages[request] = replace(messages[request], interrupted=True)
+        is_refusal = speech.kind in (Kind.REFUSAL, Kind.DOUBTFUL_REFUSAL)
+        refused = call.line() if call and is_refusal else ""
+        if not speech.words and not refused:
+            continue
+        anchor = source.anchor(record)
+        message = Message(
+            anchor, speech.words, label=speech.label, uuid=record.uuid, refused=refused
+        )
+        if record.is_prompt:
+            request = len(messages)
+        if not record.flags & Flag.PIN:
+            message, unpinned = message.within(_LONGEST_HELD), len(messages)
+        messages.append(message)
+    return messages, unread
 
 
-def _tools_behind_feedback(
-    source: Source, records: list[Record], suspects: list[Record]
-) -> dict[int, str]:
-    """By line, for the errors that an old client wrote."""
-    errors = (r for r in suspects if r.flags & Flag.ERROR)
-    if not any(OLD_CLIENT.search(source.transcript.whole_line(error)) for error in errors):
-        return {}
-    return {e.result.line: e.tool for e in exchanges(records, FEEDBACK_TOOLS)}
+class _Call(NamedTuple):
+    source: Source
+    exchange: Exchange
+
+    def line(self) -> str:
+        arguments = input_in(self.source.body(self.exchange.caller), self.exchange.call)
+        return one_line(f"{self.exchange.tool} {subject_of(arguments)}", _LONGEST_CALL)
+
+
+def _suspects(timeline: Timeline) -> Iterator[tuple[Source, Record, _Call | None]]:
+    """Yield the records in which the user may have spoken or acted, each with any call."""
+    for source, records in timeline.stretches:
+        suspects = [
+            r
+            for r in records
+            if r.flags & (Flag.PERSON | Flag.STOPPED)
+            or (r.flags & Flag.ERROR and OLD_CLIENT.search(source.transcript.whole_line(r)))
+        ]
+        failed = {call for r in suspects if r.flags & Flag.ERROR for call in r.results}
+        calls = {
+            exchange.result.line: _Call(source, exchange)
+            for exchange in (exchanges(source.layer.records) if failed else ())
+            if exchange.call in failed
+        }
+        yield from ((source, record, calls.get(record.line)) for record in suspects)
 
 
 def _with_stored(
@@ -163,63 +206,5 @@ def _place(message: Message) -> tuple[int, int]:
     return (anchor.round or 0, anchor.number) if anchor else (0, 0)
 
 
-def _by_importance(messages: list[Message]) -> list[tuple[Importance, Message]]:
-    """Of equals, the newest first. The very newest is what the work is about."""
-    ranked = [(_importance(message), message) for message in reversed(messages)]
-    if ranked and ranked[0][0] > Importance.BARE:
-        ranked[0] = Importance.RULE, ranked[0][1]
-    return sorted(ranked, key=lambda pair: -pair[0])
-
-
-def _importance(message: Message) -> Importance:
-    if message.label == UNPINNED:
-        return Importance.ORDINARY
-    if message.label == APPROVED_PLAN or PIN_MARK.match(message.head):  # That is an `unpin:`.
-        return Importance.RULE
-    return importance_of(message.text)
-
-
-def _fitting(
-    ranked: list[tuple[Importance, Message]], room: int, measure: Measure
-) -> list[Message]:
-    taken, left = [], room
-    for _, message in ranked:
-        if (left := left - _size([message.within(_SHORTEST_PASTE)], measure)) < 0:
-            break
-        taken.append(message)
-    fitted = _shortened(taken, room, measure)
-    weighty = [m for importance, m in ranked[: len(taken)] if importance > Importance.BARE]
-    if len(weighty) < len(taken) and any(map(_loses_a_rule, taken, fitted)):
-        return _shortened(weighty, room, measure)
-    return fitted
-
-
-def _loses_a_rule(whole: Message, shown: Message) -> bool:
-    return shown is not whole and any(rule not in shown.text for rule in whole.all_rules)
-
-
-def _shortened(messages: list[Message], room: int, measure: Measure) -> list[Message]:
-    """Plans stay whole while shortening the pastes makes enough room."""
-    short = [m for m in messages if len(m.head) <= _SHORTEST_PASTE and not m.cut]
-    long = [m for m in messages if len(m.head) > _SHORTEST_PASTE or m.cut]
-    room -= _size(short, measure)
-
-    def within(pastes: int, plans: int) -> list[Message]:
-        return [m.within(plans if m.label == APPROVED_PLAN else pastes) for m in long]
-
-    least = _SHORTEST_PASTE
-    plans = max(_largest(lambda n: _size(within(least, n), measure), room), least)
-    pastes = max(_largest(lambda n: _size(within(n, plans), measure), room), least)
-    fitted = {message.anchor: message for message in within(pastes, plans)}
-    return [fitted.get(message.anchor, message) for message in messages]
-
-
-def _size(messages: Sequence[Message], measure: Measure) -> int:
+def _size(messages: Iterable[Message], measure: Measure) -> int:
     return sum(measure(str(message)) + 2 for message in messages)
-
-
-def _largest(size: Callable[[int], int], room: int) -> int:
-    """The longest that a message may be, for all of them to fit in `room`."""
-    if size(room) <= room:
-        return room
-    return max(bisect_right(range(max(room, 0) + 1), room, key=size) - 1, 0)

@@ -6,7 +6,7 @@ from typing import Self
 
 from ..claude.transcript.boundary import plausible_count
 from ..claude.transcript.parsing import Json, as_list, as_object, as_text
-from ..claude.transcript.speech import APPROVED_PLAN, PERHAPS_FEEDBACK
+from ..claude.transcript.speech import APPROVED_PLAN, PERHAPS_FEEDBACK, UNKNOWN_AUTHOR
 from ..text import fenced
 from .importance import rules_in
 
@@ -19,13 +19,19 @@ REMINDER = (
     '`cjc recall --query "some words"` searches all that was compacted.'
 )
 UNPINNED = "the user took this pin back later"
-_LABELS = (APPROVED_PLAN, PERHAPS_FEEDBACK, UNPINNED)
+_LABELS = (APPROVED_PLAN, PERHAPS_FEEDBACK, UNKNOWN_AUTHOR, UNPINNED)
 _PINNED, _OTHERS = "Pinned by the user; these hold until unpinned:", "The others:"
 _CUT_MARK_LENGTH = 60
 _SEARCHED_FOR_RULES = 400_000
+_NO_WORDS = "(no words)"
+_REFUSED = "  ↳ This refused or stopped the call: "
+_INTERRUPTED = "  ↳ The user stopped the work that followed."
+_MAY_OVERRIDE = ": these later ones may override it"
 _SHOWN = re.compile(
-    rf"^\[(R\d+:L\d+)\](?: \(({'|'.join(_LABELS)})\))?"
-    r"(?: ([^\n]*)|\n(`{3,})\n(.*?)\n\4)$|^\[… (\d+) messages cut|^## ",
+    rf"^\[(?P<anchor>R\d+:L\d+)\](?: \((?P<label>{'|'.join(_LABELS)})\))?"
+    r"(?: (?P<line>[^\n]*)|\n(?P<fence>`{3,})\n(?P<lines>.*?)\n(?P=fence))$"
+    rf"(?:\n{_REFUSED}(?P<refused>[^\n]*))?(?P<interrupted>\n{_INTERRUPTED})?"
+    rf"|^\[… (?P<cut>\d{{1,9}}) messages cut(?P<placed>, after R\d+:L\d+{_MAY_OVERRIDE})?|^## ",
     re.MULTILINE | re.DOTALL,
 )
 
@@ -39,6 +45,9 @@ class Message:
     rules: tuple[str, ...] = ()  # Sentences from among those.
     label: str = ""  # Where the words are not plainly the user's, or no longer hold.
     uuid: str = ""
+    refused: str = ""  # The call that it refused, on one line. There may then be no words.
+    interrupted: bool = False  # Whether the user stopped the work on it.
+    gap: int = 0  # Messages left out directly after it.
 
     @property
     def all_rules(self) -> tuple[str, ...]:
@@ -58,6 +67,11 @@ class Message:
         return replace(self, head=head, tail=tail, cut=cut, rules=tuple(rules))
 
     @property
+    def said(self) -> str:
+        """All that it holds of the user's, without our marks."""
+        return "\n".join(filter(None, [self.head, *self.rules, self.tail, self.refused]))
+
+    @property
     def text(self) -> str:
         if not self.cut:
             return self.head
@@ -65,8 +79,14 @@ class Message:
         return "\n".join([self.head, mark, *(f"{rule}\n[…]" for rule in self.rules), self.tail])
 
     def __str__(self) -> str:
-        text, opening = self.text, f"[{self.anchor}]" + f" ({self.label})" * bool(self.label)
-        return f"{opening}\n{fenced(text)}" if "\n" in text else f"{opening} {text}"
+        text = self.text or _NO_WORDS
+        opening = f"[{self.anchor}] ({self.label})" if self.label else f"[{self.anchor}]"
+        lines = [opening, fenced(text)] if "\n" in text else [f"{opening} {text}"]
+        if self.refused:
+            lines.append(_REFUSED + self.refused)
+        if self.interrupted:
+            lines.append(_INTERRUPTED)
+        return "\n".join(lines)
 
     @classmethod
     def from_json(cls, stored: Json) -> Self:
@@ -79,6 +99,9 @@ class Message:
             tuple(map(as_text, as_list(stored.get("rules")))),
             label if label in _LABELS else "",
             as_text(stored.get("uuid")),
+            " ".join(as_text(stored.get("refused")).split()),
+            stored.get("interrupted") is True,
+            plausible_count(stored.get("gap")) or 0,
         )
 
 
@@ -86,8 +109,7 @@ class Message:
 class Words:
     pins: tuple[Message, ...] = ()
     others: tuple[Message, ...] = ()
-    left_out: int = 0
-    cut_after: str = ""  # The anchor that all of those follow, if there is one.
+    unplaced: int = 0  # Left out before the first message, or at places that are not known.
     missing: str = ""  # What no file has any more.
 
     @property
@@ -95,16 +117,21 @@ class Words:
         return self.pins + self.others
 
     @property
+    def left_out(self) -> int:
+        return self.unplaced + sum(message.gap for message in self.others)
+
+    @property
     def shortened(self) -> int:
         return sum(message.cut > 0 for message in self.others)
 
     def __str__(self) -> str:
-        parts = [str(message) for message in self.others]
-        if self.left_out:
-            anchors = [message.anchor for message in self.others]
-            at = anchors.index(self.cut_after) + 1 if self.cut_after else 0
-            after = f", after {self.cut_after}" * bool(at)
-            parts.insert(at, f"[… {self.left_out} messages cut{after}; recall finds them …]")
+        parts = []
+        if self.unplaced:
+            parts.append(f"[… {self.unplaced} messages cut, before or among these; see recall …]")
+        for message in self.others:
+            parts.append(str(message))
+            if message.gap:
+                parts.append(gap_mark(message.gap, message.anchor))
         if self.missing:
             parts.insert(0, f"[… {self.missing} …]")
         if self.pins:
@@ -117,20 +144,36 @@ class Words:
     @classmethod
     def from_json(cls, stored: Json) -> Self:
         messages = tuple(Message.from_json(as_object(m)) for m in as_list(stored.get("words")))
-        return cls((), messages, plausible_count(stored.get("wordsLeftOut")) or 0)
+        left_out = plausible_count(stored.get("wordsLeftOut")) or 0
+        return cls((), messages, max(left_out - sum(message.gap for message in messages), 0))
 
     @classmethod
     def from_text(cls, text: str) -> Self:
         """A compaction inside the client can store nothing but its text."""
-        messages, left_out = [], 0
-        for found in _SHOWN.finditer(text.partition(f"\n{HEADING}")[2]):
-            if found[1]:
-                messages.append(Message(found[1], found[3] or found[5] or "", label=found[2] or ""))
-            elif found[6]:
-                left_out = int(found[6])
+        messages: list[Message] = []
+        unplaced = 0
+        for found in _SHOWN.finditer(f"\n{text}".partition(f"\n{HEADING}")[2]):
+            if found["anchor"]:
+                head, refused = found["line"] or found["lines"] or "", found["refused"] or ""
+                message = Message(
+                    found["anchor"],
+                    "" if refused and head == _NO_WORDS else head,
+                    label=found["label"] or "",
+                    refused=refused,
+                    interrupted=bool(found["interrupted"]),
+                )
+                messages.append(message)
+            elif found["placed"] and messages:
+                messages[-1] = replace(messages[-1], gap=int(found["cut"]))
+            elif found["cut"]:
+                unplaced += int(found["cut"])
             else:
                 break
-        return cls((), tuple(messages), left_out)
+        return cls((), tuple(messages), unplaced)
+
+
+def gap_mark(count: int, after: str) -> str:
+    return f"[… {count} messages cut, after {after}{_MAY_OVERRIDE}; see recall …]"
 
 
 def is_reminder(text: str) -> bool:

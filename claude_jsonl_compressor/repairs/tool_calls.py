@@ -14,7 +14,7 @@ from ..claude.transcript.content import blocks
 from ..claude.transcript.exchanges import Slot, tool_slots
 from ..claude.transcript.parsing import Json, as_object
 from ..claude.transcript.spans import DELETE, Edit
-from ..claude.transcript.speech import person_words
+from ..claude.transcript.speech import speech_of
 from .job import Change, Job, Scope, without_blocks
 from .links import broken_root
 
@@ -170,9 +170,10 @@ def _keeping_words(job: Job, record: Record, doomed: dict[int, str]) -> Change |
     body = job.transcript.body(record)
     content = blocks(body)
     going = {**body, "message": {"content": [content[at] for at in doomed]}}
-    words = person_words(going, job.transcript.questions | _lost_questions(job, record, body))
-    if not words:
+    speech = speech_of(going, job.transcript.questions | _lost_questions(job, record, body))
+    if not speech.words:
         return None
+    words = f"({speech.label}) {speech.words}" if speech.label else speech.words
     text, last = {"type": "text", "text": words}, max(doomed)
     if any(block.get("type") == "tool_result" for block in content[last + 1 :]):
         staying = [block for at, block in enumerate(content) if at not in doomed]

@@ -7,6 +7,7 @@ from tests.support.builder import Builder, filler
 from tests.support.cli import cjc, refused
 from tests.support.loading import compressed, summary_text
 
+STATUS = "<command-message>status</command-message><command-name>/status</command-name>"
 TIGHT = ("--summary-char-budget", 4000)
 
 
@@ -38,7 +39,7 @@ def test_an_old_rule_outlives_newer_chatter(rule, tmp_path):
 
 
 def test_acknowledgements_and_bare_commands_go_before_anything_else(tmp_path):
-    bare = ["ok", "Yes, go ahead!", "继续", "👍", "<command-name>/status</command-name>"]
+    bare = ["ok", "Yes, go ahead!", "继续", "👍", STATUS]
     b = saying("use pnpm", *bare * 40, then=40)
 
     kept = words(b, tmp_path, *TIGHT)
@@ -64,13 +65,13 @@ def test_a_first_prompt_that_fits_is_whole(tmp_path):
 
 
 def test_a_pin_stands_first_and_whole_until_it_is_named(tmp_path):
-    pin, other = f"pin: {filler('schema', 1100)}", "PIN: staging is at port 8443"
+    pin, other = f"pin: {filler('schema', 1100)}", "pin: staging is at port 8443"
     pins = (pin, other, "pin: use the blue theme", "unpin: Blue theme", "unpin: stag", "unpin:")
 
     kept = words(saying(*pins), tmp_path, *TIGHT)
 
     assert kept.index(pin) < kept.index(other) < kept.index("Build the importer")
-    assert "use the blue theme" not in kept
+    assert "use the blue theme" not in kept.partition("The others:")[0]
 
 
 def test_pins_that_cannot_fit_are_an_error_until_one_is_unpinned(tmp_path):
@@ -102,5 +103,5 @@ def test_a_pin_that_was_taken_back_never_stands_without_saying_so(tmp_path):
 
     tight, roomy = words(b, tmp_path, *TIGHT), words(b, tmp_path)
 
-    assert "unpin: billing" in tight and "never touch billing" not in tight
+    assert "unpin: billing" in tight and "] pin: never touch billing" not in tight
     assert "(the user took this pin back later) pin: never touch billing" in roomy

@@ -9,13 +9,12 @@ from .parsing import Json, as_object, as_text
 from .record import Flag, Record
 from .record_types import SYNTHETIC_MODEL, Role, role_of
 from .signatures import is_whole_signature
-from .speech import PIN_MARK, is_plain_result, person_words
+from .speech import is_plain_result, speech_of
 from .tokens import Estimator, context_in_use
 
 _BULKY_RESULT = 200
 _HASHED_CHARACTERS = 100
 _USUAL_NAME = 128
-_PINNING = Flag.PERSON | Flag.PIN
 _ABSENT = object()
 _NODE, _PROGRESS, _CHECKPOINT = Role.NODE, Role.PROGRESS, Role.CHECKPOINT
 _new = tuple.__new__
@@ -94,8 +93,8 @@ class Indexer:
                 flags = Flag.BOUNDARY | (Flag.LINEAGE if Boundary.of(body).ours else 0)
             elif is_blocked_prompt(body):
                 flags = Flag.BLOCKED
-        if subtype in ("queued_command", "local_command") and (words := person_words(body)):
-            flags |= _PINNING if PIN_MARK.match(words) else Flag.PERSON
+        if subtype in ("queued_command", "local_command", "hook_blocking_error"):
+            flags |= speech_of(body).flags
         return intern(subtype), flags, sum(map(self._estimator.block, sent))
 
     def _message(  # noqa: C901
@@ -176,7 +175,8 @@ class Indexer:
                 flags |= Flag.UNUSUAL_BLOCK | (Flag.IMAGE if form in ("image", "document") else 0)
             tokens = tokens + size if tokens else size
         response, copy_of = "", as_text(body["copyOf"]) if "copyOf" in body else ""
-        if body.get("rowSource") == "hook" or body.get("madeBy") == "other":
+        by_mod = body.get("rowSource") == "hook" and "hookFeedback" not in body
+        if by_mod or body.get("madeBy") == "other":
             flags |= Flag.BUILT
         if kind == "assistant":
             if (named := message.get("id")) != self._response or not named:
@@ -187,8 +187,8 @@ class Indexer:
                 flags |= Flag.SYNTHETIC
         elif body.get("isCompactSummary") or (flags & Flag.BUILT and opens_our_compaction(body)):
             flags |= Flag.SUMMARY
-        elif (is_typed or not is_plain_result(body, content)) and (words := person_words(body)):
-            flags |= _PINNING if PIN_MARK.match(words) else Flag.PERSON
+        elif is_typed or not is_plain_result(body, content):
+            flags |= speech_of(body).flags
         return _new(
             Record,
             (

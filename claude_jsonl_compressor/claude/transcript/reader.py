@@ -21,9 +21,9 @@ from .indexing import Indexer
 from .models import Model, model_of
 from .parsing import BOM, Json, parse_line
 from .recognizing import UNRECOGNIZED, WHERE_SESSIONS_ARE, is_foreign, not_a_session, require_utf8
-from .record import Flag, Record
+from .record import Record
 from .record_types import QUESTION_TOOL, Role, role_of
-from .speech import person_words
+from .speech import Speech, speech_of
 from .tokens import Estimator, NoEstimate
 
 # Given a long line's number and bytes, may know its record without parsing it.
@@ -101,8 +101,11 @@ class Transcript:
         return len(self.unreadable) - growing
 
     def words(self, record: Record) -> str:
-        """What a person typed or chose in the record."""
-        return person_words(self.body(record), self.questions)
+        """What a person typed or chose in the record, or may have."""
+        return self.speech(record).words
+
+    def speech(self, record: Record) -> Speech:
+        return speech_of(self.body(record), self.questions)
 
 
 @contextmanager
@@ -175,8 +178,9 @@ def read_transcript(
     transcript = Transcript(file, records, fingerprint, estimator, questions)
     # Afterwards, since a result may be written before its call.
     for record in records if questions else ():
-        if not questions.isdisjoint(record.results) and transcript.words(record):
-            records[record.line - 1] = record._replace(flags=record.flags | Flag.PERSON)
+        if not questions.isdisjoint(record.results):
+            flags = record.flags | transcript.speech(record).flags
+            records[record.line - 1] = record._replace(flags=flags)
     return transcript
 
 

@@ -14,7 +14,7 @@ class Flag:
     META = 1 << 1
     BOUNDARY = 1 << 2
     SUMMARY = 1 << 3
-    PERSON = 1 << 4  # Holds words of a person, wherever they are stored.
+    PERSON = 1 << 4  # Holds words that are or may be a person's, wherever they are stored.
     TEXT = 1 << 5  # Has text that is not blank.
     BLANK_TEXT = 1 << 6
     THINKING = 1 << 7
@@ -34,6 +34,9 @@ class Flag:
     PIN = 1 << 21  # The person's words begin with `pin:` or `unpin:`.
     PAGES = 1 << 23  # A tool call's input has a `pages` member.
     BLANK_IN_RESULT = 1 << 24  # A tool result has a blank text block.
+    DOUBTFUL = 1 << 25  # The client did not record whether a person wrote the words.
+    STOPPED = 1 << 26  # The user refused a call or interrupted the work.
+    DEMAND = 1 << 27  # A hook blocked a call or the end of a turn.
     BLOCKED = 1 << 28  # The notice of a prompt that a hook kept from the model. It quotes it.
     FLAWS = UNSIGNED_THINKING | BAD_MESSAGE | LONE_SURROGATE | BLANK_TEXT | BLANK_IN_RESULT
 

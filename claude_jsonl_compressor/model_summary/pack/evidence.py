@@ -17,7 +17,13 @@ from ...claude.transcript.record_types import (
     REANNOUNCED_ATTACHMENTS,
     REPORTING_TOOLS,
 )
-from ...claude.transcript.speech import APPROVED_PLAN, PERHAPS_FEEDBACK, labelled_words, speaker_of
+from ...claude.transcript.speech import (
+    APPROVED_PLAN,
+    PERHAPS_FEEDBACK,
+    UNKNOWN_AUTHOR,
+    labelled_words,
+    speaker_of,
+)
 from ...claude.transcript.tool_output import (
     is_about,
     is_launch_notice,
@@ -61,6 +67,7 @@ _KINDS_OF_WORDS = {
     "": EvidenceKind.USER,
     APPROVED_PLAN: EvidenceKind.PLAN,
     PERHAPS_FEEDBACK: EvidenceKind.PERHAPS_USER,
+    UNKNOWN_AUTHOR: EvidenceKind.PERHAPS_USER,
 }
 _UNDER_DISCUSSION = (60, 8000)  # A page or an issue that the user pointed at.
 _REFERRING = 2000  # Characters of a message. Past them it is a paste.

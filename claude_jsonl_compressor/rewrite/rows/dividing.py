@@ -54,7 +54,6 @@ def divided_texts(
         words,
         pins=tuple(m for m in words.pins if m.anchor not in later),
         others=tuple(m for m in words.others if m.anchor not in later),
-        cut_after="" if words.cut_after in later else words.cut_after,
     )
     after = Words(
         tuple(m for m in words.pins if m.anchor in later),

@@ -1,0 +1,91 @@
+"""What a blocking hook asked for and has not been seen to get."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+from ..claude.transcript import Flag, Record
+from ..claude.transcript.exchanges import input_in, subject_of
+from ..claude.transcript.speech import hooked_call, speech_of
+from ..history.timeline import Source, Timeline
+from ..text import one_line, printable, shorten
+
+HEADING = (
+    "## What a hook demands\n\nThe output of hooks, not the user's words. Each blocked the work, "
+    "and has not been seen to pass since."
+)
+_MOST = 5
+_LENGTHS = (2000, 800, 300, 100)
+_LONGEST_SUBJECT = 200
+
+
+class Demand(NamedTuple):
+    anchor: str
+    text: str
+    subject: str  # Of the call that it is about. Empty where it blocked the end of a turn.
+
+    def shown(self, limit: int) -> str:
+        call = one_line(self.subject, _LONGEST_SUBJECT)
+        lines = shorten(printable(self.text).strip(), limit).splitlines()
+        opening = f"At {self.anchor}, " + (f"on the call {call}:" if call else "on stopping:")
+        return "\n".join([opening, *(f"> {line}" for line in lines)])
+
+
+def open_demands(timeline: Timeline) -> list[Demand]:
+    """Return the newest, oldest first.
+
+    A demand is over once a turn ends, or its call is made again: a hook that still objects then
+    says so anew. The records that stay in the session count for that too.
+    """
+    told = {record.uuid for _, record in timeline.flagged(Flag.DEMAND)}
+    if not told:
+        return []
+    demands: list[Demand] = []
+    callers: dict[str, tuple[Source, Record]] = {}
+    has_answered = False
+    for source, record in _all_records(timeline):
+        is_demand = record.flags & Flag.DEMAND
+        call = hooked_call(source.body(record)) if is_demand else ""
+        is_stop = record.subtype == "stop_hook_summary" or (is_demand and not call)
+        if has_answered and (is_stop or record.is_prompt or record.subtype == "turn_duration"):
+            demands, has_answered = [], False
+        if record.response:
+            has_answered = not record.calls and not record.flags & Flag.SYNTHETIC
+        elif record.flags & Flag.STOPPED:
+            has_answered = False
+        for made in record.calls:
+            callers[made] = source, record
+            if any(demand.subject for demand in demands):
+                subject = _subject(source, record, made)
+                demands = [demand for demand in demands if demand.subject != subject]
+        if is_demand and record.uuid in told:
+            subject = _subject(*callers[call], call) if call in callers else ""
+            text = speech_of(source.body(record)).text
+            demands = [d for d in demands if (d.text, d.subject) != (text, subject)]
+            demands.append(Demand(source.anchor(record), text, subject))
+    # However many calls were blocked since, what holds up the end of the turn stays.
+    chosen = sorted(demands, key=lambda demand: not demand.subject)[-_MOST:]
+    return [demand for demand in demands if demand in chosen]
+
+
+def demands_text(demands: Sequence[Demand], room: int, measure: Callable[[str], int]) -> str:
+    for first in range(len(demands)):
+        for limit in _LENGTHS:
+            text = "\n\n".join([HEADING, *(demand.shown(limit) for demand in demands[first:])])
+            if measure(text) <= room:
+                return text
+    return ""
+
+
+def _all_records(timeline: Timeline) -> Iterator[tuple[Source, Record]]:
+    """With the client's notes and the kept records, which a timeline leaves out."""
+    sources = {source.layer.round: source for source, _ in timeline.stretches}
+    seen = set[str]()
+    for _, source in sorted(sources.items()):
+        for record in source.layer.records:
+            if seen.isdisjoint((record.uuid, record.copy_of)) and not record.flags & Flag.BUILT:
+                yield source, record
+            seen.add(record.uuid)
+
+
+def _subject(source: Source, caller: Record, call: str) -> str:
+    return subject_of(input_in(source.body(caller), call)) or caller.tools[caller.calls.index(call)]

@@ -1,0 +1,192 @@
+"""Which of the user's messages stay when they do not all fit, and where the gaps are.
+
+A message is taken only together with the later ones that may bear on it. No rule can know all of
+those, so every gap is counted at its place too.
+"""
+
+from bisect import bisect_right
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
+from heapq import nlargest
+from typing import NamedTuple
+
+from ..claude.transcript.speech import APPROVED_PLAN, PIN_MARK
+from .importance import Importance, importance_of, is_correction, subjects_of, wording_of
+from .words import UNPINNED, Message
+
+Size = Callable[[Message], int]
+
+_SHORTEST_PASTE = 600
+_LONGEST_AFTERTHOUGHT = 80  # Such as "scratch that", which names no subject.
+_AFTERTHOUGHTS = 3
+_RARE = 5  # So few messages name a subject that each of them may bear on the others.
+_CLOSEST = 3
+_FAILED_TRIES = 100  # In a row. By then the room is as good as full.
+
+
+class Selection(NamedTuple):
+    messages: list[Message]  # In order. Each one's `gap` counts those left out directly after it.
+    before: int  # Left out before the first.
+
+
+def select(
+    messages: Sequence[Message], room: int, size: Size, mark: int, keep: Collection[int] = ()
+) -> Selection:
+    """Shorten pastes around their rules, then leave out messages, the least important first.
+
+    `size` measures a message, and `mark` is the size of a gap's mark. The messages at the places
+    in `keep` stay as they are, even if they do not fit.
+    """
+    sizes = [size(m if at in keep else m.within(_SHORTEST_PASTE)) for at, m in enumerate(messages)]
+
+    def marks(kept: Collection[int]) -> int:
+        gaps = sum(bool(messages[at].gap) or at + 1 not in kept for at in kept)
+        ends_whole = len(messages) - 1 in kept and not messages[-1].gap
+        return mark * (gaps - ends_whole + (bool(messages) and 0 not in kept))
+
+    def fits(kept: Collection[int]) -> bool:
+        return sum(sizes[at] for at in kept) + marks(kept) <= room
+
+    def shortened(kept: set[int]) -> dict[int, Message]:
+        places = sorted(kept.difference(keep))
+        left = room - marks(kept) - sum(sizes[at] for at in keep)
+        fitted = _shortened([messages[at] for at in places], left, size)
+        return {at: messages[at] for at in keep} | dict(zip(places, fitted, strict=True))
+
+    kept = set(range(len(messages)))
+    if not fits(kept):
+        kept = _Thread(messages).taken(set(keep), fits)
+    shown = shortened(kept)
+    if any(_loses_a_rule(messages[at], shown[at]) for at in kept):
+        weighty = {at for at in kept if at in keep or _importance(messages[at]) > Importance.BARE}
+        if sum(sizes[at] for at in kept - weighty) > marks(weighty) - marks(kept):
+            shown = shortened(weighty)
+    return _with_gaps(messages, shown)
+
+
+def _with_gaps(messages: Sequence[Message], shown: dict[int, Message]) -> Selection:
+    gaps, last = Counter[int](), -1
+    for at, message in enumerate(messages):
+        if at in shown:
+            last = at
+        gaps[last] += message.gap + (at not in shown)
+    return Selection([replace(shown[at], gap=gaps[at]) for at in sorted(shown)], gaps[-1])
+
+
+class _Thread:
+    """The messages by their places, with what each is about."""
+
+    def __init__(self, messages: Sequence[Message]) -> None:
+        self._texts = [message.within(_SHORTEST_PASTE).said for message in messages]
+        self._ranks = [_importance(message) for message in messages]
+        wordings = [(wording_of(t), m.refused) for t, m in zip(self._texts, messages, strict=True)]
+        newest = {wording: at for at, wording in enumerate(wordings)}
+        self._subjects = [subjects_of(text) for text in self._texts]
+        self._naming: defaultdict[str, list[int]] = defaultdict(list)
+        self._corrections = set[int]()
+        for at, text in enumerate(self._texts):
+            if is_correction(text):
+                self._corrections.add(at)
+            if newest[wordings[at]] != at:
+                self._ranks[at] = min(self._ranks[at], Importance.REPEATED)
+            else:
+                for subject in self._subjects[at]:
+                    self._naming[subject].append(at)
+        if self._ranks and self._ranks[-1] > Importance.BARE:
+            self._ranks[-1] = Importance.RULE  # The newest is what the work is about.
+
+    def taken(self, keep: set[int], fits: Callable[[set[int]], bool]) -> set[int]:
+        """Take the most important first, and of equals the newest."""
+        ranks = list(self._ranks)
+        for at in {later for first in keep for later in self._bearing_on(first, 0)}:
+            if at in self._corrections or ranks[at] > Importance.REPEATED:
+                ranks[at] = max(ranks[at], Importance.FACT)
+        kept, oldest, failures = keep, 0, 0
+        for at in sorted(range(len(ranks)), key=lambda at: (ranks[at], at), reverse=True):
+            if at < oldest or at in kept:
+                continue
+            if fits(kept | {at}) and fits(more := kept | self._with_later(at)):
+                kept, failures = more, 0
+                continue
+            if at in self._corrections and ranks[at] is Importance.RULE:
+                oldest = at  # It may take back anything before it.
+            if (failures := failures + 1) > _FAILED_TRIES:
+                break
+        return kept
+
+    def _with_later(self, first: int) -> set[int]:
+        found, newest, depth = {first}, {first}, 0
+        while newest:
+            newest = {later for at in newest for later in self._bearing_on(at, depth)} - found
+            found |= newest
+            depth += 1
+        return found
+
+    def _bearing_on(self, at: int, depth: int) -> set[int]:
+        """The net narrows with each step from the first message, or it would take in them all."""
+        shared, rare = defaultdict[int, float](float), set[int]()
+        for subject in sorted(self._subjects[at]):
+            naming = self._naming[subject]
+            later = naming[bisect_right(naming, at) :]
+            if len(naming) <= _RARE:
+                rare.update(later)
+            for place in later:
+                shared[place] += 1 / len(naming)
+        closest = nlargest(_CLOSEST, shared, key=lambda place: (shared[place], place))
+        corrections = self._corrections & {*shared, at + 1}
+        if depth == 0:
+            return {*corrections, *self._directly_after(at), *closest, *rare}
+        if depth == 1:
+            return {*corrections, *self._directly_after(at)[:1], *closest[:1]}
+        return corrections
+
+    def _directly_after(self, at: int) -> list[int]:
+        """The next message that says something, and any short ones that follow it."""
+        after: list[int] = []
+        for place in range(at + 1, len(self._texts)):
+            if self._ranks[place] is Importance.BARE:
+                continue
+            is_long = len(self._texts[place]) > _LONGEST_AFTERTHOUGHT
+            if after and (is_long or len(after) == _AFTERTHOUGHTS):
+                break
+            after.append(place)
+        return after
+
+
+def _importance(message: Message) -> Importance:
+    if message.label == UNPINNED:
+        return Importance.BARE
+    is_unpin = not message.label and PIN_MARK.match(message.head)
+    if message.label == APPROVED_PLAN or is_unpin:
+        return Importance.RULE
+    if message.refused:
+        return Importance.RULE if message.head else Importance.WISH
+    return importance_of(message.text)
+
+
+def _loses_a_rule(whole: Message, shown: Message) -> bool:
+    return shown is not whole and any(rule not in shown.text for rule in whole.all_rules)
+
+
+def _shortened(messages: list[Message], room: int, size: Size) -> list[Message]:
+    """Plans stay whole while shortening the pastes makes enough room."""
+    short = [m for m in messages if len(m.head) <= _SHORTEST_PASTE and not m.cut]
+    long = [m for m in messages if len(m.head) > _SHORTEST_PASTE or m.cut]
+    room -= sum(map(size, short))
+
+    def within(pastes: int, plans: int) -> list[Message]:
+        return [m.within(plans if m.label == APPROVED_PLAN else pastes) for m in long]
+
+    least = _SHORTEST_PASTE
+    plans = max(longest_within(room, lambda n: sum(map(size, within(least, n)))), least)
+    pastes = max(longest_within(room, lambda n: sum(map(size, within(n, plans)))), least)
+    fitted = {message.anchor: message for message in within(pastes, plans)}
+    return [fitted.get(message.anchor, message) for message in messages]
+
+
+def longest_within(room: int, size: Callable[[int], int]) -> int:
+    """The longest that a message may be, for all of them to fit in `room`."""
+    if size(room) <= room:
+        return room
+    return max(bisect_right(range(max(room, 0) + 1), room, key=size) - 1, 0)
