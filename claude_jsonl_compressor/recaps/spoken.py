@@ -2,16 +2,17 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import Self
 
 from ..claude.transcript import Flag, Record
-from ..claude.transcript.exchanges import Exchange, exchanges, input_in, subject_of
+from ..claude.transcript.exchanges import exchanges
 from ..claude.transcript.speech import APPROVED_PLAN, OLD_CLIENT, Kind, speech_of
 from ..errors import CompressorError
 from ..history.pins import LONGEST_OPENING, is_pin, standing_pins
 from ..history.rounds import Anchor
 from ..history.stored import missing_history, stored_summaries
 from ..history.timeline import Source, Timeline
+from ..history.tool_calls import ToolCall
 from ..text import one_line
 from .importance import Importance, importance_of
 from .selection import longest_within, select
@@ -132,12 +133,14 @@ def _originals(timeline: Timeline) -> tuple[list[Message], int]:
                 if unpinned is not None:
                     messages[unpinned] = replace(messages[unpinned], gap=messages[unpinned].gap + 1)
                 continue
-        tool = call.exchange.tool if call else ""
+        tool = call.tool if call else ""
         speech = speech_of(source.body(record), source.transcript.questions, tool)
         if speech.kind is Kind.INTERRUPTION and request is not None:
             messages[request] = replace(messages[request], interrupted=True)
         is_refusal = speech.kind in (Kind.REFUSAL, Kind.DOUBTFUL_REFUSAL)
-        refused = call.line() if call and is_refusal else ""
+        refused = (
+            one_line(f"{call.tool} {call.subject}", _LONGEST_CALL) if call and is_refusal else ""
+        )
         if not speech.words and not refused:
             continue
         anchor = source.anchor(record)
@@ -152,16 +155,7 @@ def _originals(timeline: Timeline) -> tuple[list[Message], int]:
     return messages, unread
 
 
-class _Call(NamedTuple):
-    source: Source
-    exchange: Exchange
-
-    def line(self) -> str:
-        arguments = input_in(self.source.body(self.exchange.caller), self.exchange.call)
-        return one_line(f"{self.exchange.tool} {subject_of(arguments)}", _LONGEST_CALL)
-
-
-def _suspects(timeline: Timeline) -> Iterator[tuple[Source, Record, _Call | None]]:
+def _suspects(timeline: Timeline) -> Iterator[tuple[Source, Record, ToolCall | None]]:
     """Yield the records in which the user may have spoken or acted, each with any call."""
     for source, records in timeline.stretches:
         suspects = [
@@ -172,7 +166,7 @@ def _suspects(timeline: Timeline) -> Iterator[tuple[Source, Record, _Call | None
         ]
         failed = {call for r in suspects if r.flags & Flag.ERROR for call in r.results}
         calls = {
-            exchange.result.line: _Call(source, exchange)
+            exchange.result.line: ToolCall(source, exchange)
             for exchange in (exchanges(source.layer.records) if failed else ())
             if exchange.call in failed
         }
