@@ -12,7 +12,7 @@ from ..fingerprint import file_signature
 from .digest import Digest
 
 # Raise it whenever the same file would give a different digest.
-INDEX_VERSION = 2
+INDEX_VERSION = 3
 INDEX_NAME = "stats.sqlite3"
 _LOCK_SECONDS = 10
 _BATCH = 200  # An interrupted first run keeps most of its work.

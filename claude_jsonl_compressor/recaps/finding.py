@@ -8,7 +8,7 @@ from ..claude.transcript import Flag, Record
 from ..claude.transcript.content import message_text, record_text
 from ..claude.transcript.exchanges import Exchange, exchanges
 from ..claude.transcript.record_types import PLANNING_TOOLS, REPORTING_TOOLS
-from ..claude.transcript.speech import tagged, without_questions
+from ..claude.transcript.speech import speaker_of, tagged, without_questions
 from ..claude.transcript.tool_output import references_in
 from ..history.timeline import Source, Timeline
 from ..history.tool_calls import ToolCall
@@ -128,7 +128,7 @@ class _Walk:
 
     def _pass_over(self, source: Source, records: list[Record]) -> None:
         self._place += len(records)
-        if spoken := [record for record in records if record.flags & Flag.PERSON]:
+        if spoken := [record for record in records if speaker_of(record) == "user"]:
             opening = _Entry(self._place, source, spoken[-1])
             self.spans.append(_Span(self.spans[-1].number + len(spoken), opening))
 
@@ -140,7 +140,7 @@ class _Walk:
             while waiting and waiting.result is record:
                 self.steps.append(_Step(place, source, waiting, span))
                 waiting = next(answered, None)
-            if flags & Flag.PERSON:
+            if flags & Flag.PERSON and not flags & Flag.DOUBTFUL:
                 span = _Span(span.number + self._worked, _Entry(place, source, record))
                 self.spans.append(span)
                 self._worked = False

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import asdict, dataclass, replace
+from functools import lru_cache
 from typing import Self
 
 from ..claude.transcript.boundary import plausible_count
@@ -22,15 +23,18 @@ UNPINNED = "the user took this pin back later"
 _LABELS = (APPROVED_PLAN, PERHAPS_FEEDBACK, UNKNOWN_AUTHOR, UNPINNED)
 _PINNED, _OTHERS = "Pinned by the user; these hold until unpinned:", "The others:"
 _CUT_MARK_LENGTH = 60
+_MUCH_PADDING = 500
 _SEARCHED_FOR_RULES = 400_000
 _NO_WORDS = "(no words)"
 _REFUSED = "  ↳ This refused or stopped the call: "
+_PERHAPS_REFUSED = "  ↳ It reads as a refusal of the call: "
 _INTERRUPTED = "  ↳ The user stopped the work that followed."
-_MAY_OVERRIDE = ": these later ones may override it"
+_MAY_OVERRIDE = ": they may override what is above"
 _SHOWN = re.compile(
     rf"^\[(?P<anchor>R\d+:L\d+)\](?: \((?P<label>{'|'.join(_LABELS)})\))?"
     r"(?: (?P<line>[^\n]*)|\n(?P<fence>`{3,})\n(?P<lines>.*?)\n(?P=fence))$"
-    rf"(?:\n{_REFUSED}(?P<refused>[^\n]*))?(?P<interrupted>\n{_INTERRUPTED})?"
+    rf"(?:\n(?:{_REFUSED}|{_PERHAPS_REFUSED})(?P<refused>[^\n]*))?"
+    rf"(?P<interrupted>\n{_INTERRUPTED})?"
     rf"|^\[… (?P<cut>\d{{1,9}}) messages cut(?P<placed>, after R\d+:L\d+{_MAY_OVERRIDE})?|^## ",
     re.MULTILINE | re.DOTALL,
 )
@@ -57,7 +61,10 @@ class Message:
         length = len(self.head) + len(self.tail)
         if length <= limit + _CUT_MARK_LENGTH:
             return self
-        head, ending = self.head[: limit * 2 // 3], self.tail if self.cut else self.head
+        # A paste from a terminal can be mostly spaces at the ends of its lines.
+        if not self.cut and (padding := length - len(lean := _unpadded(self.head))) > _MUCH_PADDING:
+            return replace(self, head=lean, cut=padding).within(limit)
+        head, ending = self.head[: limit * 2 // 3], self.tail or self.head
         tail = ending[len(ending) - min(len(ending), limit // 3) :]
         rules, room = [], min(limit, (length - limit) // 2)
         for rule in self.all_rules:
@@ -76,6 +83,8 @@ class Message:
         if not self.cut:
             return self.head
         mark = f"[… {self.cut - sum(map(len, self.rules))} characters cut; recall {self.anchor} …]"
+        if not self.tail and not self.rules and len(self.head) > _CUT_MARK_LENGTH:
+            return f"{self.head}\n{mark.replace('…', '… spaces at line ends:', 1)}"
         return "\n".join([self.head, mark, *(f"{rule}\n[…]" for rule in self.rules), self.tail])
 
     def __str__(self) -> str:
@@ -83,7 +92,7 @@ class Message:
         opening = f"[{self.anchor}] ({self.label})" if self.label else f"[{self.anchor}]"
         lines = [opening, fenced(text)] if "\n" in text else [f"{opening} {text}"]
         if self.refused:
-            lines.append(_REFUSED + self.refused)
+            lines.append((_PERHAPS_REFUSED if self.label else _REFUSED) + self.refused)
         if self.interrupted:
             lines.append(_INTERRUPTED)
         return "\n".join(lines)
@@ -170,6 +179,11 @@ class Words:
             else:
                 break
         return cls((), tuple(messages), unplaced)
+
+
+@lru_cache(maxsize=256)
+def _unpadded(text: str) -> str:
+    return "\n".join(line.rstrip(" ") for line in text.split("\n"))
 
 
 def gap_mark(count: int, after: str) -> str:

@@ -21,7 +21,7 @@ from .ranking import rarity_of
 from .vocabulary import TOKENIZER
 
 # Raise it whenever the same file would give other blocks, words or facts.
-INDEX_VERSION = 2
+INDEX_VERSION = 3
 INDEX_NAME = "search.sqlite3"
 _QUIET_SECONDS, _LOCK_SECONDS = 2, 300
 _MOST_CANDIDATES = 20_000

@@ -103,6 +103,7 @@ def test_no_text_from_elsewhere_changes_the_users_words_or_pins(seed, tmp_path):
     messages = Words.from_text(text).messages
     assert sorted(m.head for m in messages if not m.label) == sorted(said)
     assert "until unpinned:\n\n[R1:L3] pin: never touch billing\n\nThe others:" in text
+    assert not re.search("After the user's .*(pin: p|unpin)", text)
     hits = recall(tmp_path / "s.jsonl", speaker="user", limit=50).in_session
     assert sorted(hit.text for hit in hits) == sorted(said)
 
@@ -245,6 +246,16 @@ def test_a_rule_never_outlives_its_reversal(rule, between, reversal):
     shown = [str(fitted(texts, room)) for room in range(300, 4000, 130)]
 
     assert all(reversal in text for text in shown if rule in text) and rule in shown[-1]
+
+
+def test_a_paste_loses_its_padding_before_its_words():
+    rows = [f"row {number} of the screen" for number in range(100)]
+    texts = ["Build it.", "\n".join(row.ljust(160) for row in rows)]
+
+    roomy, tight = str(fitted(texts, 4000)), str(fitted(texts, 1500))
+
+    assert "\n".join(rows) in roomy and "spaces at line ends" in roomy
+    assert rows[-1] in tight and rows[50] not in tight and "spaces at line ends" not in tight
 
 
 def test_a_plain_fact_outlasts_chatter():
