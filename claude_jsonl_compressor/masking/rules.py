@@ -4,9 +4,11 @@ Each search begins with a cheap test, since nearly all text holds none.
 """
 
 import re
+import string
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
+from typing import Literal, NamedTuple, Self
 
 from .library import library_patterns
 
@@ -32,31 +34,40 @@ _VARIABLE = re.compile(r"(?m)^\W*(?:\d+\W+|export )?[A-Z][A-Z\d_]+=[\"']?\Z")
 _KEY_BLOCK = re.compile(
     r"PRIVATE KEY(?: BLOCK)?-{4,5}(?:\s|\\[nr]|[>\"'+,]|\d+[→\t])*"
     r"((?=[A-Za-z\d+/]{16}|Proc-Type|Version|Comment)"
-    r"(?:(?:(?!-----END).){1,14000}+(?=-----END)|(?:\s*+(?:\d+[→\t]|>)?\s*+[A-Za-z\d+/=\\]{16,})+))",
+    r"(?:(?:(?!-----).){1,14000}+(?=-----END)|(?:\s*+(?:\d+[→\t]|>)?\s*+[A-Za-z\d+/=\\]{16,})+))",
     re.DOTALL,
 )
-_URL_PASSWORD = re.compile(r"://[^\s:/@\"'<>]{,100}:([^\s/\"'<>]{1,200})@[\w\[]")
+_URL_PASSWORD = re.compile(
+    r"://[^\s:/@\"'<>]{,100}:(?!\d+/)([^\s/\"'<>]{1,200}|[\w+/=]{1,200})@[\w\[]"
+)
+_URL_TOKEN = re.compile(r"://(\w{20,200})@\w")
 # These two are searched for in lower case.
 _NAMED = re.compile(
-    r"(?:pass|pwd|secret|token|key|credential|auth|salt|cookie)[\w-]{,24}+(?P<close>\\?[\"']\]?)?"
-    r"(?P<sign>=(?![=>])| ?: *+(?![=:])| +(?::?=|=>) +| is:? | )"
+    r"(?:pass|pw|secret|token|key|credential|auth|salt|cookie|_pat|密码|密钥)[\w-]{,24}+(?P<close>\\?[\"']\]?)?"
+    r"(?P<sign>=(?![=>])| ?: *+(?![=:])| +(?::?=|=>) +| is:? |[ >：])"
     r"(?:(?P<quote>\\?[\"'`])(?P<quoted>[^\"'`\n]{3,500}?)(?P=quote)"
-    r"|[\"'`]?(?P<bare>[^\s\"'`]{3,4000}))"
+    r"|[\"'`]?(?P<bare>[^\s\"'`]{1,4000}))"
 )
 _ARGUMENTS = {
-    "bearer ": re.compile(r"bearer ([\w.~+/-]{12,}=*)"),
+    "bearer ": re.compile(r"bearer (?=\S*\d)([\w.~+/-]{12,}=*)"),
     "basic ": re.compile(r"authorization\W{1,6}basic ([a-z\d+/]{8,}=*)"),
     "token ": re.compile(r"authorization\W{1,6}token ([\w.-]{12,})"),
+    "/webhooks/": re.compile(r"/webhooks/\d+/([\w-]{30,})"),
     "curl ": re.compile(r"curl [^\n]{,300}?(?:-u|--user) [\"']?[^\s:]+:([^\s\"']{3,})"),
     "mysql": re.compile(r"mysql\w* [^\n]{,200}?(?<= )-p[\"']?([^\s\"']{4,})"),
 }
-_NAME_BEFORE = re.compile(r"[\w-]*\Z")
+_NAME_CHARACTERS = string.ascii_letters + string.digits + "_-"
+_CLOSING = ",;.:)]}\\"
+_LONGEST_NESTING = 200
+_LINE_START = re.compile(r"[\s>#+-]*(?:[\w./-]*:?\d+[:→\t]\s*|[\w./-]*env[\w.]*:)?(?:export )?")
+_NEXT_MEMBER = re.compile(r"&\w+=|;\w|</")
+_ANOTHER_NAME = re.compile(r"[A-Z_]+|.*(?i:passw|secret)[A-Za-z_]*|\W+|[a-z]+(?:_[a-z]+)+")
 _NAME_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _PASSWORD_NAME = re.compile(
-    r"(?:passw(?:or)?d|passphrase|\bpass|. pwd|secret|secret key(?: base)?)$"
+    r"(?:passw(?:or)?d|passphrase|\bpass|. pwd?|secret|secret key(?: base)?)$"
 )
 _KEY_NAME = re.compile(
-    r"(?:token|credentials?|\bauth|salt|cookie|(?:api|access|private|auth|encryption|signing"
+    r"(?:token|. pat|credentials?|\bauth|salt|cookie|(?:api|access|private|auth|encryption|signing"
     r"|master|license|account|app|client|role|service|deploy|admin|session) ?keys?)$"
 )
 _STAGE = re.compile(r"(?: (?:prod|production|dev|staging|test|live|old|new|value|base|b))+$")
@@ -65,7 +76,9 @@ _STAND_IN = re.compile(
     r"|pass|passw(?:or)?d|secret|token|required|optional|redacted)$|your[\W_]|.*(?:\.\.\.|xxxx|\$\{)",
     re.IGNORECASE,
 )
-_CODE = re.compile(r"[A-Za-z_&*][\w.:]*[(\[<{]|[A-Za-z_]\w*(?:\??\.[A-Za-z_]\w*)+$|[A-Z_]+$")
+_CODE = re.compile(
+    r"[A-Za-z_&*][\w.:]*[(\[<{]|[A-Za-z_]\w*(?:\??\.[A-Za-z_]\w*)+$|[A-Z_]+$|\w*Key$"
+)
 
 
 class Rules:
@@ -77,10 +90,14 @@ class Rules:
         lower = text.replace("İ", "I").lower()  # The one letter whose lower case is longer.
         yield from self._tokens(text)
         yield from _named_values(text, lower)
-        found = [*_KEY_BLOCK.finditer(text), *_URL_PASSWORD.finditer(text)]
+        found = [
+            *_KEY_BLOCK.finditer(text),
+            *_URL_PASSWORD.finditer(text),
+            *_URL_TOKEN.finditer(text),
+        ]
         for word, pattern in _ARGUMENTS.items():
             if word in lower:
-                found += [at for at in pattern.finditer(lower) if not at[1].isalpha()]
+                found += pattern.finditer(lower)
         for at in found:
             if not _STAND_IN.match(value := text[slice(*at.span(1))]) or len(value) > 200:
                 yield at.start(1), at.start(1) + len(value.rstrip())
@@ -98,10 +115,10 @@ class Rules:
             word, (start, end) = token[0], token.span()
             if len(word) > _LONGEST_TOKEN or _DIGEST.fullmatch(word):
                 continue
-            if not (_is_random(word) or word.isupper()):
-                continue
-            if (key := _PREFIXED.search(word)) and _is_random(key["rest"]):
+            if (key := _PREFIXED.search(word)) and _follows_a_prefix(key["rest"]):
                 yield start + key.start(), start + key.end()
+                continue
+            if not (_is_random(word) or word.isupper()):
                 continue
             before = text[max(start - _CONTEXT, 0) : start]
             if _is_opaque(word) and (_VARIABLE.search(before) or _BOT_NUMBER.search(before)):
@@ -112,6 +129,14 @@ class Rules:
             for pattern in self._library:
                 if (found := pattern.search(around)) and found.end() + shift > start + 8:
                     yield max(start, found.start() + shift), end - (word[-1] == ".")
+
+
+def _follows_a_prefix(rest: str) -> bool:
+    """Whether it is a key's body, where `npm_config_cache_folder` has only words."""
+    longest = max(re.split(r"[_.-]", rest), key=len)
+    if "xxxx" in rest.lower():
+        return False
+    return len(longest) >= 20 or _is_opaque(rest) or (len(longest) >= 10 and _is_mixed(longest))
 
 
 def _is_random(text: str) -> bool:
@@ -127,47 +152,81 @@ def _is_opaque(word: str) -> bool:
 def _named_values(text: str, lower: str) -> Iterator[Span]:
     at = 0
     while found := _NAMED.search(lower, at):
-        at = found.end("sign")
-        start, end = found.span("quoted" if found["quoted"] else "bare")
-        lead = text[max(found.start() - _CONTEXT, 0) : found.start()]
+        named = _Named.of(found, text)
+        start = found.start("quoted" if found["quoted"] else "bare")
+        if named.is_secret():
+            yield start, start + len(named.value)
+        # A value may hold another name, as a URL does. Going through a long one would be slow.
+        at = max(found.end("sign"), found.end() - _LONGEST_NESTING)
+
+
+class _Named(NamedTuple):
+    """A name such as "password", and the value that follows it."""
+
+    words: str  # Of the name, in lower case.
+    value: str
+    form: Literal["setting", "quoted", "line", "prose", "code"]
+
+    @classmethod
+    def of(cls, found: re.Match[str], text: str) -> Self:
+        lead = text[max(found.start() - _CONTEXT, 0) : found.start()].rpartition("\n")[2]
+        name_start = len(lead.rstrip(_NAME_CHARACTERS))
         name_end = found.start("close" if found["close"] else "sign")
-        name = "".join(_NAME_BEFORE.findall(lead)) + text[found.start() : name_end]
-        sign, value = found["sign"], text[start:end]
-        # The second is a test's verdict.
-        if (sign == " " and not name.startswith("--")) or name + sign == "PASS: ":
-            continue
-        # As in a .env file, where nothing is code and a value may hold any mark.
-        is_setting = name.isupper() and sign in ("=", ": ") and not found["close"]
-        if not found["quoted"]:
-            value = value if is_setting else re.split(r"&\w+=|;\w", value)[0]
-            value = value.rstrip(",;" if is_setting else ",;.:)]}\\")
-        if _is_secret(name, value, is_setting, is_quoted=bool(found["quoted"])):
-            yield start, start + len(value)
+        lead, name = lead[:name_start], lead[name_start:] + text[found.start() : name_end]
+        words = " ".join(_NAME_WORD.findall(name)).lower() or "password"
+        if words == "key":  # As in "the API key".
+            words = " ".join([*lead.lower().split()[-1:], words])
+        words, sign = _STAGE.sub("", words), found["sign"]
+        value = text[slice(*found.span("quoted" if found["quoted"] else "bare"))]
+        rest = text[found.end() : found.end() + _CONTEXT].partition("\n")[0].rstrip()
+        starts_line = bool(_LINE_START.fullmatch(lead))
+        if sign == " " and not name.startswith("--"):
+            return cls(words, value.rstrip(_CLOSING), "prose")
+        # A test's verdict, a constant's type, or the heading of a key block.
+        if name + sign == "PASS: " or rest.startswith(" = ") or name.endswith("-"):
+            return cls(words, "", "code")
+        if name.isupper() and sign in ("=", ": ") and not found["close"]:
+            if found["quoted"]:
+                return cls(words, value, "setting")
+            if starts_line and sign == "=":
+                is_phrase = (value + rest).replace(" ", "").isalpha()
+                return cls(words, value + rest if is_phrase else value, "setting")
+            if not _CODE.match(value):
+                return cls(words, value.rstrip(",;"), "setting")
+        if found["quoted"]:
+            return cls(words, value, "quoted")
+        bare = _NEXT_MEMBER.split(value, maxsplit=1)[0].rstrip(_CLOSING)
+        if sign == "=" and lead.endswith((";", "?", "&")):  # A connection string, or a URL.
+            return cls(words, bare, "quoted")
+        return cls(words, bare, "line" if starts_line and bare == value + rest else "code")
 
-
-def _is_secret(name: str, value: str, is_setting: bool, *, is_quoted: bool) -> bool:
-    words = _STAGE.sub("", " ".join(_NAME_WORD.findall(name)).lower())
-    if len(value) < 4 or (_STAND_IN.match(value) and not _is_opaque(value[1:])):
-        return False
-    if not is_quoted and _CODE.match(value) and not (is_setting and re.search(r"\d", value)):
-        return False
-    has_digit = bool(re.search(r"\d", value))
-    if _PASSWORD_NAME.search(words):
-        if is_setting:
-            return not (value.isdigit() and words.endswith("pass"))
-        if " " in value or words == "pass":
+    def is_secret(self) -> bool:
+        words, value, form = self
+        is_password, is_key = _PASSWORD_NAME.search(words), _KEY_NAME.search(words)
+        if len(value) < 4 or not (is_password or is_key or words.endswith("key")):
             return False
-        is_name = re.fullmatch(r"[A-Z_]+|.*(?i:passw|secret)[A-Za-z_]*|\W+", value)
-        return (has_digit and len(value) > 5) or (is_quoted and not is_name)
-    if " " in value or len(value) < 8 or not value.isascii():
-        return False
-    if _KEY_NAME.search(words):
-        is_mixed = has_digit and not value.isdigit()
-        return (
-            is_setting
-            or (_is_random(value) and len(value) >= 12)
-            or (is_mixed and len(value) >= 16)
-        )
-    if is_setting and words.endswith("key"):
-        return _is_random(value)
-    return words.endswith("key") and len(value) >= 20 and _is_opaque(value)
+        if _STAND_IN.match(value) and not _is_opaque(value[1:]):
+            return False
+        if form == "setting":
+            if is_password:
+                return not (value.isdigit() and words.endswith("pass"))
+            return len(value) >= 8 and bool(is_key or _is_random(value) or _is_mixed(value))
+        if " " in value or not value.isascii() or (form != "quoted" and _CODE.match(value)):
+            return False
+        if form == "prose":
+            is_named = (is_password or is_key) and len(value) >= 24 and value.isalnum()
+            return _is_random(value) if is_named else len(value) >= 12 and _is_opaque(value)
+        if is_password and words != "pass":
+            if _is_mixed(value) or value.isdigit():
+                return len(value) > 5
+            stands_alone = form == "quoted" or (form == "line" and len(value) >= 8)
+            return stands_alone and not _ANOTHER_NAME.fullmatch(value)
+        if is_key:
+            return len(value) >= 12 and (
+                _is_random(value) or (len(value) >= 16 and _is_mixed(value))
+            )
+        return len(value) >= 20 and _is_opaque(value)
+
+
+def _is_mixed(value: str) -> bool:
+    return any(map(str.isdigit, value)) and any(map(str.isalpha, value))

@@ -43,6 +43,16 @@ SECRETS = [
     ("https://example.com/?access_token={}&page=2", made_up(30)),
     ("curl -H 'Authorization: Bearer {}' example.com", made_up(32, HEX)),
     ("curl -u me:{} example.com", "s3same"),
+    ("curl -u me:{} example.com", "swordfish"),
+    ("JWT_SECRET={}\nPORT=80", "my long phrase"),
+    ("DB_PW={}", "Sword.Fish"),
+    ("db:\n  password: {}\n", "correcthorse"),
+    ("Server=db;User Id=sa;Password={};Pooling=no", "Swordfish"),
+    ("https://{}@example.com/app.git", made_up(40, HEX)),
+    ("amqp://app:{}@queue", "ab/cd+ef"),
+    ("My API key is {}", made_up(32, HEX)),
+    ("Use the token {} there", made_up(32)),
+    ("<password>{}</password>", "opensesame7"),
     ("deploy --token {} --now", made_up(24)),
     ("-----BEGIN RSA PRIVATE KEY-----\n{}\n-----END RSA PRIVATE KEY-----", BODY),
     ("-----BEGIN OPENSSH PRIVATE KEY-----\n{}\nThe rest is cut.", BODY),
@@ -56,6 +66,7 @@ API_KEY=your-key-here
 SECRET_KEY=${{SECRET_KEY}}
 GITHUB_TOKEN: ${{{{ secrets.GITHUB_TOKEN }}}}
 MAX_TOKENS=4096
+def sign(private_key: Ed25519PrivateKey): return "sk-ecdsa-sha2-nistp256"
 PWD=/home/me/app
 SSH_KEY_PATH=~/.ssh/id_ed25519
 --- PASS: TestParse2Files (0.00s)
