@@ -53,7 +53,7 @@ def _taken_in_mid_turn(transcript: Transcript) -> Iterator[tuple[Record, Record]
 
 
 def _reply_to(transcript: Transcript, entry: Record, removal: Record, words: str) -> Record | None:
-    """None where the turn ended first, or where a record holds the message after all."""
+    """None where the turn ended first, a hook blocked it, or a record holds it after all."""
     records, answered = transcript.records, False
     for index in range(entry.line, len(records)):
         record = records[index]
@@ -66,6 +66,8 @@ def _reply_to(transcript: Transcript, entry: Record, removal: Record, words: str
         if delivers and not record.flags & Flag.PERSON:
             if record_text(transcript.body(record)) == record_text(transcript.body(entry)):
                 return None
+        if record.flags & Flag.BLOCKED and words in as_text(transcript.body(record).get("content")):
+            return None
         if record.line > removal.line and record.is_prompt:
             return None
         answered = answered or bool(record.results)

@@ -59,6 +59,22 @@ def test_a_blocked_prompt_is_shown_nowhere(home, tmp_path, notice):
     assert refused("recall", session, "--anchor", anchor)["code"] == "anchor-not-live"
 
 
+def test_a_message_that_was_queued_and_then_blocked_is_not_taken_for_delivered(home):
+    built = Builder().turns(1)
+    built.user("Start the work")
+    for text in (f"Deploy with {KEY}", "Deploy with care"):
+        built.side("queue-operation", operation="enqueue", content=text)
+    built.exchange()
+    for _ in range(2):
+        built.side("queue-operation", operation="remove")
+    built.node("system", subtype="informational", content=QUOTED)
+    built.assistant("Done")
+
+    found = str(cjc("recall", home.install(built.data()), "Deploy with"))
+
+    assert "with care" in found and KEY not in found
+
+
 @pytest.mark.skipif(os.name == "nt", reason="the hook is a shell script")
 def test_what_the_real_client_blocked_is_shown_nowhere(home, tmp_path):
     hooks = {"UserPromptSubmit": [{"hooks": [{"type": "command", "command": GUARD}]}]}
