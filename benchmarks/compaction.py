@@ -46,7 +46,6 @@ def judged(source: Path, plugin: Path, scratch: Path) -> tuple[Sent, list[str], 
         "a model request": not requests,
         "not ours": compactions(session) == [*before, "ours"],
         "unsound pairs": has_sound_pairs(sent),
-        "thinking": not sent.thinking_blocks,
         "invalid": run("validate", session).status == 0,
     }
     for name, args in (("without", ()), ("with", using(plugin))):

@@ -18,13 +18,21 @@ def write_question(session: Path, path: Path) -> None:
     """As the mod would ask it."""
     sys.path.insert(0, str(ROOT))
     from claude_jsonl_compressor.claude.topology import load
-    from claude_jsonl_compressor.claude.transcript import open_transcript
-    from claude_jsonl_compressor.rewrite.rows.steps import is_row
+    from claude_jsonl_compressor.claude.transcript import Flag, open_transcript
 
     with open_transcript(session) as transcript:
-        rows = [[r.uuid, r.type, ""] for r in load(transcript).records if is_row(r)]
+        rows = [
+            [r.uuid, r.type, ""]
+            for r in load(transcript).records
+            if r.is_message and not r.flags & Flag.META
+        ]
     question = {"ask": "compact", "session": str(session), "at": 0, "rows": rows}
-    settings = {"option": "recap", "trigger": "manual", "context": {"window": 200_000}}
+    settings = {
+        "kind": "recap",
+        "option": "recap",
+        "trigger": "manual",
+        "context": {"window": 200_000},
+    }
     path.write_text(json.dumps(question | settings))
 
 
@@ -49,7 +57,7 @@ def compare(session: Path, scratch: Path, rounds: int) -> None:
         pool.submit(write_question, session, scratch / "question").result()
     ours, validations, floors = [], [], []
     for _ in range(rounds):
-        ours.append(cost(scratch, '"rows"', "hook", "--mod"))
+        ours.append(cost(scratch, '"text"', "hook", "--mod"))
         validations.append(cost(scratch, '"ok"', "validate", session, "--json").seconds)
         floors.append(floor([session]))
     seconds, megabytes = min(ours)

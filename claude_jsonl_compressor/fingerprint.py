@@ -42,5 +42,10 @@ class Fingerprint:
         with path.open("rb") as file:
             return cls.of(read_chunks(file, limit))
 
+    def matches(self, measured: "Fingerprint") -> bool:
+        """A label in a session stores only the start of the hash."""
+        is_named = bool(self.sha256) and measured.sha256.startswith(self.sha256)
+        return self.size == measured.size and is_named
+
     def is_prefix_of(self, path: Path) -> bool:
-        return path.stat().st_size >= self.size and self == self.of_file(path, self.size)
+        return path.stat().st_size >= self.size and self.matches(self.of_file(path, self.size))

@@ -21,6 +21,33 @@ export interface ModelRequest {
   maxTokens: number;
 }
 
+export interface HttpRequest {
+  url: string;
+  init?: { body?: string | object };
+}
+
+export interface HttpResponse {
+  status: number;
+  ok: boolean;
+  headers: Record<string, string>;
+  text: string;
+}
+
+interface Appended {
+  uuid: string;
+  agentId?: string;
+  message: { type: string; name?: string; content: { type: string; text?: string }[] };
+}
+
+interface Verdict {
+  decision: "allow" | "ask" | "deny";
+  rule?: string;
+  hook?: string;
+  plugin?: string;
+  setting?: string;
+  ceiling?: string;
+}
+
 export interface Finished {
   exitCode: number;
   stdout: string;
@@ -47,7 +74,10 @@ export interface Client {
   model: {
     complete(
       request: ModelRequest & { model: string },
-    ): Promise<{ isAnswered: true; text: string } | { isAnswered: false; reason: string }>;
+    ): Promise<
+      | { isAnswered: true; text: string; usage: { output_tokens: number } }
+      | { isAnswered: false; reason: string }
+    >;
   };
   process: {
     run(argv: string[], how: { stdin?: string; timeoutMs: number }): Promise<Finished>;
@@ -55,6 +85,7 @@ export interface Client {
   session: {
     info(): Promise<{ transcriptPath: string }>;
     model(): Promise<string>;
+    surfaces(): Promise<readonly string[]>;
     usage(what: { breakdown: "summary" }): Promise<{ context: Context }>;
     version(): Promise<{ version: string }>;
   };
@@ -64,13 +95,18 @@ export interface Client {
 
 export type Next<Event, Result> = ((event: Event) => Promise<Result>) & {
   signal: { aborted: boolean };
+  origin: { plugin: string };
 };
 
 interface Events {
-  "session.start": [{ isInteractive: boolean }, unknown];
+  "session.start": [object, unknown];
   "session.compact": [Compaction, Compacted];
   "mcp.connect": [{ server: string }, unknown];
-  "tool.call": [Record<string, unknown>, { result: string } | { deny: string }];
+  "session.append": [Appended, unknown];
+  "prompt.attachment": [{ text: string; agentId?: string }, unknown];
+  "http.fetch": [HttpRequest, { value: HttpResponse }];
+  "tool.check": [object, Verdict];
+  "tool.run": [Record<string, unknown>, { result: string } | { deny: string }];
   "ui.render": [{ props: { text: string; isExpanded: boolean } }, unknown];
 }
 

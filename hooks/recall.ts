@@ -1,5 +1,9 @@
-// Listed before Python has started, so it is described here.
+// The tool with which the model reads its session's history.
 
+import type { On } from "./client";
+import { ask, GARBLED, reason } from "./python";
+
+// Listed before Python has started, so it is described here.
 export const RECALL = {
   name: "recall",
   description:
@@ -25,3 +29,24 @@ export const RECALL = {
   isReadOnly: true,
   isConcurrencySafe: true,
 };
+
+export function registerRecall(on: On): void {
+  // Only the default prompt is skipped. A rule, a hook or an organization still decides,
+  // and so does plan mode.
+  on("tool.check", { tool: "mcp__jsonl-compressor__recall" }, async (_$, event, next) => {
+    const verdict = await next(event);
+    const { decision, rule, hook, plugin, setting, ceiling } = verdict;
+    const isDefault = decision === "ask" && !(rule || hook || plugin || setting || ceiling);
+    return isDefault ? { decision: "allow" as const } : verdict;
+  });
+
+  on("tool.run", { tool: "mcp__jsonl-compressor__recall" }, async ($, event) => {
+    try {
+      const { text } = await ask<{ text: string }>($, { ask: "recall", input: event });
+      if (typeof text !== "string") throw new Error(GARBLED);
+      return { result: text };
+    } catch (error) {
+      return { deny: reason(error) };
+    }
+  });
+}

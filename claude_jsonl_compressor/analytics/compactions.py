@@ -129,7 +129,7 @@ def _maker(following: list[Record]) -> CompactionKind:
     kind: CompactionKind = "native"
     for record in takewhile(lambda record: not record.flags & Flag.BOUNDARY, following):
         if record.flags & Flag.SUMMARY:
-            return "in-session" if record.flags & Flag.BUILT else "native"
+            return "in-session" if record.flags & Flag.OURS else "native"
         if record.flags & Flag.BUILT or record.copy_of:
             kind = "other-plugin"
     return kind

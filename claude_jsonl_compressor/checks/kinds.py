@@ -88,11 +88,6 @@ SUMMARY_MISSING = FindingKind(
     "The conversation starts at a compaction, but its summary is not loaded.",
     "`backups` lists any earlier state of the session.",
 )
-BOUNDARY_INSIDE = FindingKind(
-    "boundary-inside",
-    "warning",
-    "A compaction boundary stands inside the conversation, and hides what is before it.",
-)
 
 BLOCK_MALFORMED = FindingKind(
     "block-malformed", "error", "A block is not in a shape that the API takes.", rule="block-shapes"

@@ -113,7 +113,6 @@ def _of_compaction(conversation: Conversation) -> Iterator[Finding]:
         return
     if live[0].flags & Flag.BOUNDARY and not any(map(stands_for_history, live)):
         yield kinds.SUMMARY_MISSING.at(live[0].line)
-    yield from (kinds.BOUNDARY_INSIDE.at(r.line) for r in live[1:] if r.flags & Flag.BOUNDARY)
     if stale := first_stale_thinking(conversation):
         yield kinds.THINKING_STALE.at(stale.line)
 

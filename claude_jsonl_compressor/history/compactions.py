@@ -176,7 +176,7 @@ def _live_before(
     near = boundaries[-2] - 1 if len(boundaries) > 1 else 0
     live: list[Record] = []
     for start in dict.fromkeys((near, 0)):
-        graph = Graph(conversation.transcript, start, end)
+        graph = Graph(conversation.transcript, start, end, boundary.logical_parent)
         if graph.newest is None:
             continue
         named = graph.nodes.get(graph.resolve(boundary.logical_parent) or "")

@@ -13,7 +13,7 @@ from ..claude.transcript import Flag, Record, Transcript
 from ..options import Selection
 from .compactions import whole_history
 from .queued import with_queued_messages
-from .rounds import Round, next_round_number, read_rounds
+from .rounds import COMPACT, Round, next_round_number, read_rounds
 from .sources import Places
 
 Holder = TypeVar("Holder")
@@ -34,7 +34,7 @@ class Past:
 
     def __init__(self, session: Conversation, places: Places) -> None:
         self.session = session
-        self.rounds = read_rounds(session.transcript)
+        self.rounds = _with_those_of_parents(read_rounds(session.transcript), places)
         self.present = next_round_number(self.rounds, session.transcript, session.records)
         self.missing: list[Round] = []  # Those that `layers` has passed over.
         self.cut_off = False  # Whether the oldest layer so far lacks its beginning.
@@ -49,14 +49,17 @@ class Past:
         standing = {uuid for record in records for uuid in (record.uuid, record.copy_of)}
         linked = _leads_back(records)
         for round_ in reversed(self.rounds):
-            if linked:
-                standing.add(round_.last_summarized)
+            last_summarized = round_.last_summarized if linked else ""
+            standing.add(last_summarized)
             with ExitStack() as own:
                 if not (found := self._places.open(round_, kept_open or own)):
-                    self.missing.append(round_)
+                    # A branch that has copied the whole history does not miss its parent.
+                    if round_.operation != COMPACT or self.cut_off:
+                        self.missing.append(round_)
                     continue
                 path, transcript = found
                 source = _as_it_was(transcript, round_)
+                standing.add(_whole_uuid(transcript, last_summarized))
                 kept = _not_rewound_since(source.records, standing)
                 records = self._history(source, kept) if kept else []
                 yield Layer(round_.number, path, transcript, records)
@@ -85,13 +88,35 @@ def interleaved(
 def _as_it_was(transcript: Transcript, round_: Round) -> Conversation:
     if round_.mode == Mode.PHYSICAL_TAIL:
         return load(transcript, Selection(preserve_physical_tail=True))
-    return load(transcript, Selection(resume_leaf=round_.leaf))
+    return load(transcript, Selection(resume_leaf=_whole_uuid(transcript, round_.leaf)))
+
+
+def _whole_uuid(transcript: Transcript, ending: str) -> str:
+    named = (r.uuid for r in reversed(transcript.records) if r.uuid.endswith(ending))
+    return next(named, ending) if ending else ""
+
+
+def _with_those_of_parents(rounds: list[Round], places: Places) -> list[Round]:
+    """A label names only the session that a branch came from. That one knows its own past."""
+    known = {round_.number: round_ for round_ in rounds}
+    pending = list(rounds)
+    while pending:
+        round_ = pending.pop()
+        if round_.operation == COMPACT and round_.number > 1 and round_.number - 1 not in known:
+            with ExitStack() as files:
+                found = places.open(round_, files)
+                earlier = read_rounds(found[1]) if found else []
+            for each in earlier:
+                if each.number < round_.number and each.number not in known:
+                    known[each.number] = each
+                    pending.append(each)
+    return [known[number] for number in sorted(known)]
 
 
 def _leads_back(records: list[Record]) -> bool:
     """False after a rewind to before the record that carries the earlier rounds."""
     opening = takewhile(lambda record: not record.response, records)
-    return any(r.flags & Flag.BUILT for r in opening) or any(
+    return any(r.flags & (Flag.BUILT | Flag.SUMMARY) for r in opening) or any(
         r.flags & Flag.LINEAGE for r in records
     )
 

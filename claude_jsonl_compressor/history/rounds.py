@@ -3,19 +3,27 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import NamedTuple, Self
 
-from ..claude.transcript import mod_rows
+from ..claude.topology import Conversation, Mode
+from ..claude.transcript import labels
 from ..claude.transcript.boundary import LINEAGE_KEY, Boundary
-from ..claude.transcript.errors import NewerFormat
-from ..claude.transcript.mod_rows import our_row
+from ..claude.transcript.labels import (
+    RECALL_TOOL,
+    Labelled,
+    Origin,
+    our_text,
+    recall_label,
+    require_known,
+)
 from ..claude.transcript.parsing import Json, as_list, as_object, as_text
 from ..claude.transcript.reader import Transcript
 from ..claude.transcript.record import Flag, Record
 from ..fingerprint import Fingerprint
 
 FORMAT_VERSION = 1
-COMPACT = "compact"  # The operation of a compaction by our mod, inside the client.
+COMPACT = "compact"  # The operation of a round that the client's branch or fork ended.
 STUB_OPENING = b"[trimmed: "
 STUB = re.compile(r"\[trimmed: [^\n]{1,300}?; cjc recall --anchor R(\d{1,6}):L(\d{1,12})\]")
 
@@ -42,7 +50,7 @@ class Round:
     operation: str
     source_path: str  # A hint: the fingerprint decides.
     source: Fingerprint
-    leaf: str  # With `mode`, what was live in the source.
+    leaf: str  # With `mode`, what was live in the source. A label gives only a uuid's end.
     mode: str
     handoff: tuple[str, ...] = ()  # Kept whole, since no other file that we know of holds it.
     last_summarized: str = (
@@ -83,41 +91,74 @@ def stored_metadata(body: Json, line: int | None = None) -> list[Json]:
         stored for stored in (Boundary.of(body).ours, as_object(body.get(LINEAGE_KEY))) if stored
     ]
     for stored in found:
-        _require_known(stored.get("formatVersion"), FORMAT_VERSION, line)
+        require_known(stored.get("formatVersion"), FORMAT_VERSION, line)
     return found
-
-
-def _require_known(version: object, newest: int, line: int | None) -> None:
-    if type(version) is int and version > newest:
-        raise NewerFormat(
-            f"The session was shrunk in format {version}; this release reads {newest}.",
-            remedy="Upgrade claude-jsonl-compressor.",
-            line=line,
-        )
 
 
 def rounds_in(body: Json, line: int | None = None) -> list[Round]:
     """Those that one record names."""
-    lineages = stored_metadata(body, line)
-    if row := our_row(body):
-        _require_known(row.version, mod_rows.FORMAT_VERSION, line)
-        lineages.append(as_object(row.facts.get("lineage")))
-    entries = (e for stored in lineages for e in [*as_list(stored.get("earlierRounds")), stored])
-    return [found for entry in entries if (found := Round.from_json(as_object(entry)))]
+    rounds = [each for stored in stored_metadata(body, line) for each in _listed_in(stored)]
+    if ours := our_text(body):
+        require_known(ours.version, labels.FORMAT_VERSION, line)
+        own = f"{as_text(body.get('sessionId'))}.jsonl"
+        rounds += [each for each in _named_by(ours) if each.source_path != own]
+    return rounds
+
+
+def _listed_in(stored: Json) -> list[Round]:
+    entries = map(as_object, [*as_list(stored.get("earlierRounds")), stored])
+    return [found for entry in entries if (found := Round.from_json(entry))]
+
+
+def _named_by(ours: Labelled) -> list[Round]:
+    if (origin := ours.origin) is None:
+        return _listed_in(as_object(ours.facts.get("lineage")))
+    path, source = f"{origin.session}.jsonl", Fingerprint(origin.size, origin.sha256)
+    mode = Mode.MANUAL_OVERRIDE
+    return [
+        Round(origin.round, COMPACT, path, source, origin.leaf, mode, (), origin.last_summarized)
+    ]
+
+
+def origin_of(conversation: Conversation, path: Path, round_: int) -> Origin:
+    """What a label must say, for its anchors to be found from a branch of this session."""
+    source, leaf = conversation.transcript.fingerprint, conversation.leaf
+    return Origin(round_, path.stem, source.size, source.sha256, leaf.uuid if leaf else "")
 
 
 def read_rounds(transcript: Transcript) -> list[Round]:
-    """Oldest first. Our mod's compaction is a round only in a client's fork that begins with it."""
-    rounds: dict[int, Round] = {}
-    begun, wanted = False, Flag.LINEAGE | Flag.SUMMARY
-    for record in transcript.records if transcript.has(wanted) else ():
-        if record.flags & wanted:
-            named = rounds_in(transcript.body(record), record.line)
-            if record.flags & Flag.LINEAGE or not (begun or rounds):
-                rounds |= {found.number: found for found in named}
-        elif record.response:
-            begun = True
-    return [rounds[number] for number in sorted(rounds)]
+    """Oldest first.
+
+    The client's branch or fork numbers its lines anew. So where one has copied our plugin's text,
+    the session that the text was written in counts as a round, and keeps its anchors.
+    """
+    rewrites: dict[int, Round] = {}
+    for record in transcript.among(transcript.records, Flag.LINEAGE):
+        rewrites |= {each.number: each for each in rounds_in(transcript.body(record), record.line)}
+    copied: dict[int, Round] = {}
+    for record, ours in _labelled(transcript):
+        require_known(ours.version, labels.FORMAT_VERSION, record.line)
+        for each in _named_by(ours):
+            if each.source_path != f"{record.session}.jsonl":
+                copied[each.number] = each
+            else:  # An earlier release went on in a branch under the same number.
+                copied = {number: kept for number, kept in copied.items() if number < each.number}
+    return sorted((copied | rewrites).values(), key=lambda each: each.number)
+
+
+def _labelled(transcript: Transcript) -> Iterator[tuple[Record, Labelled]]:
+    recalls: set[str] = set()
+    for record in transcript.records:
+        found = None
+        if record.flags & Flag.SUMMARY:
+            found = our_text(transcript.body(record))
+        elif RECALL_TOOL in record.tools:
+            pairs = zip(record.calls, record.tools, strict=True)
+            recalls.update(call for call, tool in pairs if tool == RECALL_TOOL)
+        elif recalls and record.results and recalls.issuperset(record.results):
+            found = recall_label(transcript.body(record))
+        if found:
+            yield record, found
 
 
 def next_round_number(earlier: list[Round], transcript: Transcript, live: list[Record]) -> int:

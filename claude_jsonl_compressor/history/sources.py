@@ -86,7 +86,7 @@ def _indexed(
     for path in paths:
         with ExitStack() as own:
             opened = open_transcript(path, source.size, FOR_READING, NoEstimate(Model()))
-            if (transcript := own.enter_context(opened)).fingerprint == source:
+            if source.matches((transcript := own.enter_context(opened)).fingerprint):
                 files.enter_context(own.pop_all())
                 return path, transcript
     return None

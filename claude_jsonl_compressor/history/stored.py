@@ -1,14 +1,16 @@
 """Where a source is gone: what our earlier summaries stored of it, and what is missing."""
 
 import math
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from ..claude.transcript import Flag, Record, Transcript
 from ..claude.transcript.content import message_text
-from ..claude.transcript.mod_rows import our_row
+from ..claude.transcript.labels import our_text
 from ..claude.transcript.parsing import Json, as_list
 from ..findings import Finding, FindingKind
+from ..text import paragraphs
 from .rounds import stored_metadata
 from .timeline import Timeline
 
@@ -18,6 +20,7 @@ HISTORY_MISSING = FindingKind(
     "Part of the earlier history is in no file that could be found.",
     "If you have the backup, put it beside the session and run this again.",
 )
+_BUILT_BY_CODE = re.compile(r"(?m)^## (?:The user's own words|Ledger)$")
 
 CUT_OFF = (
     "The session's earliest messages cannot be reached: they, or the link to them, are missing"
@@ -39,8 +42,8 @@ def stored_summaries(timeline: Timeline) -> Iterator[StoredSummary]:
         body = source.transcript.body(record)
         # Each compression folds the summary before it, so this one is the last one's.
         round_ = max((n for n in compressions if n < source.layer.round), default=0)
-        if record.flags & Flag.BUILT:
-            yield StoredSummary((source.layer.round, record.line), {}, message_text(body))
+        if ours := our_text(body):
+            yield StoredSummary((source.layer.round, record.line), {}, ours.text)
         elif round_ >= timeline.missing[0].number:
             for stored in stored_metadata(body, record.line):
                 if "words" in stored:
@@ -68,8 +71,11 @@ def missing_history_findings(timeline: Timeline) -> list[Finding]:
 def sections_of(transcript: Transcript, summary: Record) -> str:
     """An earlier summary's text, less the parts that code builds anew."""
     body = transcript.body(summary)
-    if row := our_row(body):
-        return row.sections
+    if ours := our_text(body):
+        if (sections := ours.stated_sections) is not None:
+            return sections
+        own = _BUILT_BY_CODE.split(ours.text.partition("\n\n")[2], maxsplit=1)[0].strip()
+        return own if ours.is_whole_summary else paragraphs(ours.before, own)
     text = message_text(body)
     for stored in stored_metadata(body, summary.line):
         match as_list(stored.get("sections")):

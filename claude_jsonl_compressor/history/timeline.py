@@ -90,14 +90,9 @@ def open_timeline(session: Conversation, places: Places) -> Iterator[Timeline]:
         for layer in reversed(list(past.layers(files))):
             sources.append(Source(layer, sources[-1] if sources else None))
         originals = {r.uuid: r.copy_of for s in sources for r in s.layer.records if r.copy_of}
-        yield Timeline(
-            _stretches(sources, bool(originals)),
-            past.rounds,
-            past.present,
-            past.missing[::-1],
-            originals,
-            past.cut_off,
-        )
+        stretches = _stretches(sources, bool(originals))
+        missing = past.missing[::-1]
+        yield Timeline(stretches, past.rounds, past.present, missing, originals, past.cut_off)
 
 
 def _stretches(sources: list[Source], has_copies: bool) -> list[Stretch]:

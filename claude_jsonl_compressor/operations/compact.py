@@ -1,143 +1,235 @@
-"""A compaction inside the running client. It reads the session, and never writes it."""
+"""The text of a compaction that the running client makes. The session is only read."""
 
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from difflib import SequenceMatcher
 from pathlib import Path
-from typing import Literal
 
-from ..checks.rows import check_rows
+from ..checks.output import OutputRejected
+from ..checks.summarized import unaccounted_words
 from ..claude.store import Environment
-from ..claude.topology import Conversation, load
-from ..claude.topology.cut import NothingToGain
+from ..claude.topology import Conversation
+from ..claude.topology.cut import NothingToGain, Partition
 from ..claude.topology.loading import refusal
-from ..claude.transcript import FOR_READING, Flag, Record, Role, Transcript, open_transcript
-from ..claude.transcript.mod_rows import is_made_up
-from ..claude.transcript.parsing import Json
+from ..claude.transcript import Flag, Record
+from ..claude.transcript.labels import Kind, with_label
+from ..claude.transcript.state import is_in_plan_mode
 from ..errors import CompressorError
+from ..history.client_state import start_up_context
+from ..history.rounds import origin_of
 from ..history.sources import Places
-from ..history.timeline import open_timeline
-from ..model_summary.frame import InstalledSummary, compose
+from ..history.timeline import Timeline, open_timeline
+from ..model_summary.frame import build_frame, compose
 from ..model_summary.summarizers import Summarizer
-from ..options import Selection
+from ..options import Cut, Evidence, Options
+from ..recaps.spoken import PinsTooLarge, Spoken
+from ..rewrite.compress import assignment_for, installed_recap
 from ..rewrite.gain import LEAST_SAVING
-from ..rewrite.rows.compaction import RowPlan, prepare_rows
-from ..rewrite.rows.steps import is_row
+from ..text import paragraphs, quoted, shorten
 from .files import explained_io
+from .running import SessionLags, open_running
 
-_INTRODUCTION = (
-    "This is the conversation so far, compacted; the newest steps follow it. Carry on "
-    "with any unfinished task without asking. Before you guess at a detail or redo work, use the "
-    "jsonl-compressor `recall` tool: `query` searches all that was removed, and `anchor` reads one "
-    "record, such as R1:L42, from here or from a `[trimmed: ...]` stub."
+_RECALL = (
+    "Before you guess at a detail or redo work, use the jsonl-compressor `recall` tool: `query` "
+    "searches all that was removed, and `anchor` reads one record, such as R{round}:L42. Without "
+    "that tool, read the transcript, where R{round}:L42 is line 42: {path}"
 )
-_LAG_SECONDS, _POLL_SECONDS = 2.0, 0.1
-_MOST_OF_THE_ROOM = 0.7  # Any fuller, and the client would soon compact again.
-
-
-class SessionLags(CompressorError):
-    """Inside Claude Code: the session file lacks messages that the client holds."""
-
-    code = "session-lags"
+_INTRODUCTIONS: dict[Kind, str] = {
+    "recap": "Code wrote this recap from the transcript. Any messages after it are verbatim.",
+    "summary": "Code checked this summary against the session. Any messages after it are verbatim.",
+    "joined": "Code wrote what follows from the transcript. Where the summary above differs from "
+    "it on what was said, this is right.",
+    "words": "These are earlier messages, not new requests. Where the summary above differs from "
+    "them on what the user said, they are right.",
+}
+_CARRY_ON = "A turn is in progress. Carry on with it from the steps below, and skip any recap."
+_START_UP = "## Start-up context\n\nThe user's SessionStart hooks printed this earlier."
+_ASKED = "## Asked of this compaction\n\nA hook or plugin of the user's gave these instructions."
+_PINS_LEFT_OUT = (
+    "The user's pinned messages are too long to repeat here, and none was cut. Tell the user so. "
+    "Before going on, recall each of them: {anchors}."
+)
+_MOST_CHARACTERS, _LEAST_CHARACTERS = 38_000, 4000
+_WORDS_CHARACTERS = 9000
+_LONGEST_START_UP, _LONGEST_ASKED = 10_000, 2000
+_SAME_HOOK = 0.6  # Two outputs that are this much alike are taken for one hook's.
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class CompactionAsked:
+class CompactionRequest:
     session: Path
-    handles: Sequence[str]  # Of the client's rows, oldest first.
-    threshold: int  # The tokens in use at which the client compacts.
+    kind: Kind
+    handles: Sequence[str] = ()  # The uuids of the client's messages, oldest first.
+    kept: Sequence[str] | None = None  # Those that stay, once the client has chosen them.
+    is_automatic: bool = False
+    threshold: int = 0  # The tokens in use at which the client compacts.
     overhead: int = 0  # Its estimate of all but the messages.
     in_use: int = 0  # As the API last reported.
-    focus: str = ""
+    instructions: str = ""
+    restated: Sequence[str] = ()  # The output of the start-up hooks that fired again.
 
 
 @dataclass(frozen=True, slots=True)
 class Compacted:
-    kind: Literal["recap", "summary"]
-    rows: list[Json]
+    kind: Kind
+    text: str
+    kept: list[str]
     tokens_before: int
     tokens_after: int
 
 
 @explained_io()
-def compact(request: CompactionAsked, summarizer: Summarizer | None = None) -> Compacted:
-    """With no summarizer, the recap."""
-    places = Places(request.session, Environment.current().projects_dir)
-    with (
-        _as_the_client_has_it(request) as conversation,
-        open_timeline(conversation, places) as history,
-    ):
-        before = conversation.tokens
-        overhead = min(request.overhead, max(request.in_use - before, 0))
-        room = request.threshold - overhead
-        kind: Literal["recap", "summary"] = "summary" if summarizer else "recap"
-        handles = set(request.handles)
-        compaction = prepare_rows(kind, conversation, history, handles, room, request.focus)
-        most = min(before * (1 - LEAST_SAVING), room * _MOST_OF_THE_ROOM)
-        _require_at_most(most, compaction.tail.tokens, before)  # Before any model is paid.
-        rows = (
-            compaction.rows(kind, _summary(compaction, summarizer))
-            if summarizer
-            else compaction.recap_rows(_INTRODUCTION)
-        )
-        after = check_rows(conversation, history, rows).tokens
-        _require_at_most(most, after, before)
-        return Compacted(kind, rows, before, after)
-
-
-def _summary(compaction: RowPlan, summarizer: Summarizer) -> InstalledSummary:
-    assignment, frame = compaction.assignment, compaction.frame
-    from ..model_summary.summarizing import summarize
-
-    parts = Environment.current().state_dir / "summaries"
-    return compose(
-        frame, summarize(assignment, summarizer, parts, keeps=False)[0].sections, _INTRODUCTION
-    )
-
-
-def _require_at_most(most: float, after: int, before: int) -> None:
-    if after > most:
-        raise NothingToGain(
-            f"Ours would free too little: {after:,} of {before:,} tokens would stay."
-        )
+def compact(request: CompactionRequest, summarizer: Summarizer | None = None) -> Compacted:
+    """Write the text. Beside the client's summary, the user's words do if no recap can be had."""
+    if request.kind != "words":
+        try:
+            with _opened(request) as (conversation, history):
+                return _recap_or_summary(request, conversation, history, summarizer)
+        except CompressorError:
+            if request.kind != "joined":
+                raise
+    with _opened(replace(request, kind="words")) as (conversation, history):
+        return _words(request, conversation, history)
 
 
 @contextmanager
-def _as_the_client_has_it(request: CompactionAsked) -> Iterator[Conversation]:
-    """The client's rows decide the branch: a rewind reaches the file only with the next prompt."""
+def _opened(request: CompactionRequest) -> Iterator[tuple[Conversation, Timeline]]:
+    staying = set(request.kept or ())
+    awaited = [handle for handle in request.handles if handle not in staying]
+    places = Places(request.session, Environment.current().projects_dir)
+    with (
+        open_running(request.session, request.handles, awaited[-1:]) as conversation,
+        open_timeline(conversation, places) as history,
+    ):
+        yield conversation, history
+
+
+def _recap_or_summary(
+    request: CompactionRequest,
+    conversation: Conversation,
+    history: Timeline,
+    summarizer: Summarizer | None,
+) -> Compacted:
+    transcript = conversation.transcript
+    if conversation.errors:
+        raise refusal(conversation)
+    summarized, tail = _divided(request, conversation)
+    known = {record.uuid for record in conversation.records}.union(request.kept or ())
+    if lacking := set(request.handles) - known:
+        raise SessionLags(f"The session file lacks {len(lacking)} of the messages.")
+    freed = sum(record.tokens for record in summarized)
+    tail_tokens = conversation.tokens - freed
+    room = request.threshold - min(request.overhead, max(request.in_use - conversation.tokens, 0))
+    # An earlier recap stands for far more than its size, so it is not halved each time.
+    earlier = sum(record.tokens for record in summarized if record.flags & Flag.SUMMARY)
+    share = transcript.estimator.prose_characters(min(room // 4, (freed + earlier) // 2))
+
+    def partition(characters: int) -> tuple[Partition, Cut]:
+        budget = transcript.estimator.prose(" " * characters)
+        parts = Partition(conversation, summarized, tail, tail_tokens, budget // 2, budget, [])
+        return parts, Cut(summary_char_budget=characters)
+
+    parts, cut = partition(min(max(share, _LEAST_CHARACTERS), _MOST_CHARACTERS))
+    try:
+        frame = build_frame(parts, history, cut, None)
+    except PinsTooLarge:
+        parts, cut = partition(_MOST_CHARACTERS)
+        frame = build_frame(parts, history, cut, None)
+    evidence = Evidence(split=True, focus=request.instructions if summarizer else "")
+    assignment = assignment_for(parts, Options(cut=cut, evidence=evidence), frame)
+    introduction = _introduction(request.kind, request, history)
+    text = installed_recap(assignment, frame, None, introduction).text
+    # Before any model is paid.
+    if transcript.estimator.prose(text) > freed * (1 - LEAST_SAVING):
+        raise NothingToGain("The conversation is too short for a recap.")
+    if summarizer:
+        from ..model_summary.summarizing import summarize
+
+        folder = Environment.current().state_dir / "summaries"
+        sections = summarize(assignment, summarizer, folder, keeps=False)[0].sections
+        text = compose(frame, sections, introduction).text
+    if fault := next(unaccounted_words(history, transcript, tail, text), None):
+        raise OutputRejected(f"The recap failed its check: {fault}.")
+    text = paragraphs(text, _start_up(request, history, tail), _closing(request, conversation))
+    return _labelled(request.kind, text, request, conversation, history)
+
+
+def _words(request: CompactionRequest, conversation: Conversation, history: Timeline) -> Compacted:
+    tail = _divided(request, conversation)[1]
+    later = [conversation.transcript.words(r) for r in tail if r.flags & Flag.PIN]
     if not request.handles:
-        raise NothingToGain("The conversation is empty.")
-    deadline = time.monotonic() + _LAG_SECONDS
-    while True:
-        with open_transcript(request.session, shortcut=FOR_READING) as transcript:
-            if leaf := _leaf(transcript, request.handles):
-                conversation = load(transcript, Selection(resume_leaf=leaf.uuid))
-                if conversation.errors:
-                    raise refusal(conversation)
-                if lacking := set(request.handles).difference(r.uuid for r in conversation.records):
-                    raise SessionLags(f"The session file lacks {len(lacking)} of the messages.")
-                yield conversation
-                return
-            read = transcript.fingerprint.size
-        del transcript
-        while request.session.stat().st_size == read:
-            if time.monotonic() > deadline:
-                raise SessionLags("The session file lacks the newest message.")
-            time.sleep(_POLL_SECONDS)
+        # Nothing tells what a partial summary keeps, and a kept message can still be rewound.
+        tail = [record for record in conversation.records if not record.flags & Flag.PIN]
+    spoken = Spoken.of(history.without(tail), later)
+    try:
+        words = str(spoken.fitted(_WORDS_CHARACTERS, len))
+    except PinsTooLarge:
+        notice = _PINS_LEFT_OUT.format(anchors=", ".join(pin.anchor for pin in spoken.pins))
+        others = replace(spoken, pins=[], lost=spoken.lost + len(spoken.pins))
+        words = paragraphs(notice, str(others.fitted(_WORDS_CHARACTERS - len(notice), len)))
+    text = paragraphs(_introduction("words", request, history), words)
+    return _labelled("words", text, request, conversation, history)
 
 
-def _leaf(transcript: Transcript, handles: Sequence[str]) -> Record | None:
-    """The last row, or the last record that hangs on it."""
-    records = transcript.records
-    leaf = next((r for r in reversed(records) if r.uuid == handles[-1] and r.is_message), None)
-    if leaf is None:
-        return None
-    below = {leaf.uuid}
-    for record in records[leaf.line :]:
-        if record.parent in below and record.uuid and (is_made_up(record) or not is_row(record)):
-            below.add(record.uuid)
-            leaf = (
-                record if record.role is Role.NODE and not record.flags & Flag.SIDECHAIN else leaf
-            )
-    return leaf
+def _divided(
+    request: CompactionRequest, conversation: Conversation
+) -> tuple[list[Record], list[Record]]:
+    """What is summarized, and what stays. Left to choose, the client keeps from the last reply."""
+    records = conversation.records
+    if request.kept is None and request.handles:
+        last = next((record.response for record in reversed(records) if record.response), None)
+        starts = (at for at, record in enumerate(records) if record.response == last)
+    else:
+        staying = set(request.kept or ())
+        starts = (at for at, record in enumerate(records) if record.uuid in staying)
+    start = next(starts, len(records))
+    return records[:start], records[start:]
+
+
+def _introduction(kind: Kind, request: CompactionRequest, history: Timeline) -> str:
+    return f"{_INTRODUCTIONS[kind]} {_RECALL.format(round=history.present, path=request.session)}"
+
+
+def _start_up(request: CompactionRequest, history: Timeline, tail: list[Record]) -> str:
+    """The output of the hooks that have not just fired again."""
+    kept = {record.uuid for record in tail}
+    fresh = [text.partition(": ")[2] for text in request.restated]  # Less the client's prefix.
+
+    def is_restated(old: str) -> bool:
+        alike = (SequenceMatcher(None, old.split(), new.split()).ratio() for new in fresh)
+        return any(old.strip() in new for new in fresh) or max(alike, default=0) >= _SAME_HOOK
+
+    outputs = [
+        quoted(shorten(output.text, _LONGEST_START_UP))
+        for output in start_up_context(history)
+        if output.uuid not in kept and not is_restated(output.text)
+    ]
+    return paragraphs(_START_UP, *outputs) if outputs else ""
+
+
+def _closing(request: CompactionRequest, conversation: Conversation) -> str:
+    if request.kind == "joined":  # The client's summarizer had the instructions, and closes.
+        return ""
+    asked = ""
+    if request.instructions and request.kind == "recap":
+        asked = paragraphs(_ASKED, quoted(shorten(request.instructions, _LONGEST_ASKED)))
+    newest = next(r for r in reversed(conversation.records) if r.is_message)
+    is_working = request.is_automatic and newest.results and not newest.flags & Flag.PERSON
+    if is_working and not is_in_plan_mode(conversation.records):
+        return paragraphs(asked, _CARRY_ON)
+    return asked
+
+
+def _labelled(
+    kind: Kind, text: str, request: CompactionRequest, conversation: Conversation, history: Timeline
+) -> Compacted:
+    summarized, tail = _divided(request, conversation)
+    origin = origin_of(conversation, request.session, history.present)
+    if summarized and request.handles:
+        origin = origin._replace(last_summarized=summarized[-1].uuid)
+    text = with_label(text, kind, origin)
+    after = conversation.transcript.estimator.prose(text) + sum(record.tokens for record in tail)
+    offered = set(request.handles)
+    kept = [record.uuid for record in tail if record.uuid in offered]
+    return Compacted(kind, text, kept, conversation.tokens, after)

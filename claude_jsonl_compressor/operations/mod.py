@@ -1,17 +1,23 @@
-"""What the mod asks and what it is told: one JSON object each way, as hooks/mod.ts has them."""
+"""What the mod asks and what it is told: one JSON object each way, as hooks/ has them."""
 
 import time
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ..claude.transcript.parsing import Json, as_list, as_object, as_text
 from ..errors import CompressorError
 from ..findings import Refusal
+from ..text import one_line, paragraphs
+
+if TYPE_CHECKING:
+    from .compact import Compacted, CompactionRequest
 
 # The client writes the session every tenth of a second. What hangs on its last row may come last.
 _WRITE_DELAY = 0.25
 # Not listed in the manifest, where that would stop older clients from loading the plugin.
 _OPTIONS = ("recap", "summary", "client")
 _REPLY_TOKENS = 32_000
+_LONGEST_LINE = 300
 # The client adds this row when it resumes an unfinished turn, and writes it only later.
 _FILLER = ["assistant", "No response requested."]
 
@@ -28,46 +34,72 @@ def answer(question: Json) -> Json:
             return answer_recall(question)
         return _compact(question)
     except Refusal as error:
-        return {"declined": f"{error.cause} `cjc validate` says what helps."}
+        return {"declined": f"{one_line(error.cause, _LONGEST_LINE)} `cjc validate` says more."}
     except CompressorError as error:
-        return {"declined": error.cause}
+        # A refused summary lists its faults below its first line.
+        return {
+            "declined": one_line(error.cause.replace(":\n", ".\n").split("\n")[0], _LONGEST_LINE)
+        }
 
 
 def _compact(question: Json) -> Json:
-    from .compact import CompactionAsked, compact
+    from ..model_summary.summarizers.base import SYSTEM_PROMPT, CutOff
+    from .compact import compact
 
-    session = Path(question["session"])
-    time.sleep(min(max(question["at"] / 1000 + _WRITE_DELAY - time.time(), 0), _WRITE_DELAY))
-    focus = as_text(question.get("instructions")).strip()
-    by_model = question["option"] == "summary" or bool(focus and question["trigger"] == "manual")
-    replies = iter(as_list(question.get("replies")))
+    asked_at = question.get("at", time.time() * 1000) / 1000
+    time.sleep(min(max(asked_at + _WRITE_DELAY - time.time(), 0), _WRITE_DELAY))
+    replies = map(as_object, as_list(question.get("replies")))
 
     def replayed(prompt: str) -> str:
         if (reply := next(replies, None)) is None:
             raise _NeedsModel(prompt)
-        return as_text(reply)
+        if reply.get("isCut"):
+            raise CutOff("The model's summary was cut off.", "")
+        return as_text(reply.get("text"))
 
-    context = question["context"]
+    request = _request(question)
+    try:
+        done = compact(request, replayed if request.kind == "summary" else None)
+    except _NeedsModel as need:
+        return {"model": {"system": SYSTEM_PROMPT, "prompt": str(need), "maxTokens": _REPLY_TOKENS}}
+    return {"text": done.text, "kept": done.kept, "line": _line(question, done)}
+
+
+def _request(question: Json) -> "CompactionRequest":
+    from .compact import CompactionRequest
+
+    context = as_object(question.get("context"))
     breakdown = as_object(context.get("breakdown"))
     used = (each for each in as_list(breakdown.get("categories")) if each["kind"] == "used")
-    request = CompactionAsked(
-        session=session,
-        handles=[handle for handle, *said in question["rows"] if said != _FILLER],
-        threshold=breakdown.get("autoCompactThreshold") or context["window"],
+    instructions = as_text(question.get("instructions")).strip()
+    is_automatic = question.get("trigger") == "auto"
+    if is_automatic and question["kind"] == "recap":  # After /compact the client repeats it itself.
+        instructions = paragraphs(instructions, as_text(question.get("hookOutput")))
+    return CompactionRequest(
+        session=Path(question["session"]),
+        kind=question["kind"],
+        handles=[row[0] for row in as_list(question.get("rows")) if row[0] and row[1:] != _FILLER],
+        kept=question.get("kept"),
+        is_automatic=is_automatic,
+        threshold=breakdown.get("autoCompactThreshold") or context.get("window") or 0,
         overhead=sum(each["tokens"] for each in used if each.get("id") != "messages"),
         in_use=context.get("tokens") or 0,
-        focus=focus if by_model else "",
+        instructions=instructions,
+        restated=as_list(question.get("restated")),
     )
-    try:
-        done = compact(request, replayed if by_model else None)
-    except _NeedsModel as need:
-        from ..model_summary.summarizers.base import SYSTEM_PROMPT
 
-        return {"ask": {"system": SYSTEM_PROMPT, "prompt": str(need), "maxTokens": _REPLY_TOKENS}}
-    how = "a summary checked against the session" if by_model else "a recap and no model call"
+
+def _line(question: Json, done: "Compacted") -> str:
+    """The one line that the user sees."""
+    if question["kind"] == "words":
+        return ""
+    if question["kind"] == "joined":
+        added = "a recap" if done.kind == "joined" else "your own words"
+        return f"Claude Code wrote the summary that you asked for, with {added} beside it."
+    how = "a checked summary" if done.kind == "summary" else "a recap and no model call"
     line = (
         f"Compacted from about {done.tokens_before:,} to {done.tokens_after:,} tokens, with {how}."
     )
     if question["option"] not in _OPTIONS:
         line += f" The option `compaction` must be one of: {', '.join(_OPTIONS)}."
-    return {"rows": done.rows, "line": line}
+    return line

@@ -67,6 +67,34 @@ class RecallResult(Result):
     """The session's earliest messages cannot be reached, so they were not searched."""
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class RecallRequest:
+    query: str | None = None
+    anchor: str | None = None
+    regex: bool = False
+    limit: int = 10
+    page: int = 1
+    raw: bool = False
+    save_media: Path | None = None
+    around: int = 0
+    filters: Filters = field(default_factory=Filters)
+
+    def __post_init__(self) -> None:
+        query, filters = self.query, self.filters
+        if self.anchor is None:
+            require(query is not None or bool(filters), "Give a query, --anchor, or a filter.")
+            alone = not (self.raw or self.save_media or self.around)
+            require(alone, "--around, --raw and --save-media go with --anchor.")
+        else:
+            require(not filters, "--speaker, --tool, --errors and --file do not go with --anchor.")
+            _parsed(self.anchor)
+        require(query is not None or not self.regex, "--regex goes with a query.")
+        require(query is None or not self.raw, "--raw prints a whole record, and takes no query.")
+        require(0 <= self.around <= MOST_AROUND, f"--around must be from 0 to {MOST_AROUND}.")
+        require(1 <= self.limit <= MOST_HITS, f"--limit must be from 1 to {MOST_HITS}.")
+        require(self.page >= 1, "--page must be at least 1.")
+
+
 @explained_io()
 def recall(
     session: SessionName,
@@ -92,29 +120,34 @@ def recall(
     With an anchor, `around` adds that many messages on each side, `raw` gives the record's JSON
     line, and `save_media` is a folder for its images; nothing else is ever written.
     """
-    filters = Filters(speaker, tool, errors, None if file is None else str(file))
-    if anchor is None:
-        require(query is not None or bool(filters), "Give a query, --anchor, or a filter.")
-        alone = not (raw or save_media or around)
-        require(alone, "--around, --raw and --save-media go with --anchor.")
-    else:
-        require(not filters, "--speaker, --tool, --errors and --file do not go with --anchor.")
-    require(query is not None or not regex, "--regex goes with a query.")
-    require(query is None or not raw, "--raw prints the whole record, so it takes no query.")
-    require(0 <= around <= MOST_AROUND, f"--around must be from 0 to {MOST_AROUND}.")
-    require(1 <= limit <= MOST_HITS, f"--limit must be from 1 to {MOST_HITS}.")
-    require(page >= 1, "--page must be at least 1.")
-    place = None if anchor is None else _parsed(anchor)
-    asked = None if query is None else Expression(query) if regex else Query.of(query)
+    request = RecallRequest(
+        query=query,
+        anchor=anchor,
+        regex=regex,
+        limit=limit,
+        page=page,
+        raw=raw,
+        save_media=save_media,
+        around=around,
+        filters=Filters(speaker, tool, errors, None if file is None else str(file)),
+    )
     path, env = locate(session, env)
     places = Places(path, env.projects_dir, backup_dir and env.absolute(backup_dir))
     with open_transcript(path, shortcut=FOR_READING) as transcript:
-        past = Past(load(transcript), places)
-        if place is None:
-            return _result(path, past, _found(past, asked, filters, limit, page), page)
-        record = resolve(past, place)
-        shown = parts_page(record.hit, asked, limit, page) if asked else _whole(record, page, raw)
-        before, after = _around(past, record, around, shown) if around and page == 1 else ([], [])
+        return recall_from(Past(load(transcript), places), path, request, env)
+
+
+def recall_from(past: Past, path: Path, request: RecallRequest, env: Environment) -> RecallResult:
+    query, limit, page, around = request.query, request.limit, request.page, request.around
+    asked = None if query is None else Expression(query) if request.regex else Query.of(query)
+    if request.anchor is None:
+        return _result(path, past, _found(past, asked, request.filters, limit, page), page)
+    record = resolve(past, _parsed(request.anchor))
+    if asked:
+        shown = parts_page(record.hit, asked, limit, page)
+    else:
+        shown = _whole(record, page, request.raw)
+    before, after = _around(past, record, around, shown) if around and page == 1 else ([], [])
     return replace(
         _result(path, past, shown, page),
         anchor=record.hit.anchor,
@@ -122,7 +155,7 @@ def recall(
         before=before,
         after=after,
         media=len(media_of(record.body)),
-        saved=_save(record, save_media, env) if save_media else (),
+        saved=_save(record, request.save_media, env) if request.save_media else (),
     )
 
 

@@ -3,10 +3,18 @@
 import re
 from pathlib import Path
 
-from ..claude.transcript.parsing import Json
+from ..claude.store import Environment
+from ..claude.transcript.labels import with_label
+from ..claude.transcript.parsing import Json, as_text
 from ..errors import CompressorError, UsageError
-from .recall import recall
+from ..history.layers import Past
+from ..history.rounds import origin_of
+from ..history.sources import Places
+from ..retrieval.filters import Filters
+from .files import explained_io
+from .recall import RecallRequest, recall_from
 from .recall_text import recall_text
+from .running import open_running
 
 _TYPES = {
     **dict.fromkeys(("query", "anchor", "speaker", "tool_name", "file"), str),
@@ -17,12 +25,30 @@ _TYPES = {
 
 
 def answer_recall(question: Json) -> Json:
-    given = {k: v for k, v in question["input"].items() if k in _TYPES and v not in (None, "")}
+    try:
+        return {"text": _recalled(Path(question["session"]), question["input"])}
+    except CompressorError as error:
+        return {"declined": re.sub(r"--(?=[a-z])", "", str(error).replace("--tool", "--tool_name"))}
+
+
+@explained_io()
+def _recalled(session: Path, given: Json) -> str:
+    request, env = _request(given), Environment.current()
+    if not session.exists():
+        raise UsageError(f"This session's file is gone, so nothing can be recalled: {session}")
+    # The call itself marks this client's branch, where another client writes to the file too.
+    call = [] if given.get("agentId") else [*filter(None, [as_text(given.get("tool_use_id"))])]
+    with open_running(session, call, call) as conversation:
+        past = Past(conversation, Places(session, env.projects_dir))
+        text = recall_text(recall_from(past, session, request, env), as_tool=True)
+        return with_label(text, "recall", origin_of(conversation, session, past.present))
+
+
+def _request(arguments: Json) -> RecallRequest:
+    given = {k: v for k, v in arguments.items() if k in _TYPES and v not in (None, "")}
     for name, value in given.items():
         if type(value) is not (wanted := _TYPES[name]):
             raise UsageError(f"{name} must be of type {wanted.__name__}.")
-    given["tool"] = given.pop("tool_name", None)  # The client keeps `tool` for itself.
-    try:
-        return {"text": recall_text(recall(Path(question["session"]), **given), as_tool=True)}
-    except CompressorError as error:
-        return {"declined": re.sub(r"--(?=[a-z])", "", str(error).replace("--tool", "--tool_name"))}
+    # The client keeps the name `tool` for itself.
+    speaker, tool, file = (given.pop(name, None) for name in ("speaker", "tool_name", "file"))
+    return RecallRequest(filters=Filters(speaker, tool, given.pop("errors", False), file), **given)

@@ -1,11 +1,10 @@
 """The recap's sections within their room, in the default layout or a user's template."""
 
 import re
-from collections.abc import Callable, Container, Iterator
-from dataclasses import replace
+from collections.abc import Callable, Iterator
 
 from ..claude.transcript import Flag
-from ..claude.transcript.mod_rows import continues_our_recap
+from ..claude.transcript.labels import continues_our_recap
 from ..errors import CompressorError
 from ..history.stored import missing_history, sections_of
 from ..history.timeline import Timeline
@@ -32,7 +31,6 @@ _OWN_SLOTS = {
 }
 _USUAL_PIECE = 150  # Characters; generous, so that not too many are dropped at once.
 _SLOTS = tuple(dict.fromkeys([*_HEADINGS, *_OWN_SLOTS.values()]))
-_ANCHOR = re.compile(r"R\d+:L\d+")
 _SLOT = re.compile(r"\{\{\s*(\w*)\s*\}\}")
 
 
@@ -53,26 +51,6 @@ def recap_sections(
     folds_summaries: bool = False,
 ) -> str:
     """The story takes up to `aim`. A template's text and the handoff may take it up to `limit`."""
-    return _sections(timeline, aim, limit, measure, template, handoff, folds_summaries, ())[0]
-
-
-def divided_recap(
-    timeline: Timeline, aim: int, limit: int, measure: Callable[[str], int], later: Container[str]
-) -> tuple[str, str]:
-    """One recap in two texts. What has one of the `later` anchors is only in the second."""
-    return _sections(timeline, aim, limit, measure, None, "", False, later)
-
-
-def _sections(
-    timeline: Timeline,
-    aim: int,
-    limit: int,
-    measure: Callable[[str], int],
-    template: str | None,
-    handoff: str,
-    folds_summaries: bool,
-    later: Container[str],
-) -> tuple[str, str]:
     used = _used_slots(template)
     earlier = _earlier_summary(timeline, folds_summaries) if "earlier_summary" in used else []
     notes = "\n".join(_handoff(timeline, handoff)) if "handoff" in used else ""
@@ -81,14 +59,12 @@ def _sections(
     room = limit * 3 // 5
     while True:
         slots = dict.fromkeys(used, "") | {"handoff": shorten(notes, room) if room else ""}
-        later_slots = dict.fromkeys(_HEADINGS, "")
         for anchor, told in earlier if room else ():
             length = min(room * 2 // 3, aim) * len(told) // sum(len(text) for _, text in earlier)
-            into = later_slots if anchor in later else slots
-            into["earlier_summary"] = paragraphs(
-                into["earlier_summary"], f"[{anchor}]\n{fenced(shorten(told, max(length, 1)))}"
+            slots["earlier_summary"] = paragraphs(
+                slots["earlier_summary"], f"[{anchor}]\n{fenced(shorten(told, max(length, 1)))}"
             )
-        given = measure(_laid_out(slots, template) + _laid_out(later_slots, None))
+        given = measure(_laid_out(slots, template))
         if given <= limit * 3 // 4 or not room:
             break
         room = room * 3 // 4
@@ -100,26 +76,15 @@ def _sections(
 
     most = min(given + aim, limit)
     passages = [p for p in find_passages(timeline, aim) if _slot_of(p, used) in used]
-    passages = [_without_later_cure(passage, later) for passage in passages]
     choices = choose(passages, most - given, measure)
     while True:
-        first = [c for c in choices if passages[c.passage].anchor not in later]
         for name in used - {"handoff", "earlier_summary"}:
-            own = (c for c in first if _slot_of(passages[c.passage], used) == name)
+            own = (c for c in choices if _slot_of(passages[c.passage], used) == name)
             slots[name] = tell(passages, own, by_turn=name == "timeline")
-        second = (c for c in choices if passages[c.passage].anchor in later)
-        later_slots["timeline"] = tell(passages, second, by_turn=True)
-        texts = _laid_out(slots, template), _laid_out(later_slots, None)
-        if (excess := sum(map(measure, texts)) - most) <= 0 or not choices:
-            return texts
+        text = _laid_out(slots, template)
+        if (excess := measure(text) - most) <= 0 or not choices:
+            return text
         del choices[-(1 + min(len(choices) // 4, excess // _USUAL_PIECE)) :]
-
-
-def _without_later_cure(passage: Passage, later: Container[str]) -> Passage:
-    crosses = passage.anchor not in later and any(
-        a in later for a in _ANCHOR.findall(passage.sequel)
-    )
-    return replace(passage, sequel="") if crosses else passage
 
 
 def _laid_out(slots: dict[str, str], template: str | None) -> str:

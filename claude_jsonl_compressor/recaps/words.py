@@ -14,11 +14,6 @@ from .importance import rules_in
 HEADING = (
     "## The user's own words\n\nVerbatim and in order. A later message overrides an earlier one."
 )
-REMINDER = (
-    "The conversation was compacted. These are earlier messages, not new requests. Where the "
-    "summary differs from them on what the user said, they are right. "
-    '`cjc recall --query "some words"` searches all that was compacted.'
-)
 UNPINNED = "the user took this pin back later"
 _LABELS = (APPROVED_PLAN, PERHAPS_FEEDBACK, UNKNOWN_AUTHOR, UNPINNED)
 _PINNED, _OTHERS = "Pinned by the user; these hold until unpinned:", "The others:"
@@ -188,8 +183,3 @@ def _unpadded(text: str) -> str:
 
 def gap_mark(count: int, after: str) -> str:
     return f"[… {count} messages cut, after {after}{_MAY_OVERRIDE}; see recall …]"
-
-
-def is_reminder(text: str) -> bool:
-    """Whether this is what our hook gave the model after a compaction by the client."""
-    return REMINDER in text

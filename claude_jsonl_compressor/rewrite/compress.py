@@ -17,7 +17,7 @@ from ..claude.transcript.boundary import (
 from ..claude.transcript.parsing import Json, as_text
 from ..claude.transcript.tokens import utf8_size
 from ..findings import FindingKind
-from ..history.rounds import Round, lineage_json
+from ..history.rounds import Round, lineage_json, read_rounds
 from ..history.stored import missing_history_findings
 from ..history.timeline import Timeline
 from ..model_summary.frame import Frame, InstalledSummary, build_frame, compose
@@ -85,7 +85,8 @@ def prepare(
         )
     room = min(max(conversation.tokens // 16, _LEAST_CARRIED_TOKENS), _MOST_CARRIED_TOKENS)
     left = cut.target_estimated_tokens and max(cut.target_estimated_tokens - parts.tail_tokens, 2)
-    carried = carried_state(parts, timeline.present, min(room, left // 4) if left else room)
+    plan_room = left // 4 if left else _MOST_CARRIED_TOKENS
+    carried = carried_state(parts, timeline, min(room, plan_room), plan_room)
     frame = build_frame(parts, timeline, cut, left - carried.tokens if left else None)
     return Compression(assignment_for(parts, options, frame), frame, carried, division, timeline)
 
@@ -218,7 +219,7 @@ def _metadata(
         "trigger": "manual",
         "preTokens": conversation.tokens,
         "postTokens": added + assignment.partition.tail_tokens,
-        LINEAGE_KEY: lineage_json(current, compression.frame.timeline.rounds),
+        LINEAGE_KEY: lineage_json(current, read_rounds(conversation.transcript)),
         "preCompactDiscoveredTools": compression.carried.discovered_tools,
         # Anchored on the summary, a rewind to the first kept prompt would not stay rewound.
         PRESERVED_SEGMENT: {"anchorUuid": anchor, "headUuid": listed[0], "tailUuid": listed[-1]},

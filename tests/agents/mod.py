@@ -4,10 +4,7 @@ import json
 import re
 import shutil
 
-from claude_jsonl_compressor.claude.transcript.mod_rows import (
-    continues_our_recap,
-    opens_our_compaction,
-)
+from claude_jsonl_compressor.claude.transcript.labels import our_text
 from tests.support.cli import ROOT, records
 from tests.support.client import PROMPT, MockApi, Sent, converse
 
@@ -55,11 +52,8 @@ def lines_shown(events):
 
 def compactions(session):
     """Who made each, oldest first."""
-    made = []
-    for record in records(session):
-        ours = opens_our_compaction(record) and not continues_our_recap(record)
-        made += ["ours"] * ours + ["client"] * ("isCompactSummary" in record)
-    return made
+    summaries = (record for record in records(session) if "isCompactSummary" in record)
+    return ["ours" if (t := our_text(r)) and t.is_whole_summary else "client" for r in summaries]
 
 
 def has_sound_pairs(sent):

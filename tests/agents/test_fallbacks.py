@@ -1,9 +1,8 @@
 """On any doubt the client compacts, the user is told why, and nothing is lost."""
 
 import json
-import os
+import re
 import sys
-from pathlib import Path
 
 import pytest
 
@@ -13,6 +12,7 @@ from tests.agents.mod import (
     copy_plugin,
     lines_shown,
     only_on_path,
+    option,
     using,
 )
 from tests.agents.shapes import RULE, varied
@@ -25,12 +25,10 @@ from tests.support.client import (
     Script,
     Sent,
     converse,
-    resume,
     tool_call,
 )
 
 SUMMARY = "A forgetful summary"
-OLD_CLIENT = os.environ.get("TESTS_OLD_CLIENT")
 
 
 def assert_the_client_compacts(home, plugin, why, data=None, words=1, **how):
@@ -39,7 +37,12 @@ def assert_the_client_compacts(home, plugin, why, data=None, words=1, **how):
 
     shown, requests, sent = compact_and_go_on(home, session, plugin, **{"reply": SUMMARY, **how})
 
-    assert len(shown) == 1 and shown[0].startswith("Claude Code compacts") and why in shown[0]
+    assert (
+        len(shown) == 1
+        and shown[0].startswith("Claude Code writes the summary")
+        and why in shown[0]
+    )
+    assert "\n" not in shown[0] and len(shown[0]) < 250
     assert compactions(session) == ["client"] and session.read_bytes().startswith(original)
     assert SUMMARY in sent.text and sent.text.count(RULE) == words
     return session, requests
@@ -52,9 +55,10 @@ def with_summaries(*answers):
 
 
 def python_that(home, does):
-    """Only when the mod asks it; the hook that adds the words gets a real one."""
-    path = home.path / "python"
-    path.write_text(f'#!/bin/sh\n[ "$3" = --mod ] && {{ {does}; }}\nexec "{sys.executable}" "$@"\n')
+    """Only when it is first asked. For the text that joins the summary it is a real one."""
+    path, once = home.path / "python", home.path / "asked"
+    first = f'[ "$3" = --mod ] && mkdir "{once}" 2>/dev/null'
+    path.write_text(f'#!/bin/sh\n{first} && {{ {does}; }}\nexec "{sys.executable}" "$@"\n')
     path.chmod(0o755)
     return {"CJC_PYTHON": str(path)}
 
@@ -64,7 +68,7 @@ def python_that(home, does):
     [
         ("kill -9 $$", "Python failed"),
         ("echo garbage; exit", "could not be read"),
-        ("""echo '{"rows": [{"handle": "unknown"}]}'; exit""", "could not be read"),
+        ("""echo '{"text": 7}'; exit""", "could not be read"),
     ],
 )
 def test_a_python_that_is_killed_or_prints_garbage(does, why, plugin, home):
@@ -72,8 +76,8 @@ def test_a_python_that_is_killed_or_prints_garbage(does, why, plugin, home):
 
 
 def test_a_python_that_hangs_in_the_middle_of_a_turn(home, tmp_path):
-    mod = copy_plugin(tmp_path) / "hooks" / "mod.ts"
-    mod.write_text(mod.read_text().replace("ANSWER_MS = 60_000", "ANSWER_MS = 1000"))
+    mod = copy_plugin(tmp_path) / "hooks" / "python.ts"
+    mod.write_text(mod.read_text().replace("ANSWER_MS = 60_000", "ANSWER_MS = 5000"))
     session = home.install(varied().data())
     full = Response([tool_call("Bash", command="true")], usage={"input_tokens": 990_000})
 
@@ -81,7 +85,9 @@ def test_a_python_that_hangs_in_the_middle_of_a_turn(home, tmp_path):
         args = ("--resume", session.stem, "--allowedTools", "Bash", *using(tmp_path))
         events = converse(home, api, ["go"], *args, env=python_that(home, "exec sleep 50"))
 
-    assert lines_shown(events) == ["Claude Code compacts this time. Python did not answer in time."]
+    assert lines_shown(events) == [
+        "Claude Code writes the summary this time. Python did not answer in time."
+    ]
     assert events[-1]["result"] == "The task is finished" and compactions(session) == ["client"]
     assert Sent(api.requests[-1:]).text.count(RULE) == 1
 
@@ -99,7 +105,7 @@ def test_a_file_that_lags(plugin, home):
     behind = f'head -n 50 "{home.sessions}"/*.jsonl > "{home.path}/behind.jsonl"'
     swap = f"""sed 's|"session":"[^"]*"|"session":"{home.path}/behind.jsonl"|'"""
     env = python_that(home, f'{behind}; {swap} | "{sys.executable}" "$@"; exit')
-    assert_the_client_compacts(home, plugin, "lacks the newest message", env=env)
+    assert_the_client_compacts(home, plugin, "The session file lacks", env=env)
 
 
 def test_a_file_that_we_refuse(plugin, home):
@@ -111,7 +117,7 @@ def test_a_file_that_we_refuse(plugin, home):
 
 def test_a_summary_that_is_refused_three_times(plugin, home):
     _, requests = assert_the_client_compacts(
-        home, plugin, "3 attempts", command="/compact be brief"
+        home, plugin, "3 attempts", command="/compact be brief", args=option("summary")
     )
     assert sum(not request.get("tools") for request in requests) == 3
     assert "be brief" in json.dumps(requests[-1]["messages"][-2:])
@@ -121,7 +127,7 @@ def test_too_little_freed(plugin, home):
     b = Builder()
     b.user(RULE)
     b.assistant("Understood")
-    assert_the_client_compacts(home, plugin, "too little", b.turns(2, size=100).data())
+    assert_the_client_compacts(home, plugin, "too short", b.turns(2, size=100).data())
 
 
 def test_the_words_arrive_once_whoever_compacted_before(plugin, home):
@@ -149,13 +155,32 @@ def test_a_subagent_is_left_to_the_client(plugin, home):
     assert events[-1]["result"] == "finished"
 
 
+def test_a_reply_that_was_cut_off_is_not_bought_again(plugin, home):
+    cut = Response("## Current State\n\nAll well.", "max_tokens", {"output_tokens": 32_000})
+
+    _, requests = assert_the_client_compacts(
+        home,
+        plugin,
+        "cut off",
+        reply=lambda request: SUMMARY if request.get("tools") else cut,
+        args=option("summary"),
+    )
+
+    assert sum(not request.get("tools") for request in requests) == 1
+
+
+def test_a_request_that_plugins_cannot_see(home, tmp_path):
+    """As under an organization's guard, the hook never hears of the request."""
+    mod = copy_plugin(tmp_path) / "hooks" / "compaction.ts"
+    mod.write_text(mod.read_text().replace('=== "engine"', '=== "hidden"'))
+
+    _, (request, *_) = assert_the_client_compacts(home, tmp_path, "cannot answer")
+
+    asked = json.dumps(request["messages"][-2:])
+    assert "Compaction reference" in asked and "Finished step020" not in asked
+
+
 def test_a_client_that_says_it_is_too_old(home, tmp_path):
-    mod = copy_plugin(tmp_path) / "hooks" / "mod.ts"
-    mod.write_text(mod.read_text().replace('"2.1.347"', '"2.1.1000"'))
-    assert_the_client_compacts(home, tmp_path, "needs Claude Code 2.1.1000")
-
-
-@pytest.mark.skipif(not OLD_CLIENT, reason="TESTS_OLD_CLIENT names no client older than 2.1.347")
-def test_an_old_client(plugin, home):
-    session, _ = assert_the_client_compacts(home, plugin, "2.1.347", client=Path(OLD_CLIENT))
-    assert resume(session).text.count(RULE) == 1
+    mod = copy_plugin(tmp_path) / "hooks" / "compaction.ts"
+    mod.write_text(re.sub(r'OLDEST_CLIENT = ".*"', 'OLDEST_CLIENT = "2.1.1000"', mod.read_text()))
+    assert_the_client_compacts(home, tmp_path, "needs Claude Code 2.1.1000", words=0)

@@ -2,13 +2,12 @@
 
 import pytest
 
-from claude_jsonl_compressor.claude.transcript.mod_rows import labelled
 from tests.analytics.shapes import chat, timed
 from tests.support.builder import Builder
 from tests.support.cli import cjc, run
 from tests.topology.shapes import mod_compaction, since
 
-OURS = labelled("recap", "What happened so far")
+OURS = "<!-- claude-jsonl-compressor v1 recap {} -->\nWhat happened so far"
 
 
 def work(session):

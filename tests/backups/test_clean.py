@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from claude_jsonl_compressor import CompressorError, clean, recall
-from claude_jsonl_compressor.claude.transcript.mod_rows import labelled
+from claude_jsonl_compressor.claude.transcript.labels import labelled
 from claude_jsonl_compressor.operations import publishing
 from claude_jsonl_compressor.operations import restore as restoring
 from claude_jsonl_compressor.transaction import lock

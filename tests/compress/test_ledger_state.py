@@ -1,10 +1,11 @@
 """The ledger, and what the recap says of commands, are true at the end of the history."""
 
+import json
+
 import pytest
 
 from claude_jsonl_compressor.claude.topology import analyze
 from claude_jsonl_compressor.claude.transcript import open_transcript
-from claude_jsonl_compressor.claude.transcript.mod_rows import labelled
 from claude_jsonl_compressor.fingerprint import Fingerprint
 from claude_jsonl_compressor.history.rounds import COMPACT, Round, lineage_json
 from claude_jsonl_compressor.history.sources import Places
@@ -205,9 +206,8 @@ def fork_without_its_source(text, *steps):
     gone = Round(1, COMPACT, "gone.jsonl", Fingerprint(1, "0" * 64), "", "")
     b = Builder()
     b.node("system", parent=None, subtype="compact_boundary", compactMetadata={})
-    b.user(
-        labelled("recap", text, sections=[0, 0], lineage=lineage_json(gone, [])), rowSource="hook"
-    )
+    facts = json.dumps({"sections": [0, 0], "lineage": lineage_json(gone, [])})
+    b.user(f"<!-- claude-jsonl-compressor v1 recap {facts} -->\n{text}", rowSource="hook")
     return work(*steps, builder=b)
 
 

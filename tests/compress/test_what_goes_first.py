@@ -2,10 +2,9 @@
 
 import pytest
 
-from claude_jsonl_compressor.operations.hook import words_during_compaction
 from tests.support.builder import Builder, filler
 from tests.support.cli import cjc, refused
-from tests.support.loading import compressed, summary_text
+from tests.support.loading import compressed, summary_text, words_beside_a_summary
 
 STATUS = "<command-message>status</command-message><command-name>/status</command-name>"
 TIGHT = ("--summary-char-budget", 4000)
@@ -81,7 +80,7 @@ def test_pins_that_cannot_fit_are_an_error_until_one_is_unpinned(tmp_path):
     failure = refused("compress", session, "--deterministic-summary", "--dry-run", *TIGHT)
     assert (failure["code"], failure["pins"]) == ("pins-too-large", ["R1:L3", "R1:L5"])
     assert refused("recap", session, "--target-estimated-tokens", 1000)["code"] == "pins-too-large"
-    reminder = words_during_compaction(session, None)
+    reminder = words_beside_a_summary(session)
     assert "R1:L3, R1:L5" in reminder and "term row" not in reminder and len(reminder) < 10_000
 
     b.user("unpin: glossary")

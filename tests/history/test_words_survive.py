@@ -22,9 +22,8 @@ from claude_jsonl_compressor import (
     repair,
     trim,
 )
-from claude_jsonl_compressor.operations.hook import words_during_compaction
 from tests.support.builder import Builder, filler
-from tests.support.loading import live_text, loaded, summary_text
+from tests.support.loading import live_text, loaded, summary_text, words_beside_a_summary
 from tests.support.writer import write_summary
 from tests.trim.cases import append
 
@@ -103,7 +102,7 @@ class Life:
                 b = self.builder(self.live()[-1].uuid)
                 b.add(b'{"type":"user","torn')
                 self.go_on(b, 1)
-                self.check(words_during_compaction(self.path, None), "")
+                self.check(words_beside_a_summary(self.path), "")
                 report = repair(self.path, to)
             else:
                 summary = self.rng.choice([DeterministicSummary(), Summarize(write_summary)])
@@ -149,7 +148,7 @@ def live_a_life(home, seed):
     life = Life(home, seed)
     for _ in range(10):
         life.step()
-        life.check(words_during_compaction(life.path, None), "")
+        life.check(words_beside_a_summary(life.path), "")
     life.check(recap(life.path).text, "")
     life.rewrite("compress")
     life.check_anchors()

@@ -71,7 +71,6 @@ def test_what_looks_odd_but_is_normal(tmp_path):
     ("add", "code"),
     [
         (lambda b: b.node("user", message=None), "message-malformed"),
-        (lambda b: b.node("system", subtype="compact_boundary"), "boundary-inside"),
         (lambda b: b.node("system", None, subtype="compact_boundary"), "summary-missing"),
         (lambda b: b.user([d.image(3000)] * 21), "too-many-images"),
     ],

@@ -93,6 +93,12 @@ class Sent:
         return [block["tool_use_id"] for block in self.blocks if block["type"] == "tool_result"]
 
     @property
+    def last_result(self) -> str:
+        results = [block for block in self.blocks if block["type"] == "tool_result"]
+        content = results[-1]["content"]
+        return content if isinstance(content, str) else "\n".join(b["text"] for b in content)
+
+    @property
     def thinking_blocks(self) -> int:
         return sum("thinking" in block["type"] for block in self.blocks)
 
@@ -106,6 +112,8 @@ def _strings(value: object) -> Iterator[str]:
 
 
 def client_path() -> Path:
+    if other := os.environ.get("TESTS_CLIENT"):  # The bundled client of another SDK wheel.
+        return Path(other)
     spec = importlib.util.find_spec("claude_agent_sdk")
     assert spec and spec.origin, "claude-agent-sdk is not installed; tests/run installs it"
     return Path(spec.origin).parent / "_bundled" / "claude"

@@ -5,8 +5,9 @@ import re
 
 from claude_jsonl_compressor import Selection
 from claude_jsonl_compressor.claude.topology import load
-from claude_jsonl_compressor.claude.transcript import read_transcript
+from claude_jsonl_compressor.claude.transcript import open_transcript, read_transcript
 from claude_jsonl_compressor.claude.transcript.content import record_text
+from claude_jsonl_compressor.operations.mod import answer
 from tests.support.cli import cjc, records
 
 
@@ -36,3 +37,11 @@ def summary_text(path):
 
 def codes(report):
     return {finding["code"] for finding in report["findings"]}
+
+
+def words_beside_a_summary(session):
+    """What the plugin adds to a summary by the client that keeps no message."""
+    with open_transcript(session) as transcript:
+        newest = next(r.uuid for r in reversed(load(transcript).records) if r.is_message)
+    question = {"ask": "compact", "kind": "words", "session": str(session), "at": 0}
+    return answer(question | {"rows": [[newest, "user", ""]], "kept": []})["text"]

@@ -3,6 +3,7 @@
 import contextlib
 import gzip
 import json
+import re
 import threading
 import uuid
 from collections.abc import Callable, Iterator, Sequence
@@ -79,6 +80,7 @@ class MockApi(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.reply = reply
         self.requests: list[Json] = []
+        self.caller = threading.local()  # Its `agent` names the subagent that is asking, if any.
         self.stalled = threading.Event()
         self.released = threading.Event()
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
@@ -137,10 +139,12 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self) -> None:
         raw = self.rfile.read(int(self.headers.get("content-length", 0)))
-        if "/v1/messages" not in self.path:
+        # Vertex and Bedrock have paths of their own. A client does without Bedrock's binary stream.
+        if not re.search(r"/v1/messages|[rR]awPredict$|/invoke$", self.path):
             return self.send_error(404)
+        self.server.caller.agent = self.headers.get("x-claude-code-agent-id")
         request = json.loads(gzip.decompress(raw) if raw[:2] == b"\x1f\x8b" else raw)
-        if "count_tokens" in self.path:
+        if re.search("count.tokens", self.path):
             return self.send(json.dumps({"input_tokens": _tokens(request)}))
         answer = self.server.answer(request)
         if isinstance(answer, HttpError):
@@ -164,7 +168,7 @@ def _message(request: Json, answer: Response) -> Json:
         "id": f"msg_{uuid.uuid4().hex[:24]}",
         "type": "message",
         "role": "assistant",
-        "model": request.get("model"),
+        "model": request.get("model", "claude-opus-5-6"),
         "content": content,
         "stop_reason": answer.stop_reason or ("tool_use" if calls_tool else "end_turn"),
         "stop_sequence": None,

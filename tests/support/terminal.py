@@ -106,6 +106,13 @@ class Terminal:
             "the end of the rewind",
         )
 
+    def summarize_up_to(self, prompt: str) -> None:
+        self.submit("/rewind")
+        self.wait_for("(current)")
+        self._choose(lambda row: prompt in row, "Up")
+        self.wait_for("Restore conversation")
+        self._choose(lambda row: "Summarize up to here" in row, "Down")
+
     def exit(self) -> None:
         self.submit("/exit")
         self.wait_until(lambda: not self._running(), "the client to exit")

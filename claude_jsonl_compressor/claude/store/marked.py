@@ -10,7 +10,7 @@ from ..transcript.reader import MAX_LINE
 from ..transcript.spans import value_end
 
 _MARK = f'"{LINEAGE_KEY}"'.encode()  # Where text only quotes it, a backslash precedes the last.
-_MOD_LABEL = b"<!-- claude-jsonl-compressor v"  # The rows of our mod carry theirs as text.
+_LABELS = (b"<!-- cjc v", b"<!-- claude-jsonl-compressor v")  # Our plugin can store only text.
 _BLOCK = 1 << 20
 
 
@@ -22,7 +22,7 @@ def marked_lines(path: Path) -> Iterator[bytes]:
 
 
 def _is_marked(data: bytes) -> bool:
-    return _MARK in data or _MOD_LABEL in data
+    return _MARK in data or any(label in data for label in _LABELS)
 
 
 def metadata_in_torn(line: bytes) -> Json:

@@ -7,7 +7,7 @@ from functools import cached_property
 from ..transcript import Flag, Record, Role, Transcript
 from ..transcript.boundary import Boundary
 from ..transcript.parsing import as_text
-from .gaps import harmless_bridge, is_main
+from .gaps import harmless_bridge, is_main, marks_a_rewind
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +29,8 @@ class Graph:
     transcript: Transcript
     start: int = 0
     end: int | None = None
+    # A resume misses a rewind to before a compaction. Given a leaf, this graph does not.
+    rewound_to: str = ""
     records: list[Record] = field(init=False)
     nodes: dict[str, Record] = field(default_factory=dict, init=False)
     earlier_copies: dict[str, list[Record]] = field(default_factory=dict, init=False)
@@ -64,6 +66,8 @@ class Graph:
             (r for r in reversed(self.records) if r.is_message and not r.flags & Flag.SIDECHAIN),
             None,
         )
+        while self.boundary and self.rewound_to and self._was_undone(self.boundary):
+            self.boundaries.pop()
         if self.boundary:
             self._relink_copied_results()
             self._relink(Boundary.of(self.transcript.body(self.boundary)))
@@ -98,6 +102,8 @@ class Graph:
 
     def parent_of(self, record: Record) -> str | None:
         uuid = record.uuid
+        if record.flags & Flag.BOUNDARY:
+            return None  # /branch links it to the history before it, which is still not sent.
         if uuid in self.relinked:
             return self.relinked[uuid]
         parent = self.copied_results.get(uuid) or self.resolve(record.parent)
@@ -106,6 +112,22 @@ class Graph:
         if self.preserved and (parent == self.anchor or self._crosses_boundary(record, parent)):
             return self.preserved[-1]
         return parent
+
+    def _was_undone(self, boundary: Record) -> bool:
+        """Whether the links pass the compaction by, after a rewind, to what it had summarized."""
+        record = self.nodes.get(self.rewound_to)
+        if record is None or record.line < boundary.line:
+            return False
+        for _ in self.nodes:  # The links may form a loop.
+            if record is None or record.line <= boundary.line:
+                break
+            record = self.nodes.get(record.parent or "")
+        if record is None or record.line >= boundary.line:
+            return False
+        kept = Boundary.of(self.transcript.body(boundary)).listed
+        since = (later for later in self.records if later.line > boundary.line)
+        is_summarized = bool(kept) and record.uuid not in (kept or ())
+        return is_summarized and any(marks_a_rewind(self, later) for later in since)
 
     def _crosses_boundary(self, record: Record, parent: str | None) -> bool:
         """Relinking drops what was not preserved, and moves its later children."""
@@ -124,7 +146,7 @@ class Graph:
         relinks = bool(self.preserved or self.copied_results)
         while True:
             parent = nodes.get(record.parent or "")
-            if parent is None or parent.role is progress or relinks:
+            if parent is None or parent.role is progress or relinks or record.flags & Flag.BOUNDARY:
                 if (uuid := self.parent_of(record)) is None:
                     return Chain(records[::-1])
                 if (parent := nodes.get(uuid) or self._bridge(record, seen)) is None:

@@ -27,9 +27,11 @@ from .tool_pairing import exchange_findings
 _AS_THE_CLIENT = Selection()
 
 
-def load(transcript: Transcript, selection: Selection = _AS_THE_CLIENT) -> Conversation:
+def load(
+    transcript: Transcript, selection: Selection = _AS_THE_CLIENT, graph: Graph | None = None
+) -> Conversation:
     """Never refuses: whatever is ambiguous is among the findings."""
-    graph = Graph(transcript)
+    graph = graph or Graph(transcript)
     pointer = last_pointer(graph)
     mode = Mode.ACTIVE_CHAIN if selection.resume_leaf is None else Mode.MANUAL_OVERRIDE
     if graph.newest is None or graph.newest_message is None:

@@ -4,7 +4,7 @@ from sys import intern
 
 from .boundary import LINEAGE_KEY, Boundary
 from .content import as_blocks, attachment_blocks, content_text, is_blank_text, is_blocked_prompt
-from .mod_rows import opens_our_compaction
+from .labels import our_text
 from .parsing import Json, as_object, as_text
 from .record import Flag, Record
 from .record_types import SYNTHETIC_MODEL, Role, role_of
@@ -185,8 +185,8 @@ class Indexer:
             context = context_in_use(message.get("usage") or body.get("usage"))
             if message.get("model") == SYNTHETIC_MODEL or body.get("isApiErrorMessage"):
                 flags |= Flag.SYNTHETIC
-        elif body.get("isCompactSummary") or (flags & Flag.BUILT and opens_our_compaction(body)):
-            flags |= Flag.SUMMARY
+        elif body.get("isCompactSummary") or (flags & Flag.BUILT and _is_ours(body)):
+            flags |= Flag.SUMMARY | (Flag.OURS if _is_ours(body) else 0)
         elif is_typed or not is_plain_result(body, content):
             flags |= speech_of(body).flags
         return _new(
@@ -196,6 +196,11 @@ class Indexer:
                 response, calls, tools, results, tokens, thinking, context, result_hash, copy_of,
             ),
         )  # fmt: skip
+
+
+def _is_ours(body: Json) -> bool:
+    found = our_text(body)
+    return found is not None and found.is_whole_summary
 
 
 def _nested_flags(content: object) -> int:

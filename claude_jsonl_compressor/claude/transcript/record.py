@@ -32,6 +32,7 @@ class Flag:
     BUILT = 1 << 19  # A mod made it up at a compaction; any original is in the history.
     UNUSUAL_BLOCK = 1 << 20  # A block is not in its commonest form, so its shape needs a look.
     PIN = 1 << 21  # The person's words begin with `pin:` or `unpin:`.
+    OURS = 1 << 22  # A summary that is wholly our plugin's text.
     PAGES = 1 << 23  # A tool call's input has a `pages` member.
     BLANK_IN_RESULT = 1 << 24  # A tool result has a blank text block.
     DOUBTFUL = 1 << 25  # The client did not record whether a person wrote the words.

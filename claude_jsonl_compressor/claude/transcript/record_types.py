@@ -42,7 +42,13 @@ CONTEXT_USAGE = ("input_tokens", "cache_creation_input_tokens", "cache_read_inpu
 
 # Attachments that are stored, but put nothing into the request.
 UNSENT_ATTACHMENTS = frozenset(
-    {"prompt_snapshot", "command_permissions", "hook_system_message", "hook_cancelled"}
+    {
+        "prompt_snapshot",
+        "command_permissions",
+        "hook_system_message",
+        "hook_cancelled",
+        "session_cron_carry",
+    }
 )
 # The only hooks whose plain output the model sees.
 SENT_HOOK_EVENTS = ("SessionStart", "UserPromptSubmit")

@@ -1,0 +1,137 @@
+"""The labels by which text from our plugin is recognized in a session. This is a stored format.
+
+The client stores a plugin's text and nothing else of ours, so the label is part of the text.
+
+In format 2 it is the last line of the client's summary record, or of a result of our recall tool:
+
+    <!-- cjc v2 KIND LENGTH ROUND SESSION BYTES SHA LEAF LAST -->
+
+LENGTH counts our characters before the label. The rest says which file the anchors refer to, for
+a branch or fork of the session, where the lines have other numbers.
+
+In format 1 the plugin built rows of its own, and each begins with its label:
+
+    <!-- claude-jsonl-compressor v1 recap {"sections": [310, 9000]} -->
+"""
+
+import json
+import re
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from .content import message_text, record_text
+from .errors import NewerFormat
+from .parsing import Json, as_list, as_object
+
+FORMAT_VERSION = 2
+RECALL_TOOL = "mcp__jsonl-compressor__recall"
+
+# `recap` and `summary` stand in place of the client's summary; `joined` and `words` follow it.
+Kind = Literal["recap", "summary", "joined", "words", "recall"]
+
+_LABEL = re.compile(r"<!-- cjc v(\d{1,6}) ([^\n]*) -->")
+_FIELDS = re.compile(r"([a-z]+) (\d{1,9}) R(\d{1,6}) (\S+) (\d{1,12}) ([0-9a-f]{12}) (\S+) (\S+)")
+_ROW_LABEL = re.compile(r"<!-- claude-jsonl-compressor v(\d{1,6}) ([a-z-]+) (\{.*\}) -->\n")
+_SHA_DIGITS, _UUID_DIGITS = 12, 8
+
+
+class Origin(NamedTuple):
+    """The session file as it was when a text was written. Hash and uuids may be abbreviated."""
+
+    round: int
+    session: str
+    size: int
+    sha256: str
+    leaf: str
+    last_summarized: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Labelled:
+    """A text of ours, read back."""
+
+    version: int
+    kind: str
+    text: str  # Without the label.
+    before: str = ""  # What the client wrote above it.
+    origin: Origin | None = None
+    facts: Json = field(default_factory=dict)  # What a label of format 1 states.
+
+    @property
+    def is_whole_summary(self) -> bool:
+        return self.kind in ("recap", "summary")
+
+    @property
+    def continues(self) -> bool:
+        """Whether it is the second row of a recap of format 1."""
+        return self.facts.get("continues") is True
+
+    @property
+    def stated_sections(self) -> str | None:
+        """Format 1 states where the parts lie that code does not build anew."""
+        match as_list(self.facts.get("sections")):
+            case [int(start), int(end)]:
+                return self.text[start:end]
+        return None
+
+
+def with_label(text: str, kind: Kind, origin: Origin) -> str:
+    uuids = [uuid[-_UUID_DIGITS:] or "-" for uuid in (origin.leaf, origin.last_summarized)]
+    source = f"R{origin.round} {origin.session} {origin.size} {origin.sha256[:_SHA_DIGITS]}"
+    return f"{text}\n\n<!-- cjc v{FORMAT_VERSION} {kind} {len(text)} {source} {' '.join(uuids)} -->"
+
+
+def our_text(body: Json) -> Labelled | None:
+    """A label counts only in a summary or a row that a plugin built. Pasting one does nothing."""
+    if body.get("type") != "user":
+        return None
+    if body.get("isCompactSummary"):
+        return _labelled_at_the_end(message_text(body))
+    return _labelled_row(message_text(body)) if body.get("rowSource") == "hook" else None
+
+
+def recall_label(result: Json) -> Labelled | None:
+    """The caller knows that the record is a result of our recall tool."""
+    text = record_text(result)
+    at = text.rfind("\n<!-- cjc v")
+    return _labelled_at_the_end("\n" + text[at + 1 :].partition("\n")[0]) if at >= 0 else None
+
+
+def require_known(version: object, newest: int, line: int | None) -> None:
+    if type(version) is int and version > newest:
+        raise NewerFormat(
+            f"The session was shrunk in format {version}; this release reads {newest}.",
+            remedy="Upgrade claude-jsonl-compressor.",
+            line=line,
+        )
+
+
+def _labelled_at_the_end(whole: str) -> Labelled | None:
+    above, _, last = whole.rstrip().rpartition("\n")
+    if not (label := _LABEL.fullmatch(last)):
+        return None
+    if int(label[1]) > FORMAT_VERSION:
+        return Labelled(int(label[1]), "", above)
+    if not (fields := _FIELDS.fullmatch(label[2])):
+        return None
+    kind, length, round_, session, size, sha256, leaf, last_summarized = fields.groups()
+    uuids = (uuid.removeprefix("-") for uuid in (leaf, last_summarized))
+    origin = Origin(int(round_), session, int(size), sha256, *uuids)
+    above = above.removesuffix("\n")
+    start = max(len(above) - int(length), 0)
+    return Labelled(int(label[1]), kind, above[start:], above[:start].strip(), origin)
+
+
+def _labelled_row(text: str) -> Labelled | None:
+    if not (label := _ROW_LABEL.match(text)):
+        return None
+    try:
+        facts = as_object(json.loads(label[3]))
+    except (ValueError, RecursionError):
+        return None
+    return Labelled(int(label[1]), label[2], text[label.end() :], facts=facts)
+
+
+def continues_our_recap(body: Json) -> bool:
+    found = our_text(body)
+    return found is not None and found.continues

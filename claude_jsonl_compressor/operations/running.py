@@ -1,0 +1,101 @@
+"""A session as the client that has it open sees it. The file lags, and may have other writers."""
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from ..claude.topology import Conversation, load
+from ..claude.topology.graph import Graph
+from ..claude.transcript import FOR_READING, Flag, Record, Role, Transcript, open_transcript
+from ..errors import CompressorError
+from ..options import Selection
+
+_LAG_SECONDS, _POLL_SECONDS = 2.0, 0.03
+
+
+class SessionLags(CompressorError):
+    """Inside Claude Code: the session file lacks messages that the client holds."""
+
+    code = "session-lags"
+
+
+@contextmanager
+def open_running(
+    session: Path, held: Sequence[str], awaited: Sequence[str]
+) -> Iterator[Conversation]:
+    """Load the branch that ends in the newest of `held`, the client's uuids or tool ids.
+
+    The pointer cannot tell: a rewind reaches the file only with the next prompt. This waits a
+    moment for the `awaited` ones to be written.
+    """
+    deadline = time.monotonic() + _LAG_SECONDS
+    size = None
+    while True:
+        with open_transcript(session, size, FOR_READING) as transcript:
+            if size is None and (boundary := _unfinished_boundary(transcript)):
+                size, deadline = boundary.offset, 0
+                continue
+            is_written = all(_newest(transcript, [name]) for name in awaited)
+            if is_written or not _grows(session, transcript.fingerprint.size, deadline):
+                yield _branch(transcript, held)
+                return
+        del transcript
+
+
+def _unfinished_boundary(transcript: Transcript) -> Record | None:
+    """That of the compaction under way, which may be written before its summary is."""
+    for record in reversed(transcript.records):
+        if record.flags & Flag.BOUNDARY:
+            return record
+        if record.is_message:
+            break
+    return None
+
+
+def _grows(session: Path, size: int, deadline: float) -> bool:
+    while time.monotonic() < deadline:
+        if session.stat().st_size != size:
+            return True
+        time.sleep(_POLL_SECONDS)
+    return False
+
+
+def _newest(transcript: Transcript, names: Sequence[str]) -> Record | None:
+    places = {name: at for at, name in enumerate(names)}
+    best, found = -1, None
+    for record in reversed(transcript.records if names else []):
+        if record.is_message:
+            place = max(places.get(name, -1) for name in (record.uuid, *record.calls))
+            if place > best:
+                best, found = place, record
+            if best == len(names) - 1:
+                break
+    return found
+
+
+def _branch(transcript: Transcript, held: Sequence[str]) -> Conversation:
+    """With no message to go by, the branch that was last written to."""
+    if message := _newest(transcript, held):
+        leaf = _last_below(transcript, message).uuid
+        selection, graph = Selection(resume_leaf=leaf), Graph(transcript, rewound_to=leaf)
+        conversation = load(transcript, selection, graph)
+        # After a resume, the client holds a compaction again that a rewind had undone.
+        absent = set(held).difference(record.uuid for record in conversation.records)
+        return conversation if absent.isdisjoint(graph.nodes) else load(transcript, selection)
+    conversation = load(transcript)
+    if conversation.errors and conversation.graph.newest:
+        return load(transcript, Selection(resume_leaf=conversation.graph.newest.uuid))
+    return conversation
+
+
+def _last_below(transcript: Transcript, message: Record) -> Record:
+    """The message, or the last of the notices that hang on it."""
+    leaf, below = message, {message.uuid}
+    for record in transcript.records[message.line :]:
+        is_notice = not record.is_message or record.flags & (Flag.META | Flag.SYNTHETIC)
+        if record.parent in below and record.uuid and is_notice:
+            below.add(record.uuid)
+            if record.role is Role.NODE and not record.flags & Flag.SIDECHAIN:
+                leaf = record
+    return leaf

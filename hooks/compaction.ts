@@ -1,0 +1,245 @@
+// The client compacts, and keeps all of its own state. We supply only the summary's text.
+
+import type { Client, Compacted, Compaction, ModelRequest, Next, On, Row } from "./client";
+import { ask, GARBLED, lastLine, reason } from "./python";
+import { hookOutput, MARKER, markedPrompt, newMarker, reply } from "./summarizer";
+
+/** `recap` and `summary` replace the client's summary. `joined` and `words` follow it. */
+type Kind = "recap" | "summary" | "joined" | "words";
+
+interface Question {
+  kind: Kind;
+  kept?: string[]; // The rows that stay, once the client has chosen them.
+  replies?: { text: string; isCut: boolean }[];
+  hookOutput?: string;
+  restated?: string[];
+}
+
+interface Draft {
+  question: Question;
+  text: string;
+  kept: string[]; // The rows that the text counts on to stay.
+  line: string;
+  answered?: string; // The last line of what we gave the client as its summary.
+}
+
+const OLDEST_CLIENT = "2.1.346";
+const LANDING_MS = 500;
+const CANCELLED = { skip: "Cancelled" };
+
+// By marker: the compactions whose request for a summary we will answer.
+const waiting = new Map<string, Draft>();
+// By the uuid of the summary's row: what goes into it when the client stores it.
+const ready = new Map<string, Draft>();
+let isExpected = false;
+let isAfterBoundary = false;
+let restated: string[] = [];
+
+export function registerCompaction(on: On, option: string): void {
+  on("session.compact", async ($, event, next) => {
+    if (event.agentId) return next(event);
+    const done = await compact($, event, option, next);
+    // One made ahead of time is stored later, or never.
+    isExpected ||= event.trigger !== "precompute" && "messages" in done;
+    restated = [];
+    return done;
+  });
+
+  // The matcher lets other requests through too, so each is checked here.
+  on("http.fetch", { init: { body: MARKER } }, async (_$, event, next) => {
+    for (const [marker, draft] of next.origin.plugin === "engine" ? waiting : []) {
+      const prompt = markedPrompt(event, marker);
+      if (!prompt) continue;
+      draft.question.hookOutput = hookOutput(prompt, marker);
+      return { value: reply(event, draft.text) };
+    }
+    return next(event);
+  });
+
+  // The start-up hooks that fire again are seen here, just before the summary is stored.
+  on("prompt.attachment", { origin: { event: "SessionStart" } }, async (_$, event, next) => {
+    if (isExpected && !event.agentId) restated.push(event.text);
+    return next(event);
+  });
+
+  // The client reflows a summary and adds orders of its own, so the exact text goes in here.
+  on("session.append", { door: "compaction" }, async ($, event, next) => {
+    if (event.agentId) return next(event);
+    const { type, name, content } = event.message;
+    if (name === "compact_boundary") isAfterBoundary = true;
+    if (type !== "user" || !isAfterBoundary) return next(event);
+    isAfterBoundary = false;
+    const text = await finalText($, event.uuid, content.map((block) => block.text).join(""));
+    if (!text) return next(event);
+    return next({ ...event, message: { ...event.message, content: [{ type: "text", text }] } });
+  });
+}
+
+async function compact(
+  $: Client,
+  event: Compaction,
+  option: string,
+  next: Next<Compaction, Compacted>,
+): Promise<Compacted> {
+  const { version } = await $.session.version();
+  if (version.localeCompare(OLDEST_CLIENT, "en", { numeric: true }) < 0) {
+    tellWhy($, event, `The plugin needs Claude Code ${OLDEST_CLIENT}, and this is ${version}.`);
+    return next(event);
+  }
+  const question = await questionFor($, event, option);
+  if (question.kind === "joined" || question.kind === "words") {
+    return join($, event, question, await next(event));
+  }
+  let draft: Draft;
+  try {
+    draft = await write($, question, next.signal);
+  } catch (error) {
+    return fallBack($, event, question, next, error);
+  }
+  if (next.signal.aborted) return CANCELLED;
+
+  const marker = newMarker();
+  const instructions = [event.instructions?.trim(), marker].filter(Boolean).join("\n\n");
+  waiting.set(marker, draft);
+  const done = await next({ ...event, instructions }).finally(() => waiting.delete(marker));
+  const { summary, kept } = parts(event, done);
+  if (!summary) return done;
+  // The client may also take up a summary that we gave it ahead of time.
+  const answered = [lastLine(draft.text), ...answers()].find((line) => summary.text.includes(line));
+  if (!answered) {
+    tellWhy($, event, "Plugins cannot answer its request for a summary here.");
+    return join($, event, { ...question, kind: "joined" }, done, { isQuiet: true });
+  }
+  try {
+    ready.set(summary.handle, { ...(await fittedTo(kept, $, draft, next.signal)), answered });
+    return done;
+  } catch (error) {
+    return fallBack($, event, question, next, error);
+  }
+}
+
+async function questionFor($: Client, event: Compaction, option: string): Promise<Question> {
+  const hasFocus = event.trigger === "manual" && Boolean(event.instructions?.trim());
+  let kind: Kind = hasFocus ? "joined" : "recap";
+  if (option === "client") kind = "words";
+  // Work ahead of time is often thrown away, so no model is paid for it.
+  if (option === "summary" && event.trigger !== "precompute") kind = "summary";
+  const facts = {
+    at: await $.clock.now(),
+    option,
+    trigger: event.trigger,
+    instructions: event.instructions,
+    rows: event.messages.map(({ handle, role, text }) => [handle, role, text.slice(0, 40)]),
+    context: (await $.session.usage({ breakdown: "summary" })).context,
+  };
+  return { ...facts, kind };
+}
+
+/** Has Python write the text. For a checked summary, Python asks and the model answers. */
+async function write($: Client, asked: Question, signal?: { aborted: boolean }): Promise<Draft> {
+  const question = { ...asked, ask: "compact", replies: [...(asked.replies ?? [])] };
+  for (;;) {
+    const { model, text, kept, line } = await ask<Draft & { model: ModelRequest }>($, question);
+    if (typeof text === "string" && Array.isArray(kept)) {
+      return { question, text, kept, line: line ?? "" };
+    }
+    if (!model || !signal || signal.aborted) throw new Error(GARBLED);
+    const answer = await $.model.complete({ ...model, model: await $.session.model() });
+    if (!answer.isAnswered) throw new Error(`The model wrote no summary (${answer.reason}).`);
+    const isCut = answer.usage.output_tokens >= model.maxTokens;
+    question.replies.push({ text: answer.text, isCut });
+  }
+}
+
+/** The draft, or a new one where the client kept other rows than it counted on. */
+async function fittedTo(
+  kept: string[],
+  $: Client,
+  draft: Draft,
+  signal: { aborted: boolean },
+): Promise<Draft> {
+  const losesNothing = draft.kept.every((handle) => kept.includes(handle));
+  // A model is not paid again only to avoid telling a step twice.
+  if (losesNothing && (kept.length === draft.kept.length || draft.question.kind === "summary")) {
+    return draft;
+  }
+  return write($, { ...draft.question, kept, replies: [] }, signal);
+}
+
+async function fallBack(
+  $: Client,
+  event: Compaction,
+  question: Question,
+  next: Next<Compaction, Compacted>,
+  error: unknown,
+): Promise<Compacted> {
+  if (next.signal.aborted) return CANCELLED;
+  tellWhy($, event, reason(error));
+  return join($, event, { ...question, kind: "joined" }, await next(event), { isQuiet: true });
+}
+
+/** Readies our text to follow the summary that the client's model wrote. */
+async function join(
+  $: Client,
+  event: Compaction,
+  question: Question,
+  done: Compacted,
+  { isQuiet } = { isQuiet: false },
+): Promise<Compacted> {
+  const { summary, kept } = parts(event, done);
+  if (!summary) return done;
+  try {
+    const draft = await write($, { ...question, kept });
+    ready.set(summary.handle, isQuiet ? { ...draft, line: "" } : draft);
+  } catch (error) {
+    if (!isQuiet) $.ui.log(`Your own words could not be added to the summary. ${reason(error)}`);
+  }
+  return done;
+}
+
+/** What the summary's row is to hold in place of `theirs`, if anything. */
+async function finalText($: Client, uuid: string, theirs: string): Promise<string | undefined> {
+  const byText = (each: Draft) => each.answered && theirs.includes(each.answered);
+  let draft = ready.get(uuid) ?? [...ready.values()].find(byText);
+  const isPartial = !draft && !isExpected;
+  ready.clear();
+  isExpected = false;
+  // "Summarize up to here" and "from here" raise no session.compact.
+  if (isPartial) draft = await write($, { kind: "words" }).catch(() => undefined);
+  if (!draft) return undefined;
+  const { question, line, answered } = draft;
+  let { text } = draft;
+  if (question.kind !== "words" && (restated.length || question.hookOutput)) {
+    text = (await write($, { ...question, restated }).catch(() => undefined))?.text ?? text;
+  }
+  if (line) await show($, line);
+  if (answered) return text;
+  return text && `${theirs}\n\n${text}`;
+}
+
+/** The summary's row, and the handles of the rows that stay. */
+function parts(
+  event: Compaction,
+  done: Compacted,
+): { summary?: { handle: string; text: string }; kept: string[] } {
+  const offered = new Set(event.messages.map((row) => row.handle));
+  const [first, ...rest]: readonly Row[] = "messages" in done ? (done.messages ?? []) : [];
+  const kept = rest.flatMap(({ handle }) => (handle && offered.has(handle) ? [handle] : []));
+  // Another plugin may have made the compaction out of rows of its own.
+  if (!first?.handle || offered.has(first.handle)) return { kept };
+  return { summary: { handle: first.handle, text: first.text }, kept };
+}
+
+function answers(): string[] {
+  return [...ready.values()].flatMap(({ answered }) => answered ?? []);
+}
+
+function tellWhy($: Client, event: Compaction, why: string): void {
+  if (event.trigger !== "precompute") $.ui.log(`Claude Code writes the summary this time. ${why}`);
+}
+
+async function show($: Client, line: string): Promise<void> {
+  // The terminal draws the conversation again, below anything that is logged before it lands.
+  if ((await $.session.surfaces()).length) $.clock.after(LANDING_MS, () => $.ui.log(line));
+  else $.ui.log(line);
+}
