@@ -7,7 +7,6 @@ from ..claude.store.settings import Settings
 from ..claude.topology import Conversation
 from ..findings import Finding
 from ..masking import Masker
-from ..rewrite.trim.tool_content import PlainResults
 from .compactions import History, find_history
 from .composition import Contents, Item, KindShare, ToolShare
 from .gauge import Gauge, read_gauge
@@ -31,12 +30,11 @@ class Analysis:
 
 def analyze_context(
     conversation: Conversation,
-    plain: PlainResults,
     settings: Settings,
     window: int | None,
     masker: Masker,
 ) -> Analysis:
-    savings = estimate_savings(conversation, plain)
+    savings = estimate_savings(conversation)
     history = find_history(conversation.transcript)
     gauge = read_gauge(conversation, history, settings, window)
     contents = Contents(conversation.transcript, conversation.records, masker)

@@ -10,7 +10,6 @@ from ..options import Cut
 from ..rewrite.division import tail_weight
 from ..rewrite.gain import LEAST_SAVING
 from ..rewrite.trim.choosing import tokens_after_trim
-from ..rewrite.trim.tool_content import PlainResults
 from .gauge import Gauge
 
 _ROOMY_RISK = 0.5
@@ -36,9 +35,9 @@ class Advice:
     reason: str
 
 
-def estimate_savings(conversation: Conversation, plain: PlainResults) -> Savings:
+def estimate_savings(conversation: Conversation) -> Savings:
     most = conversation.tokens * (1 - LEAST_SAVING)
-    trimmed = tokens_after_trim(conversation, plain)
+    trimmed = tokens_after_trim(conversation)
     after_trim = trimmed if 0 < trimmed < most else None
     cut = Cut()
     try:

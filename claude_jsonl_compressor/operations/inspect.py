@@ -21,7 +21,6 @@ from ..findings import Finding, Refusal
 from ..masking import Masker
 from ..options import Selection, require_at_least
 from ..results import Result
-from ..rewrite.trim.tool_content import PlainResults
 from ..transaction import write_file
 from .files import explained_io, require_safe_output
 from .reports import Measure
@@ -76,13 +75,12 @@ def inspect(
     masker = Masker(env.cache_dir, show=show_secrets)
     if html := html and env.absolute(html):
         require_safe_output(html, env, path)
-    plain = PlainResults()
-    with open_transcript(path, shortcut=FOR_READING, visit=plain.note) as transcript:
+    with open_transcript(path, shortcut=FOR_READING) as transcript:
         conversation = load(transcript, selection)
         if conversation.errors:
             raise _refusal(conversation)
         analysis = analyze_context(
-            conversation, plain, read_settings(project_of(path, env), env), context_window, masker
+            conversation, read_settings(project_of(path, env), env), context_window, masker
         )
         if html:
             _write_page(html, analysis, path, env, masker)

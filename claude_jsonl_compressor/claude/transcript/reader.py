@@ -114,11 +114,10 @@ def open_transcript(
     size: int | None = None,
     shortcut: Shortcut | None = None,
     estimator: Estimator | None = None,
-    visit: Visit | None = None,
 ) -> Iterator[Transcript]:
     """Index the file as it is now, or its first `size` bytes."""
     with _opened(path) as file:
-        yield read_transcript(file, size, estimator, shortcut, visit)
+        yield read_transcript(file, size, estimator, shortcut)
 
 
 @contextmanager
@@ -166,12 +165,11 @@ def read_transcript(
     size: int | None = None,
     estimator: Estimator | None = None,
     shortcut: Shortcut | None = None,
-    visit: Visit | None = None,
 ) -> Transcript:
     size = _size(file, size)
     estimator = estimator or Estimator(_newest_model(file, size))
     index = Indexer(estimator).index
-    records, fingerprint = _index(file, size, index, shortcut, visit, hashlib.sha256())
+    records, fingerprint = _index(file, size, index, shortcut, None, hashlib.sha256())
     if not any(record.role is Role.NODE for record in records):
         raise not_a_session(_head(file), records)
     questions = frozenset(_questions(records))

@@ -10,14 +10,13 @@ from ...history.rounds import next_round_number, read_rounds
 from .recency import first_recent
 from .removal import Rank, Removal, RemovalKind, just_enough
 from .survey import survey, thinking_edits
-from .tool_content import PlainResults
 
 
-def tokens_after_trim(conversation: Conversation, plain: PlainResults) -> int:
+def tokens_after_trim(conversation: Conversation) -> int:
     """With no options."""
     transcript = conversation.transcript
     round_ = next_round_number(read_rounds(transcript), transcript, conversation.records)
-    offered = _offered(conversation, round_, None, sparing=True, plain=plain)
+    offered = _offered(conversation, round_, None, sparing=True, planning=False)
     return conversation.tokens - sum(removal.tokens for removal, recent in offered if not recent)
 
 
@@ -60,7 +59,7 @@ def _offered(
     keep_recent: int | None,
     *,
     sparing: bool,
-    plain: PlainResults | None = None,
+    planning: bool = True,
 ) -> Iterator[tuple[Removal, bool]]:
     """Each with whether it is too recent to be made."""
     live = conversation.records
@@ -71,7 +70,7 @@ def _offered(
         yield Removal(record, RemovalKind.THINKING, Rank.STALE, tokens, 0, edits), False
     newest = live[first_recent(live, keep_recent) :]
     recent = {record.line for record in newest} - _unsendable(conversation, newest)
-    for removal in survey(conversation, live, round_, sparing=sparing, plain=plain):
+    for removal in survey(conversation, live, round_, sparing=sparing, planning=planning):
         yield removal, removal.record.line in recent and removal.kind is not RemovalKind.LISTING
 
 

@@ -11,7 +11,7 @@ from ...history.rounds import Anchor
 from ...progress import listener
 from .notices import Notices
 from .removal import Removal
-from .tool_content import PlainResults, ToolContent
+from .tool_content import ToolContent
 
 _UNTOUCHED = Flag.SUMMARY | Flag.BAD_MESSAGE
 _PROGRESS_STEP = 10_000
@@ -23,26 +23,22 @@ def survey(
     round_: int,
     *,
     sparing: bool,
-    plain: PlainResults | None = None,
+    planning: bool = True,
 ) -> Iterator[Removal]:
     """Thinking aside, and newest first. `records` are the live ones, or the end of them.
 
-    `sparing` leaves the newest plan, and all but long errors and reports. With `plain`, only the
-    tokens of a removal count: it is weighed, and cannot be applied.
+    `sparing` leaves the newest plan, and all but long errors and reports. Without `planning`, only
+    the removals that save tokens are sure to be found.
     """
     transcript, live = conversation.transcript, conversation.records
     exchanges, notices = ToolContent(transcript, live, sparing), Notices(transcript, live, sparing)
     worth_reading = [record for record in records if _may_shrink(record, exchanges.slight)]
-    planning, sizes = plain is None, plain.sizes if plain else {}
     if not planning:  # Only tokens count, and the copy beside a result has none.
         worth_reading = [r for r in worth_reading if not exchanges.is_slight_result(r)]
     for count, record in enumerate(reversed(worth_reading), 1):
         if count % _PROGRESS_STEP == 0:
             listener().advance("Weighing", count, len(worth_reading))
-        anchor, size = Anchor(round_, "L", record.line), sizes.get(record.line)
-        if size and (weighed := exchanges.weigh_plain(record, size, anchor)):
-            yield weighed
-            continue
+        anchor = Anchor(round_, "L", record.line)
         raw = transcript.whole_line(record)
         body = parse_line(raw, record.line)[0] or {}
         if record.calls:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from sys import intern
 
 from ...claude.transcript import Flag, Record, Transcript
 from ...claude.transcript.content import as_blocks, blocks, blocks_of_type, content_text
@@ -17,8 +16,8 @@ from ...claude.transcript.record_types import (
 )
 from ...claude.transcript.spans import DELETE, Edit
 from ...claude.transcript.speech import person_words
-from ...claude.transcript.tool_output import COMMITTING, handle_lines
-from ...history.rounds import Anchor, stub
+from ...claude.transcript.tool_output import COMMITTING
+from ...history.rounds import Anchor
 from .removal import Rank, Removal, RemovalKind
 from .sizes import characters
 from .stubs import (
@@ -31,7 +30,6 @@ from .stubs import (
     bulky_members,
     input_stub,
     result_stub,
-    size_of,
 )
 
 _COPY = "toolUseResult"
@@ -43,37 +41,6 @@ _MORE_THAN_RESULTS = Flag.TEXT | Flag.IMAGE
 _STATE_MEMBERS = ("agentId", "backgroundTaskId", "task", "taskId")
 _INPUT_RANKS = {"TodoWrite": Rank.SUPERSEDED, **dict.fromkeys(PLANNING_TOOLS, Rank.PRECIOUS)}
 _INTERJECTION = re.compile(r"<system-reminder>\s*The user sent")
-_SURE_GAIN = 200  # Characters, enough for any bare stub to gain `LEAST_GAIN`.
-_SPECIAL_FLAGS = _MORE_THAN_RESULTS | Flag.PERSON | Flag.ERROR
-_SPECIAL_TOOLS = VERBATIM_TOOLS | REPORTING_TOOLS | PLANNING_TOOLS
-
-
-class PlainResults:
-    """By line, the results whose stub says only their size. Most do.
-
-    Noted while a file is indexed, they can be weighed without being parsed a second time.
-    """
-
-    def __init__(self) -> None:
-        self.sizes: dict[int, str] = {}
-        self._is_compacted = False
-        self._last_read: tuple[str, tuple[str, ...]] | None = None
-
-    def note(self, record: Record, body: Json) -> None:
-        if record.results:
-            if not self._is_compacted and len(content := body["message"]["content"]) == 1:
-                self._note_output(record, content[0].get("content"))
-        elif record.tools == ("Read",):
-            self._last_read = record.uuid, record.calls
-        elif record.flags & Flag.BOUNDARY:  # Little of such a file is live: notes would be wasted.
-            self._is_compacted = True
-
-    def _note_output(self, record: Record, text: object) -> None:
-        if not isinstance(text, str) or len(text) < _SURE_GAIN or _has_interjection(text):
-            return
-        # The stub of a file's content keeps no handles.
-        if (record.parent, record.results) == self._last_read or not handle_lines(text):
-            self.sizes[record.line] = intern(size_of(text))
 
 
 class ToolContent:
@@ -122,15 +89,6 @@ class ToolContent:
     def is_slight_result(self, record: Record) -> bool:
         is_plain = bool(record.results) and not record.flags & _MORE_THAN_RESULTS
         return is_plain and record.tokens <= self.slight
-
-    def weigh_plain(self, record: Record, size: str, anchor: Anchor) -> Removal | None:
-        """The tokens that `results` would find, or None where it takes more than the size."""
-        call = record.results[0]
-        is_special = call in self._current or self._calls.tool(call) in _SPECIAL_TOOLS
-        if is_special or record.flags & _SPECIAL_FLAGS:
-            return None
-        tokens = record.tokens - self._transcript.estimator.tool_output(stub(size, anchor))
-        return Removal(record, RemovalKind.RESULT, Rank.ORDINARY, tokens, 0, ())
 
     def results(self, record: Record, body: Json, anchor: Anchor) -> Iterator[Removal]:
         if record.flags & Flag.PERSON and _person_speaks_in_results(body, self._transcript):
