@@ -6,7 +6,7 @@ from itertools import takewhile
 from weakref import WeakKeyDictionary
 
 from ..claude.topology.conversation import Conversation, Mode
-from ..claude.topology.gaps import is_main, marks_a_rewind
+from ..claude.topology.gaps import marks_a_rewind
 from ..claude.topology.graph import Graph, stands_for_history
 from ..claude.topology.parallel import with_parallel_siblings
 from ..claude.topology.pointer import choose, last_pointer
@@ -83,8 +83,8 @@ def _end_before_gap(graph: Graph, chain: list[Record]) -> Record | None:
         if end is None and marks_a_rewind(graph, record):
             leaf = as_text(graph.transcript.body(record).get("leafUuid"))
             named = graph.nodes.get(graph.resolve(leaf) or "")
-            return named if named and is_main(named) else None
-        if not is_main(record):
+            return named if named and named.is_on_thread else None
+        if not record.is_on_thread:
             continue
         end = end or graph.nodes[record.uuid]
         if record.is_message or _is_boundary(record):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ..claude.topology import Conversation, load
 from ..claude.topology.graph import Graph
-from ..claude.transcript import FOR_READING, Flag, Record, Role, Transcript, open_transcript
+from ..claude.transcript import FOR_READING, Flag, Record, Transcript, open_transcript
 from ..errors import CompressorError
 from ..options import Selection
 
@@ -96,6 +96,6 @@ def _last_below(transcript: Transcript, message: Record) -> Record:
         is_notice = not record.is_message or record.flags & (Flag.META | Flag.SYNTHETIC)
         if record.parent in below and record.uuid and is_notice:
             below.add(record.uuid)
-            if record.role is Role.NODE and not record.flags & Flag.SIDECHAIN:
+            if record.is_on_thread:
                 leaf = record
     return leaf

@@ -6,7 +6,6 @@ from dataclasses import asdict, replace
 
 from ..claude.topology import Conversation, load
 from ..claude.topology import finding_kinds as kinds
-from ..claude.topology.gaps import is_main
 from ..claude.topology.loading import refusal
 from ..claude.topology.pointer import ZERO_UUID
 from ..claude.transcript import Flag, Record, Role
@@ -80,7 +79,7 @@ def _stand_in(conversation: Conversation, root: Record) -> Record | None:
     )
     live = {record.uuid for record in conversation.records}
     earlier = (r for r in reversed(graph.records[: first.line - 1]) if r.uuid not in live)
-    preceding = next((r for r in earlier if is_main(r)), None)
+    preceding = next((r for r in earlier if r.is_on_thread), None)
     gap = graph.records[preceding.line if preceding else 0 : first.line - 1]
     torn = [graph.transcript.raw(r) for r in gap if r.role is Role.UNREADABLE]
     if preceding and (preceding.flags & Flag.BOUNDARY or any(map(_OF_A_COMPACTION.search, torn))):
@@ -90,7 +89,7 @@ def _stand_in(conversation: Conversation, root: Record) -> Record | None:
             if found[1] is None:
                 return None
             named = graph.nodes.get(graph.resolve(found[1].decode()) or "")
-            if named and is_main(named) and named.uuid not in live:
+            if named and named.is_on_thread and named.uuid not in live:
                 return named
     return preceding and _unless_doubtful(conversation, preceding, gap)
 
@@ -104,7 +103,7 @@ def _above_unloaded_type(conversation: Conversation, root: Record) -> Record | N
             body = graph.transcript.body(record)
             if wanted and body.get("uuid") == wanted:
                 wanted = graph.resolve(as_text(body.get("parentUuid")))
-                if (named := graph.nodes.get(wanted or "")) and is_main(named):
+                if (named := graph.nodes.get(wanted or "")) and named.is_on_thread:
                     return None if named in conversation.records else named
     return None
 
@@ -117,7 +116,7 @@ def _unless_doubtful(conversation: Conversation, preceding: Record, gap: list[Re
             named = graph.nodes.get(graph.resolve(leaf) or "")
             if leaf == ZERO_UUID:
                 raise _Declined("A rewind lies in the gap, so the preceding record is a dead one.")
-            if named and is_main(named) and graph.transcript.body(record).get("explicit"):
+            if named and named.is_on_thread and graph.transcript.body(record).get("explicit"):
                 preceding = named
     chain = graph.chain_to(preceding).records
     if live[0] in chain:

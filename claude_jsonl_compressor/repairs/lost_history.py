@@ -11,7 +11,6 @@ from ..claude.topology.failed_compactions import (
     renamed_by_a_fork,
     without_summary,
 )
-from ..claude.topology.gaps import is_main
 from ..claude.topology.soundness import looping_copies
 from ..claude.topology.stranded import shortcuts
 from ..claude.transcript import Record
@@ -89,7 +88,7 @@ def undo_compaction(job: Job) -> Iterator[Change]:
     stated = Boundary.of(job.transcript.body(boundary))
     end = graph.nodes.get(graph.resolve(stated.logical_parent) or "")
     if end is None or stated.summarizes_onward:
-        end = next(filter(is_main, reversed(graph.records[: boundary.line - 1])))
+        end = next(r for r in reversed(graph.records[: boundary.line - 1]) if r.is_on_thread)
     root = conversation.records[0]
     gone = {boundary.uuid} | ({graph.parent_of(root)} - {None})
     for copy in (*graph.earlier_copies.get(boundary.uuid, ()), boundary):

@@ -6,7 +6,6 @@ from itertools import count, groupby
 from operator import attrgetter, itemgetter
 
 from ..claude.topology import Conversation
-from ..claude.topology.gaps import is_main
 from ..claude.transcript import Flag, Record
 from ..claude.transcript.spans import Edit
 from ..findings import Finding, FindingKind
@@ -75,7 +74,7 @@ def rename_reply_ids(job: Job) -> Iterator[Change]:
 def _replies(conversation: Conversation, response: str) -> list[list[Record]]:
     """A reply begins below a prompt, or below results once all that were asked for are there."""
     graph = conversation.graph
-    main = sorted(filter(is_main, graph.nodes.values()), key=graph.first_line)
+    main = sorted((r for r in graph.nodes.values() if r.is_on_thread), key=graph.first_line)
     answered_at = {call: graph.first_line(r) for r in main for call in r.results}
     replies: defaultdict[str, list[Record]] = defaultdict(list)
     opened_by: dict[str, str] = {}  # For each record, the one below which its reply begins.

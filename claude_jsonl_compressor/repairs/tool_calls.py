@@ -46,7 +46,7 @@ def rejoin_exchanges(job: Job) -> Iterator[Change]:
     graph, live = job.conversation.graph, set(job.conversation.records)
     callers: defaultdict[str, list[Record]] = defaultdict(list)
     for record in graph.nodes.values():
-        for call in () if record.flags & Flag.SIDECHAIN else record.calls:
+        for call in record.calls if record.is_on_thread else ():
             callers[call].append(record)
     answers = Counter(call for record in live for call in record.results)
     for record, stray in orphans.items():

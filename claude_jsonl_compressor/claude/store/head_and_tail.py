@@ -10,6 +10,7 @@ from ...text import one_line
 from ..transcript.boundary import LINEAGE_KEY, Boundary, plausible_count
 from ..transcript.errors import LimitExceeded
 from ..transcript.parsing import Json, as_list, as_object, as_text, parse_line
+from ..transcript.record import Thread
 from ..transcript.record_types import SYNTHETIC_MODEL, TITLES
 from ..transcript.speech import person_words
 from ..transcript.tokens import context_in_use
@@ -163,7 +164,7 @@ def _prompts(ends: Ends) -> Iterator[str]:
 
 
 def _typed(records: Iterable[Json]) -> Iterator[str]:
-    mine = (r for r in records if r.get("type") == "user" and not r.get("isSidechain"))
+    mine = (r for r in records if r.get("type") == "user" and Thread.MAIN.holds(r))
     return (person_words(record) for record in mine if "toolUseResult" not in record)
 
 
@@ -189,14 +190,14 @@ def _parsed(data: bytes) -> Json:
 def _is_reply(record: Json) -> bool:
     return (
         record.get("type") == "assistant"
-        and not record.get("isSidechain")
+        and Thread.MAIN.holds(record)
         and not record.get("isApiErrorMessage")
         and as_object(record.get("message")).get("model") != SYNTHETIC_MODEL
     )
 
 
 def _is_boundary(record: Json) -> bool:
-    return record.get("subtype") == "compact_boundary" and not record.get("isSidechain")
+    return record.get("subtype") == "compact_boundary" and Thread.MAIN.holds(record)
 
 
 def _preserves(boundary: Json, reply: Json) -> bool:

@@ -9,7 +9,7 @@ from ..transcript import Flag, Record, Role
 from ..transcript.boundary import Boundary
 from ..transcript.parsing import as_object, as_text
 from . import finding_kinds as kinds
-from .gaps import is_main, marks_a_rewind
+from .gaps import marks_a_rewind
 from .graph import Graph, stands_for_history
 from .stranded import turns_before
 
@@ -50,7 +50,7 @@ def without_summary(graph: Graph, chain: list[Record]) -> Record | None:
     if any(map(stands_for_history, takewhile(lambda r: not r.flags & Flag.BOUNDARY, below))):
         return None
     # An earlier message under another parent shows that the gap is a later one.
-    first = next((r for r in below if r.is_message and is_main(r)), root)
+    first = next((r for r in below if r.is_message and r.is_on_thread), root)
     return None if first.line < root.line and first.parent != root.parent else boundary
 
 
@@ -86,7 +86,7 @@ def bypassing(graph: Graph, chain: list[Record]) -> Record | None:
         return record
     if Boundary.of(graph.transcript.body(boundary)).summarizes_onward:
         return None
-    rewound = any(r.is_prompt and is_main(r) for r in _between(graph, chain[at - 1], boundary))
+    rewound = any(r.is_prompt and r.is_on_thread for r in _between(graph, chain[at - 1], boundary))
     return None if rewound else record
 
 
@@ -95,7 +95,7 @@ def end_of_compaction(graph: Graph, record: Record) -> Record | None:
     boundary = graph.boundaries[-1]
     if graph.preserved_incomplete or (record.results and not record.copy_of):
         return None
-    return next(filter(is_main, reversed(_between(graph, boundary, record))), None)
+    return next((r for r in reversed(_between(graph, boundary, record)) if r.is_on_thread), None)
 
 
 def _between(graph: Graph, earlier: Record, later: Record) -> list[Record]:

@@ -29,17 +29,13 @@ def harmless_bridge(graph: "Graph", orphan: Record, walked: bytearray) -> Record
     return target if first and first.line > message.line else None
 
 
-def is_main(record: Record) -> bool:
-    return record.role is Role.NODE and not record.flags & Flag.SIDECHAIN
-
-
 def marks_a_rewind(graph: "Graph", record: Record) -> bool:
     return record.role is Role.POINTER and graph.transcript.body(record).get("explicit") is True
 
 
 def _neighbours(graph: "Graph", lines: Iterable[int], most: int) -> Iterable[Record]:
     records = (graph.transcript.records[line - 1] for line in lines)
-    return islice((r for r in records if is_main(r) and graph.nodes.get(r.uuid) is r), most)
+    return islice((r for r in records if r.is_on_thread and graph.nodes.get(r.uuid) is r), most)
 
 
 def _nearest_in_time(graph: "Graph", orphan: Record, walked: bytearray) -> Record | None:
@@ -67,7 +63,7 @@ def _message_at_or_above(graph: "Graph", record: Record) -> Record | None:
 
 def _interrupts(graph: "Graph", record: Record, message: Record) -> bool:
     """Whether this record, in the gap, shows that `message` is not what came before."""
-    if not is_main(record):
+    if not record.is_on_thread:
         return record.role is Role.UNREADABLE or marks_a_rewind(graph, record)
     if record.response:
         return record.response != message.response

@@ -7,7 +7,7 @@ from functools import cached_property
 from ..transcript import Flag, Record, Role, Transcript
 from ..transcript.boundary import Boundary
 from ..transcript.parsing import as_text
-from .gaps import harmless_bridge, is_main, marks_a_rewind
+from .gaps import harmless_bridge, marks_a_rewind
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,21 +49,19 @@ class Graph:
     def __post_init__(self) -> None:
         whole = self.transcript.records
         self.records = whole if self.end is None else whole[self.start : self.end]
-        nodes, node, progress = self.nodes, Role.NODE, Role.PROGRESS
-        sidechain, boundary = Flag.SIDECHAIN, Flag.BOUNDARY
+        nodes = self.nodes
         for record in self.records:
-            if record.role is node:
-                if not record.flags & sidechain:
-                    self.newest = record
-                    if record.flags & boundary:
-                        self.boundaries.append(record)
-            elif record.role is not progress:
+            if record.is_on_thread:
+                self.newest = record
+                if record.flags & Flag.BOUNDARY:
+                    self.boundaries.append(record)
+            elif record.role not in (Role.NODE, Role.PROGRESS):
                 continue
             if (earlier := nodes.setdefault(record.uuid, record)) is not record:
                 self.earlier_copies.setdefault(record.uuid, []).append(earlier)
                 nodes[record.uuid] = record
         self.newest_message = next(
-            (r for r in reversed(self.records) if r.is_message and not r.flags & Flag.SIDECHAIN),
+            (r for r in reversed(self.records) if r.is_message and r.is_on_thread),
             None,
         )
         while self.boundary and self.rewound_to and self._was_undone(self.boundary):
@@ -163,20 +161,19 @@ class Graph:
         return target
 
     def leaves(self) -> list[Record]:
-        """Ends of main-thread branches, newest first."""
-        main = [*filter(is_main, self.nodes.values())]
+        """Return the ends of the thread's branches, newest first."""
+        main = [record for record in self.nodes.values() if record.is_on_thread]
         parents = {self.parent_of(record) for record in main}
         return sorted((record for record in main if record.uuid not in parents), reverse=True)
 
     def _relink_copied_results(self) -> None:
         """A result that a mod's compaction kept still names the old call, behind the boundary."""
         boundary = previous = self.boundaries[0]
-        node, sidechain, compaction = Role.NODE, Flag.SIDECHAIN, Flag.BOUNDARY
         for record in self.records[boundary.line - self.records[0].line :]:
-            if record.role is not node or record.flags & sidechain:
+            if not record.is_on_thread:
                 continue
             if not record.results:
-                boundary = record if record.flags & compaction else boundary
+                boundary = record if record.flags & Flag.BOUNDARY else boundary
             elif record.copy_of or record.parent != previous.uuid:
                 call = self.nodes.get(record.parent or "")
                 suspect = record.copy_of or not call or call.line < boundary.line

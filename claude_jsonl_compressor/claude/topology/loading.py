@@ -8,7 +8,6 @@ from ..transcript import Record, Transcript
 from . import finding_kinds as kinds
 from .conversation import Conversation, Mode
 from .failed_compactions import compaction_findings
-from .gaps import is_main
 from .graph import Graph
 from .parallel import with_parallel_siblings
 from .pointer import (
@@ -42,7 +41,7 @@ def load(
         choice = choose(graph, graph.newest, pointer)
     else:
         leaf = graph.nodes.get(graph.resolve(selection.resume_leaf) or "")
-        if leaf is None or not is_main(leaf):
+        if leaf is None or not leaf.is_on_thread:
             return Conversation(graph, [], None, pointer, mode, [kinds.LEAF_UNKNOWN.at(None)])
         choice = Choice(graph.chain_to(leaf))
 
@@ -102,7 +101,7 @@ def _as_it_lies(graph: Graph) -> Conversation:
     live: list[Record] = sorted(
         record
         for record in graph.nodes.values()
-        if is_main(record)
+        if record.is_on_thread
         if record.line >= start or record.uuid in preserved
     )
     live = _parents_first(graph, _from_last_replay(live))

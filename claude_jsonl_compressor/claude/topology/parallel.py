@@ -4,7 +4,7 @@ from bisect import bisect
 from collections import defaultdict
 from heapq import merge
 
-from ..transcript import Flag, Record, Role
+from ..transcript import Flag, Record
 from .graph import Graph
 
 
@@ -79,14 +79,13 @@ class _OffChain:
         # Nothing from before a compaction comes back.
         first = graph.first_line(chain[0]) if chain[0].flags & Flag.BOUNDARY else 0
         for record in graph.nodes.values():
-            if record.line < first or self.loaded[record.line] or record.role is not Role.NODE:
+            if record.line < first or self.loaded[record.line] or not record.is_on_thread:
                 continue
-            if not record.flags & Flag.SIDECHAIN:
-                self.children[graph.parent_of(record)].append(record)
-                if record.response:
-                    self.fragments[record.response].append(record)
-                for call in record.results:
-                    self.results.setdefault(call, record)
+            self.children[graph.parent_of(record)].append(record)
+            if record.response:
+                self.fragments[record.response].append(record)
+            for call in record.results:
+                self.results.setdefault(call, record)
         if self.results:
             for record in chain:
                 for call in record.results:

@@ -9,7 +9,7 @@ from ...options import Selection
 from ..transcript import Flag, Record, Role
 from . import finding_kinds as kinds
 from .failed_compactions import without_summary
-from .gaps import is_main, marks_a_rewind
+from .gaps import marks_a_rewind
 from .graph import Chain, Graph, stands_for_history
 from .parallel import with_parallel_siblings
 
@@ -113,7 +113,7 @@ def _to_the_end_of_the_line(graph: Graph, chain: Chain) -> Chain:
         return chain
     if any(marks_a_rewind(graph, record) for record in since if record.line > end.line):
         return chain
-    below = {graph.parent_of(r): r for r in (*since, *messages) if is_main(r)}
+    below = {graph.parent_of(r): r for r in (*since, *messages) if r.is_on_thread}
     while child := below.pop(end.uuid, None):
         end = child
     onward = graph.chain_to(end)
@@ -149,7 +149,7 @@ def _newest_unloaded(graph: Graph, live: list[Record]) -> Iterator[Record]:
     """What was said after the last thing said that is live, newest first."""
     for record in reversed(graph.records):
         spoken = record.flags & Flag.PERSON or (record.is_message and not record.results)
-        if spoken and not record.flags & (Flag.SIDECHAIN | Flag.META):
+        if spoken and record.is_on_thread and not record.flags & Flag.META:
             if record.line < live[0].line and (
                 any(map(stands_for_history, live)) or without_summary(graph, live) is live[0]
             ):

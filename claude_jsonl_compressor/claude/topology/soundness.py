@@ -11,7 +11,6 @@ from ..transcript.parsing import as_object, as_text
 from ..transcript.salvage import buried_records
 from . import finding_kinds as kinds
 from .failed_compactions import without_summary
-from .gaps import is_main
 from .graph import Chain, Graph
 from .stranded import turns_before
 
@@ -49,7 +48,8 @@ def _buried_continuation(graph: Graph, leaf: Record) -> Iterator[Finding]:
         if record.role is Role.UNREADABLE:
             for body in buried_records(graph.transcript, record):
                 if graph.resolve(as_text(body.get("parentUuid"))) == leaf.uuid:
-                    if body.get("type") in ("user", "assistant") and not body.get("isSidechain"):
+                    is_message = body.get("type") in ("user", "assistant")
+                    if is_message and graph.transcript.thread.holds(body):
                         yield kinds.RECORD_BURIED.at(record.line)
                         return
 
@@ -57,7 +57,7 @@ def _buried_continuation(graph: Graph, leaf: Record) -> Iterator[Finding]:
 def _broken_root(graph: Graph, chain: Chain) -> Iterator[Finding]:
     root = chain.records[0]
     before = graph.records[: root.line - 1]
-    stranded = sum(map(is_main, before))
+    stranded = sum(record.is_on_thread for record in before)
     unfinished = without_summary(graph, chain.records) if chain.missing_parent else None
     turns = turns_before(graph, (unfinished or root).line)
     detail = f"Records before it: {stranded}. Turns stranded: {turns}."

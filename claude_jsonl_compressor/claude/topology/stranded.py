@@ -11,7 +11,7 @@ from ...findings import Finding
 from ...text import one_line
 from ..transcript import Flag, Record, Role
 from . import finding_kinds as kinds
-from .gaps import is_main, marks_a_rewind
+from .gaps import marks_a_rewind
 from .graph import Graph
 
 
@@ -26,7 +26,7 @@ def turns_before(graph: Graph, line: int) -> int:
     """On the branch that was written last before this line, across its gaps."""
     turns, wanted = 0, None
     for record in reversed(graph.records[: line - 1]):
-        if is_main(record) and wanted in (None, record.uuid):
+        if record.is_on_thread and wanted in (None, record.uuid):
             turns += record.is_prompt
             if (parent := graph.resolve(record.parent)) is None:
                 break
@@ -62,7 +62,7 @@ def _branches(graph: Graph, loaded: bytearray, after: int) -> list[tuple[Record,
     branch_of: dict[str | None, list[Record]] = {}
     found = []
     for record in compress(graph.records[after:], map(not_, loaded[after + 1 :])):
-        if not is_main(record) or graph.nodes[record.uuid] is not record:
+        if not record.is_on_thread or graph.nodes[record.uuid] is not record:
             continue
         parent = graph.parent_of(record)
         if (branch := branch_of.get(parent)) is None:
@@ -101,7 +101,7 @@ def shortcuts(graph: Graph, chain: list[Record], live: list[Record]) -> Iterator
         loaded = loaded or set(live)
         if not any(r.response and r not in loaded for r in between):
             continue
-        skipped = _last_branch_beside(graph, [r for r in between if is_main(r)], above, loaded)
+        skipped = _last_branch_beside(graph, [r for r in between if r.is_on_thread], above, loaded)
         first = _first_spoken(skipped)
         if first and first.response and first.line < progress.line:
             if not any(marks_a_rewind(graph, r) for r in between if r.line > skipped[-1].line):

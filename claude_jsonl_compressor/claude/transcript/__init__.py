@@ -8,7 +8,7 @@ from .reader import (
     read_transcript,
     skipping,
 )
-from .record import Flag, Record
+from .record import Flag, Record, Thread
 from .record_types import Role
 
 __all__ = [
@@ -16,6 +16,7 @@ __all__ = [
     "Flag",
     "Record",
     "Role",
+    "Thread",
     "Transcript",
     "open_outline",
     "open_transcript",

@@ -6,7 +6,7 @@ from .boundary import LINEAGE_KEY, Boundary
 from .content import as_blocks, attachment_blocks, content_text, is_blank_text, is_blocked_prompt
 from .labels import our_text
 from .parsing import Json, as_object, as_text
-from .record import Flag, Record
+from .record import Flag, Record, Thread
 from .record_types import SYNTHETIC_MODEL, Role, role_of
 from .signatures import is_whole_signature
 from .speech import is_plain_result, speech_of
@@ -24,8 +24,8 @@ _UNSET = Record(0, 0, 0, _NODE)[Record._fields.index("uuid") :]
 class Indexer:
     """Checks types inline and builds tuples whole: calls would double the cost of a record."""
 
-    def __init__(self, estimator: Estimator) -> None:
-        self._estimator = estimator
+    def __init__(self, estimator: Estimator, thread: Thread = Thread.MAIN) -> None:
+        self._estimator, self._thread = estimator, thread
         self._types: dict[str, tuple[str, Role]] = {}
         self._tools: dict[str, tuple[str]] = {}
         # Most records repeat these values of the one before; sharing them saves a third.
@@ -63,7 +63,7 @@ class Indexer:
         elif not parent or type(parent) is not str:
             parent, flags = None, flags | Flag.BAD_PARENT
         self._uuid = uuid
-        if body.get("isSidechain"):
+        if not self._thread.holds(body):
             flags |= Flag.SIDECHAIN
         if body.get("isMeta"):
             flags |= Flag.META
@@ -80,6 +80,9 @@ class Indexer:
             *head, flags | more, parent, session, uuid, subtype, tokens=tokens, copy_of=copy_of
         )
 
+    def _speech_flags(self, body: Json) -> int:
+        return speech_of(body).flags if self._thread.holds(body) else 0
+
     def _notice(self, body: Json, kind: str) -> tuple[str, int, int]:
         """Subtype, flags and tokens of a system record or an attachment."""
         flags = 0
@@ -94,7 +97,7 @@ class Indexer:
             elif is_blocked_prompt(body):
                 flags = Flag.BLOCKED
         if subtype in ("queued_command", "local_command", "hook_blocking_error"):
-            flags |= speech_of(body).flags
+            flags |= self._speech_flags(body)
         return intern(subtype), flags, sum(map(self._estimator.block, sent))
 
     def _message(  # noqa: C901
@@ -188,7 +191,7 @@ class Indexer:
         elif body.get("isCompactSummary") or (flags & Flag.BUILT and _is_ours(body)):
             flags |= Flag.SUMMARY | (Flag.OURS if _is_ours(body) else 0)
         elif is_typed or not is_plain_result(body, content):
-            flags |= speech_of(body).flags
+            flags |= self._speech_flags(body)
         return _new(
             Record,
             (

@@ -8,7 +8,7 @@ import re
 import stat
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from operator import attrgetter
 from pathlib import Path
@@ -21,7 +21,7 @@ from .indexing import Indexer
 from .models import Model, model_of
 from .parsing import BOM, Json, parse_line
 from .recognizing import UNRECOGNIZED, WHERE_SESSIONS_ARE, is_foreign, not_a_session, require_utf8
-from .record import Record
+from .record import Record, Thread
 from .record_types import QUESTION_TOOL, Role, role_of
 from .speech import Speech, speech_of
 from .tokens import Estimator, NoEstimate
@@ -52,6 +52,7 @@ class Transcript:
     fingerprint: Fingerprint
     estimator: Estimator
     questions: frozenset[str]  # The ids of the calls that ask a person.
+    thread: Thread = field(default=Thread.MAIN, kw_only=True)
 
     @property
     def model(self) -> Model:
@@ -114,15 +115,17 @@ def open_transcript(
     size: int | None = None,
     shortcut: Shortcut | None = None,
     estimator: Estimator | None = None,
+    *,
+    thread: Thread = Thread.MAIN,
 ) -> Iterator[Transcript]:
-    """Index the file as it is now, or its first `size` bytes."""
+    """Index the file as it is now, or its first `size` bytes, as the conversation of `thread`."""
     with _opened(path) as file:
-        yield read_transcript(file, size, estimator, shortcut)
+        yield read_transcript(file, size, estimator, shortcut, thread=thread)
 
 
 @contextmanager
 def open_outline(
-    path: Path, visit: Visit | None = None, *, replies: bool = True
+    path: Path, visit: Visit | None = None, *, replies: bool = True, thread: Thread = Thread.MAIN
 ) -> Iterator[Transcript]:
     """The same index at less cost, for counting and never for rewriting: no tokens and no hash.
 
@@ -130,11 +133,11 @@ def open_outline(
     `replies`, their blocks are not read either, so what is live cannot be told.
     """
     with _opened(path) as file:
-        outliner = _Outliner(replies)
+        outliner = _Outliner(replies, thread)
         records, fingerprint = _index(file, _size(file, None), outliner.index, None, visit, None)
         if all(record.role in UNRECOGNIZED for record in records):
             raise not_a_session(_head(file), records)
-        yield Transcript(file, records, fingerprint, outliner.estimator, frozenset())
+        yield Transcript(file, records, fingerprint, outliner.estimator, frozenset(), thread=thread)
 
 
 def skipping(*roles: Role) -> Shortcut:
@@ -165,18 +168,20 @@ def read_transcript(
     size: int | None = None,
     estimator: Estimator | None = None,
     shortcut: Shortcut | None = None,
+    *,
+    thread: Thread = Thread.MAIN,
 ) -> Transcript:
     size = _size(file, size)
-    estimator = estimator or Estimator(_newest_model(file, size))
-    index = Indexer(estimator).index
+    estimator = estimator or Estimator(_newest_model(file, size, thread))
+    index = Indexer(estimator, thread).index
     records, fingerprint = _index(file, size, index, shortcut, None, hashlib.sha256())
     if not any(record.role is Role.NODE for record in records):
         raise not_a_session(_head(file), records)
     questions = frozenset(_questions(records))
-    transcript = Transcript(file, records, fingerprint, estimator, questions)
+    transcript = Transcript(file, records, fingerprint, estimator, questions, thread=thread)
     # Afterwards, since a result may be written before its call.
     for record in records if questions else ():
-        if not questions.isdisjoint(record.results):
+        if record.is_on_thread and not questions.isdisjoint(record.results):
             flags = record.flags | transcript.speech(record).flags
             records[record.line - 1] = record._replace(flags=flags)
     return transcript
@@ -223,9 +228,9 @@ def _head(file: IO[bytes]) -> bytes:
 
 
 class _Outliner:
-    def __init__(self, replies: bool) -> None:
+    def __init__(self, replies: bool, thread: Thread) -> None:
         self.estimator = NoEstimate(Model())
-        self._index, self._replies = Indexer(self.estimator).index, replies
+        self._index, self._replies = Indexer(self.estimator, thread).index, replies
 
     def index(self, body: Json, line: int, offset: int, length: int, flags: int) -> Record:
         if not self._replies and body.get("type") == "assistant":
@@ -294,12 +299,12 @@ def _index(
     return records, Fingerprint(offset, digest.hexdigest() if digest else "")
 
 
-def _newest_model(file: IO[bytes], size: int) -> Model:
+def _newest_model(file: IO[bytes], size: int, thread: Thread) -> Model:
     """The model that will tokenize all of the history is the one in use at its end."""
     for raw in _lines_backwards(file, size):
-        if b'"model"' in raw and b'"assistant"' in raw and b'"isSidechain":true' not in raw[:99]:
+        if b'"model"' in raw and b'"assistant"' in raw:
             body = parse_line(raw)[0] or {}
-            if not body.get("isSidechain") and (model := model_of(body)):
+            if thread.holds(body) and (model := model_of(body)):
                 return model
     return Model()
 

@@ -1,16 +1,28 @@
 """What the index keeps of one physical line. Bodies are read on demand."""
 
-from typing import NamedTuple
+from enum import Enum
+from typing import Any, NamedTuple
 
 from .record_types import Role
 
 _NODE = Role.NODE  # Looking a member up costs more than the test that it is in.
 
 
+class Thread(Enum):
+    """Whose conversation a file is read as. The records of any other get `Flag.SIDECHAIN`."""
+
+    MAIN = "main"
+    SUBAGENT = "subagent"  # For `<session id>/subagents/agent-<agent id>.jsonl`.
+
+    def holds(self, body: dict[str, Any]) -> bool:
+        """Return whether a parsed record belongs to this thread."""
+        return self is (Thread.SUBAGENT if body.get("isSidechain") else Thread.MAIN)
+
+
 class Flag:
     """Bits of `Record.flags`; plain integers, since enum arithmetic would dominate indexing."""
 
-    SIDECHAIN = 1 << 0
+    SIDECHAIN = 1 << 0  # Belongs to another thread than the one that is read.
     META = 1 << 1
     BOUNDARY = 1 << 2
     SUMMARY = 1 << 3
@@ -39,6 +51,7 @@ class Flag:
     STOPPED = 1 << 26  # The user refused a call or interrupted the work.
     DEMAND = 1 << 27  # A hook blocked a call or the end of a turn.
     BLOCKED = 1 << 28  # The notice of a prompt that a hook kept from the model. It quotes it.
+    BRIEF = 1 << 29  # Holds what a parent agent told its subagent.
     FLAWS = UNSIGNED_THINKING | BAD_MESSAGE | LONE_SURROGATE | BLANK_TEXT | BLANK_IN_RESULT
 
 
@@ -68,6 +81,12 @@ class Record(NamedTuple):
         return self.role is _NODE and self.type in ("user", "assistant")
 
     @property
+    def is_on_thread(self) -> bool:
+        """Whether this is a linked record of the thread that is read, live or not."""
+        return self.role is _NODE and not self.flags & Flag.SIDECHAIN
+
+    @property
     def is_prompt(self) -> bool:
-        """Whether a person starts a turn here."""
-        return self.type == "user" and bool(self.flags & Flag.PERSON) and not self.results
+        """Whether a turn starts here, with a person's words or a subagent's brief."""
+        speaks = bool(self.flags & (Flag.PERSON | Flag.BRIEF))
+        return self.type == "user" and speaks and not self.results

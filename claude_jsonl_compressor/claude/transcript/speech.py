@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple
 
 from .content import as_blocks, blocks_of_type, content_text, record_text, strings
 from .parsing import Json, as_list, as_object, as_text
-from .record import Flag, Record
+from .record import Flag, Record, Thread
 from .record_types import EDITING_TOOLS, PLANNING_TOOLS, SHELL_TOOLS
 from .tool_output import was_not_run
 
@@ -27,6 +27,7 @@ class Kind(Enum):
     DOUBTFUL_REFUSAL = auto()  # An old client's error result, which a tool may have written.
     INTERRUPTION = auto()  # The text is what the user typed with it, if anything.
     HOOK_DEMAND = auto()  # A hook blocked a call or the end of a turn, and says why.
+    BRIEF = auto()  # A prompt in a subagent's thread. The parent agent wrote it, not the user.
     AGENT_MESSAGE = auto()  # From a teammate, another session or a channel.
     TASK_NOTICE = auto()
     LOCAL_COMMAND = auto()  # Such as `/model`: for the client, and not for the model.
@@ -77,6 +78,7 @@ _FLAGS = {
     Kind.REFUSAL: Flag.STOPPED,
     Kind.INTERRUPTION: Flag.STOPPED,
     Kind.HOOK_DEMAND: Flag.DEMAND,
+    Kind.BRIEF: Flag.BRIEF,
 }
 _NOTHING = Speech(Kind.OTHER)
 
@@ -161,8 +163,23 @@ def speech_of(body: Json, questions: Container[str] = (), tool: str = "") -> Spe
     `questions` are the ids of the calls that ask a person. No other tool's result is an answer.
     `tool` is that of the record's result; without it, an old client's bare feedback is not seen.
     """
-    if body.get("isSidechain") or body.get("isCompactSummary"):
+    if body.get("isCompactSummary"):
         return _NOTHING
+    speech = _in_record(body, questions, tool)
+    return _to_subagent(body, speech) if Thread.SUBAGENT.holds(body) else speech
+
+
+def _to_subagent(body: Json, speech: Speech) -> Speech:
+    """Credit a subagent's prompts to its parent. The user speaks there only to refuse a call."""
+    holder = as_object(body.get("attachment")) or body
+    if speech.words and blocks_of_type(body, "tool_result"):
+        return speech if speech.kind is Kind.REFUSAL else _NOTHING
+    if speech.words or _origin(holder) == "coordinator":
+        return Speech(Kind.BRIEF, speech.text)
+    return speech
+
+
+def _in_record(body: Json, questions: Container[str], tool: str) -> Speech:
     match body.get("type"):
         case "user":
             return _in_user_record(body, questions, tool)
