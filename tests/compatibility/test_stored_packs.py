@@ -68,6 +68,18 @@ def test_without_the_pack_it_installs_or_the_refusal_names_the_flag(case, stored
     assert done.status == 1 and "--pack PACK" in done.err
 
 
+@pytest.mark.parametrize("group", ["selection", "cut", "side_records", "evidence"])
+def test_an_option_that_no_longer_exists_is_ignored(group, stored):
+    folder = stored("handoff")
+    text, opening = (folder / "pack.md").read_text(), f'"{group}":{{'
+    assert text.count(opening) == 1
+    (folder / "pack.md").write_text(text.replace(opening, f'{opening}"retired":true,'))
+
+    cjc(*second_pass(folder))
+
+    assert tail(folder / "new.jsonl") == tail(folder / "compressed.jsonl")
+
+
 def test_a_split_that_was_begun_is_finished(stored, monkeypatch):
     folder = stored("split")
     last = folder / "pack.part3.summary.md"

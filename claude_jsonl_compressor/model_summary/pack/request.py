@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Collection
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, fields, replace
 from typing import Any
 
 from ...claude.transcript.errors import NewerFormat
@@ -111,19 +111,22 @@ def read_request(pack: str) -> Request:
     return replace(request, options=replace(options, evidence=evidence))
 
 
-def _with_tuples(group: dict[str, Any]) -> dict[str, Any]:
-    return {key: tuple(value) if isinstance(value, list) else value for key, value in group.items()}
+def _known(kind: Any, group: dict[str, Any]) -> dict[str, Any]:
+    """Return the stored options that `kind` still has. A pack may hold one that is gone."""
+    names = {field.name for field in fields(kind)}.intersection(group)
+    return {n: tuple(group[n]) if isinstance(group[n], list) else group[n] for n in names}
 
 
 def _options(stored: dict[str, dict[str, Any]]) -> Options:
-    side, evidence = _with_tuples(stored["side_records"]), _with_tuples(stored["evidence"])
+    side = _known(SideRecords, stored["side_records"])
+    evidence = _known(Evidence, stored["evidence"])
     side["checkpoint_policy"] = CheckpointPolicy(side["checkpoint_policy"])
     evidence["topic_patterns"] = tuple(
         Topic(topic["name"], tuple(topic["needles"])) for topic in evidence["topic_patterns"]
     )
     return Options(
-        selection=Selection(**stored["selection"]),
-        cut=Cut(**stored["cut"]),
+        selection=Selection(**_known(Selection, stored["selection"])),
+        cut=Cut(**_known(Cut, stored["cut"])),
         side_records=SideRecords(**side),
         evidence=Evidence(**evidence),
     )
