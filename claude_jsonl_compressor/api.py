@@ -9,33 +9,31 @@ from .model_summary.summarizers import (
     AnthropicSummarizer,
     ClaudeSummarizer,
     CommandSummarizer,
-    Summarizer,
 )
-from .operations.backups import BackupList, backups
-from .operations.check_summary import SummaryCheck, check_summary
-from .operations.clean import CleanReport, clean
-from .operations.compactions import Compactions, compactions
+from .operations.backups import backups
+from .operations.check_summary import check_summary
+from .operations.clean import clean
+from .operations.compactions import compactions
 from .operations.compress import (
-    CompressReport,
     DeterministicSummary,
     ModelSummary,
     Summarize,
     compress,
 )
-from .operations.destinations import Destination, DryRun, Fork, Output, Replace
-from .operations.find import FoundSession, find
-from .operations.inspect import Inspection, inspect
-from .operations.list import SessionList, list_sessions
-from .operations.pack import PackReport, pack
-from .operations.recall import RecallResult, recall
-from .operations.recap import Recap, recap
-from .operations.repair import RepairReport, repair
+from .operations.destinations import DryRun, Fork, Output, Replace
+from .operations.find import find
+from .operations.inspect import inspect
+from .operations.list import list_sessions
+from .operations.pack import pack
+from .operations.recall import recall
+from .operations.recap import recap
+from .operations.repair import repair
 from .operations.reports import Measure, Written
-from .operations.restore import RestoreReport, restore
-from .operations.search import SearchResult, SessionHits, search
-from .operations.stats import Stats, stats
-from .operations.trim import TrimReport, trim
-from .operations.validate import Validation, validate
+from .operations.restore import restore
+from .operations.search import SessionHits, search
+from .operations.stats import stats
+from .operations.trim import trim
+from .operations.validate import validate
 from .options import CheckpointPolicy, Cut, Evidence, Options, Selection, SideRecords, Topic
 from .repairs import Repairs, Rule, Scope
 from .retrieval.hits import Excerpt, Hit
@@ -43,16 +41,11 @@ from .rewrite.trim.planning import TrimOptions
 
 __all__ = [
     "AnthropicSummarizer",
-    "BackupList",
     "CheckpointPolicy",
     "ClaudeSummarizer",
-    "CleanReport",
     "CommandSummarizer",
-    "Compactions",
-    "CompressReport",
     "CompressorError",
     "Cut",
-    "Destination",
     "DeterministicSummary",
     "DryRun",
     "Environment",
@@ -61,37 +54,23 @@ __all__ = [
     "Excerpt",
     "Finding",
     "Fork",
-    "FoundSession",
     "Hit",
-    "Inspection",
     "Measure",
     "Mode",
     "ModelSummary",
     "Options",
     "Output",
-    "PackReport",
-    "RecallResult",
-    "Recap",
-    "RepairReport",
     "Repairs",
     "Replace",
-    "RestoreReport",
     "Rule",
     "Scope",
-    "SearchResult",
     "Selection",
     "SessionEntry",
     "SessionHits",
-    "SessionList",
     "SideRecords",
-    "Stats",
     "Summarize",
-    "Summarizer",
-    "SummaryCheck",
     "Topic",
     "TrimOptions",
-    "TrimReport",
-    "Validation",
     "Written",
     "backups",
     "check_summary",

@@ -57,14 +57,29 @@ def test_the_python_example(monkeypatch, capsys):
     assert after < before / 2
 
 
-def test_every_command_flag_and_function_is_documented():
+def test_every_command_and_flag_is_documented():
     page = (ROOT / "docs" / "commands.md").read_text()
     commands = flags_by_command()
-    functions = [name for name in claude_jsonl_compressor.__all__ if name.islower()]
 
     assert set(commands) == set(re.findall(r"(?m)^\| `([a-z][a-z-]*)` \|", page))
     assert set().union(*commands.values()) <= set(re.findall(r"--[a-z-]+", page))
-    assert all(f"`{name}`" in page for name in functions)
+
+
+def test_the_package_exports_exactly_the_names_that_the_manual_shows():
+    section = (ROOT / "docs" / "commands.md").read_text().partition("\n## Python\n")[2]
+    first_column = " ".join(re.findall(r"(?m)^\| (.*?) \|", section))
+    shown = {*re.findall(r"`(\w+)`", first_column), *re.findall(r"`(\w+Summarizer)`", section)}
+
+    assert shown == set(claude_jsonl_compressor.__all__)
+    assert all(callable(getattr(claude_jsonl_compressor, name)) for name in shown)
+
+
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "SKILL.md"], ids=lambda page: page.name)
+def test_each_command_that_a_page_shows_takes_its_flags(page):
+    commands = flags_by_command()
+
+    for name, rest in re.findall(r"\bcjc ([a-z][a-z-]*)([^`|#\n]*)", page.read_text()):
+        assert set(re.findall(r"(?<!\S)--[a-z-]+", rest)) <= {"--help", *commands[name]}, rest
 
 
 def test_every_code_is_documented():

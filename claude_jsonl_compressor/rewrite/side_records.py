@@ -10,7 +10,7 @@ from ..claude.transcript.content import blocks_of_type
 from ..claude.transcript.parsing import Json, as_list, as_object, as_text, parse_line
 from ..claude.transcript.record_types import role_of
 from ..claude.transcript.spans import DELETE, Edit, splice
-from ..errors import CompressorError, UsageError
+from ..errors import UsageError
 from ..findings import Finding, FindingKind
 from ..history.compactions import earlier_history
 from ..options import CheckpointPolicy, SideRecords
@@ -52,12 +52,6 @@ _FATES = {
 }
 _CHOOSABLE = frozenset({Role.UNKNOWN, Role.STATE, Role.REPLACEMENTS, Role.OBSOLETE})
 _LAST_PROMPT_LENGTH = 200
-
-
-class UndecidedRecordType(CompressorError):
-    """Reserved. No command gives this code."""
-
-    code = "record-type-undecided"
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,7 +3,7 @@ from pathlib import Path
 from claude_jsonl_compressor import __version__
 from claude_jsonl_compressor.transaction import shell_words
 from tests.commands.running import paste
-from tests.support.cli import cjc, run
+from tests.support.cli import cjc
 from tests.support.marks import WINDOWS
 
 
@@ -12,10 +12,7 @@ def test_the_installed_program_starts_from_the_systems_shell(home):
     assert paste(shell_words(program, "--version")).strip() == __version__
 
 
-def test_codex_gets_the_folder_that_it_prefers_and_an_older_copy_is_pointed_out(home):
-    older = home.path / ".codex" / "skills" / "jsonl-compressor"
-    assert str(older) not in run("install-skill", "--codex").out
-    older.mkdir(parents=True)
+def test_codex_gets_the_folder_that_it_prefers(home):
+    cjc("install-skill", "--codex")
 
-    assert str(older) in run("install-skill", "--codex").out
     assert (home.path / ".agents" / "skills" / "jsonl-compressor" / "SKILL.md").is_file()

@@ -1,6 +1,5 @@
 """`install-skill`."""
 
-import os
 import sys
 from typing import Annotated
 
@@ -23,8 +22,5 @@ def command(
     done = install_skill(home / "skills", command, for_codex=codex)
     lines = [f"Installed {done.folder}"]
     lines += [f"The SKILL.md that was there is now {done.previous}"] if done.previous else []
-    older = env.absolute(os.environ.get("CODEX_HOME") or "~/.codex") / "skills" / done.folder.name
-    if codex and older.is_dir() and not older.samefile(done.folder):
-        lines.append(f"Codex may also load the older copy in {older}. Delete that one.")
     lines.append("Next: start a new session, and ask it to compress one.")
     return Reply(done, "\n".join(lines), changed_something=True)
