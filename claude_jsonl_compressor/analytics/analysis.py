@@ -48,6 +48,6 @@ def analyze_context(
         largest=contents.largest(),
         repeated=find_repeats(contents),
         savings=savings,
-        advice=advise(conversation.tokens, gauge, savings, stuck),
+        advice=advise(conversation, gauge, savings, stuck),
         stuck=stuck,
     )

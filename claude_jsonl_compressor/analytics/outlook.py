@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from ..checks import is_too_long
 from ..claude.topology import Conversation
 from ..claude.topology.cut import NothingToGain, partition
 from ..findings import Finding
@@ -51,10 +52,12 @@ def estimate_savings(conversation: Conversation) -> Savings:
     return Savings(after_trim, compressed, first_kept, parts.tail_tokens)
 
 
-def advise(tokens: int, gauge: Gauge, savings: Savings, stuck: Finding | None) -> Advice:
+def advise(
+    conversation: Conversation, gauge: Gauge, savings: Savings, stuck: Finding | None
+) -> Advice:
+    tokens = conversation.tokens
     if stuck:
-        is_too_long = stuck.remedy.startswith("`trim`")
-        if is_too_long and (advice := _shrinking(tokens, gauge, savings)).command:
+        if is_too_long(conversation) and (advice := _shrinking(tokens, gauge, savings)).command:
             return advice
         return Advice("validate", "The API refuses this session; `validate` gives the way out.")
     soon = gauge.turns_left is not None and gauge.turns_left < _FEW_TURNS

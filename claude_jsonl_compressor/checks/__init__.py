@@ -1,6 +1,6 @@
 """Judging a session, and each of our outputs."""
 
 from .session import findings_of
-from .stuck import stuck_reason
+from .stuck import is_too_long, stuck_reason
 
-__all__ = ["findings_of", "stuck_reason"]
+__all__ = ["findings_of", "is_too_long", "stuck_reason"]

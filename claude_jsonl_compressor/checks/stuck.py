@@ -175,6 +175,16 @@ def stuck_reason(conversation: Conversation) -> Finding | None:
     return reason if reason.code == STUCK.code else None
 
 
+def is_too_long(conversation: Conversation) -> bool:
+    """Whether the API refused the last request for its size, with no one record to blame."""
+    if (rejection := last_rejection(conversation)) is None:
+        return False
+    codes = {finding.code for finding in findings_of(conversation)}
+    if row := _row(rejection):
+        return row in _TOO_BIG and codes.isdisjoint(row.causes.split())
+    return codes & REFUSABLE == {"request-too-large"}
+
+
 def unsendable(output: Conversation, findings: list[Finding]) -> list[Finding]:
     """A warning, where a trim or a compression has kept what the API refuses."""
     stuck = [found for found in stuck_findings(output, findings) if found.code == STUCK.code]

@@ -5,13 +5,9 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..analytics.digest import Digest
-from ..analytics.rates import Known, Share, per_hour, shares
+from ..analytics.rates import Share, per_hour, shares
 from ..claude.store import Environment, session_paths
-from ..claude.transcript.errors import LimitExceeded
-from ..errors import FileAccessError
 from ..options import require
-from ..progress import Listener, listener, listening
 from ..results import Result
 from .files import explained_io
 
@@ -68,9 +64,11 @@ def stats(*, days: int = 7, project: str | None = None, env: Environment | None 
 def stats_of(paths: list[Path], days: int, project: str | None, env: Environment) -> Stats:
     from statistics import median
 
+    from ..analytics.index import read_digests  # SQLite would slow every command's start.
+
     require(0 <= days <= _MOST_DAYS, f"--days must be from 0 (all time) to {_MOST_DAYS:,}.")
     since = time.time() - days * _DAY if days else None
-    files, files_read = _digests(paths, since, env)
+    files, files_read = read_digests(paths, since, env.cache_dir)
     active = shares(files, since)
     marks = [mark for share in active for mark in share.marks]
     between = [mark.messages_since_previous for mark in marks if mark.messages_since_previous]
@@ -100,31 +98,3 @@ def _rate(share: Share) -> SessionRate:
     count, hours = len(share.marks), round(share.seconds / 3600, 2)
     rate = per_hour(count, share.seconds)
     return SessionRate(share.path.stem, share.path, count, rate, hours, share.directory or None)
-
-
-def _digests(paths: list[Path], since: float | None, env: Environment) -> tuple[list[Known], int]:
-    """With how many files had to be read."""
-    from ..analytics.index import Index, signature  # SQLite would slow every command's start.
-
-    index, files, files_read = Index(env.cache_dir), [], 0
-    for done, path in enumerate(paths):
-        try:
-            status = path.stat()
-            if since and status.st_mtime < since - _DAY:  # A day's slack, for a clock that is off.
-                continue
-            # Taken before the read, so a file that grows meanwhile is read again next time.
-            current = signature(status)
-            if (digest := index.take(path, current)) is None:
-                listener().advance("Indexing", done, len(paths))
-                with listening(Listener()):
-                    digest = Digest.of_file(path)
-                if digest.refusal != LimitExceeded.code:  # Another run may have more memory.
-                    index.put(path, current, digest)
-                files_read += 1
-            files.append(Known(path, status.st_mtime, digest))
-        except FileNotFoundError:
-            continue
-        except OSError:
-            files.append(Known(path, 0, Digest([], [], refusal=FileAccessError.code)))
-    index.finish()
-    return files, files_read

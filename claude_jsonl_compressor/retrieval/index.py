@@ -5,25 +5,19 @@ import os
 import sqlite3
 import zlib
 from collections.abc import Callable, Iterable
-from contextlib import AbstractContextManager, closing, suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 import orjson
-from filelock import FileLock, Timeout
 
+from ..cache import Cache
 from ..claude.transcript.parsing import encode
-from ..progress import listener
 from .blocks import Block, Place
 from .fts import in_memory
 from .ranking import rarity_of
 from .vocabulary import TOKENIZER
 
-# Raise it whenever the same file would give other blocks, words or facts.
-INDEX_VERSION = 3
-INDEX_NAME = "search.sqlite3"
-_QUIET_SECONDS, _LOCK_SECONDS = 2, 300
 _MOST_CANDIDATES = 20_000
 # A block's words are kept beside the full-text table, which needs them to forget it.
 _TABLES = f"""
@@ -36,6 +30,8 @@ CREATE VIRTUAL TABLE words USING fts5(talk, tools, content='', tokenize='{TOKENI
 -- Fewer and larger segments, so that less is written twice.
 INSERT INTO words (words, rank) VALUES ('hashsize', 8000000), ('automerge', 16);
 """
+# Raise the version whenever the same file would give other blocks, words or facts.
+_CACHE = Cache("search", version=3, tables=_TABLES)
 _CANDIDATES = """
 SELECT block, session, uses.rowid
 FROM (SELECT rowid AS id, bm25(words, 2, 1) AS score FROM words(?) LIMIT -1) AS found
@@ -142,50 +138,9 @@ class Index:
 
 
 def with_index(folder: Path, work: Callable[[Index], _Value]) -> _Value:
-    """One run at a time. Where the folder cannot be used, the index lasts for this run only."""
+    """Call `work` with the index in this cache folder, as `Cache.use` does."""
     in_memory().close()  # Refuses a SQLite that has no FTS5.
-    path = folder / INDEX_NAME
-    try:
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with _waited_for(FileLock(f"{path}.lock", mode=0o600)):
-            with suppress(sqlite3.DatabaseError, zlib.error, ValueError, TypeError):
-                if path.exists():
-                    with closing(_connect(path)) as db:
-                        if db.execute("PRAGMA user_version").fetchone()[0] == INDEX_VERSION:
-                            return work(Index(db))
-            for suffix in ("-journal", ""):
-                Path(f"{path}{suffix}").unlink(missing_ok=True)
-            path.touch(mode=0o600)
-            with closing(_created(path)) as db:
-                return work(Index(db))
-    except (OSError, sqlite3.OperationalError) as error:
-        listener().announce(f"Searching with no saved index, since {path} is unusable: {error}")
-    with closing(_created("")) as db:
-        return work(Index(db))
-
-
-def _waited_for(lock: FileLock) -> AbstractContextManager[object]:
-    with suppress(Timeout):
-        return lock.acquire(_QUIET_SECONDS)
-    listener().announce("Waiting for another search, which is updating the index.")
-    return lock.acquire(_LOCK_SECONDS)
-
-
-def _connect(path: Path | str) -> sqlite3.Connection:
-    db = sqlite3.connect(path)
-    try:
-        db.executescript("PRAGMA secure_delete = ON; PRAGMA cache_size = -16000")
-    except sqlite3.Error:
-        db.close()  # Windows could not delete it otherwise.
-        raise
-    return db
-
-
-def _created(path: Path | str) -> sqlite3.Connection:
-    db = _connect(path)
-    version = f"PRAGMA user_version = {INDEX_VERSION}"
-    db.executescript(f"PRAGMA auto_vacuum = FULL; BEGIN; {_TABLES} {version}; COMMIT")
-    return db
+    return _CACHE.use(folder, lambda db: work(Index(db)))
 
 
 def _stored(facts: Facts) -> str:

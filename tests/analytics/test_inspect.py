@@ -140,7 +140,7 @@ def test_hostile_and_wide_text_stays_inert_and_inside_80_columns(session, saved)
 def test_start_up_imports_nothing_heavy():
     probe = "import sys, claude_jsonl_compressor.cli; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", probe], cwd=ROOT, text=True).split()
-    assert not {"mcp", "pydantic", "claude_jsonl_compressor.analytics.index"} & set(loaded)
+    assert not {"mcp", "pydantic", "sqlite3"} & set(loaded)
 
 
 @pytest.mark.parametrize("path", shared.ALL)
