@@ -23,8 +23,7 @@ sys.path.insert(0, str(ROOT))
 
 from claude_jsonl_compressor import Cut, DeterministicSummary, Environment, Options, Output
 from claude_jsonl_compressor.operations.compress import compress
-from claude_jsonl_compressor.operations.recall import recall
-from claude_jsonl_compressor.operations.recall_text import recall_text
+from claude_jsonl_compressor.operations.recall import recall, recall_text
 from claude_jsonl_compressor.operations.search import search
 
 FIRST_CHARACTERS = 6000

@@ -10,9 +10,7 @@ from .model_summary.summarizers import (
     ClaudeSummarizer,
     CommandSummarizer,
 )
-from .operations.backups import backups
-from .operations.check_summary import check_summary
-from .operations.clean import clean
+from .operations.backups import backups, clean, restore
 from .operations.compactions import compactions
 from .operations.compress import (
     DeterministicSummary,
@@ -21,15 +19,13 @@ from .operations.compress import (
     compress,
 )
 from .operations.destinations import DryRun, Fork, Output, Replace
-from .operations.find import find
 from .operations.inspect import inspect
-from .operations.list import list_sessions
-from .operations.pack import pack
+from .operations.listing import find, list_sessions
+from .operations.pack import check_summary, pack
 from .operations.recall import recall
 from .operations.recap import recap
 from .operations.repair import repair
 from .operations.reports import Measure, Written
-from .operations.restore import restore
 from .operations.search import SessionHits, search
 from .operations.stats import stats
 from .operations.trim import trim

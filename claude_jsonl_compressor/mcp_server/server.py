@@ -17,7 +17,7 @@ from ..claude.transcript.speech import Speaker
 from ..errors import CompressorError
 from ..operations.compactions import compactions
 from ..operations.inspect import inspect
-from ..operations.list import list_sessions
+from ..operations.listing import list_sessions
 from ..operations.recall import MOST_AROUND, recall
 from ..operations.recap import recap
 from ..operations.search import search_in

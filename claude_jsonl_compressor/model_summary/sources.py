@@ -7,8 +7,8 @@ from functools import cached_property
 from ..claude.transcript import Transcript
 from ..claude.transcript.content import record_text
 from ..claude.transcript.speech import without_questions
-from .anchors import number_of
 from .matching import fold, stems
+from .outline import number_of
 from .pack import Pack
 from .pack.evidence import EvidenceKind
 

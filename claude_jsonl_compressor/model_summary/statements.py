@@ -4,11 +4,10 @@ import re
 from collections.abc import Iterator
 from itertools import combinations
 
-from .anchors import CODE_SPAN, cited_anchors, number_of, rewrite_anchors
 from .claims import Statement, claim_faults, claims_in
 from .faults import Fault, FaultCode
 from .matching import fold, stems
-from .outline import Block, Outline
+from .outline import CODE_SPAN, Block, Outline, cited_anchors, number_of, rewrite_anchors
 from .pack.protocol import CURRENT_STATE, EVIDENCE, SECTIONS, UNKNOWN, USER_WORDING
 from .sources import Sources
 

@@ -14,8 +14,17 @@ from .outline import unwrapped_lines
 from .pack import Assignment, Pack, build_packs
 from .pack.protocol import RAW_BOUNDARY, SECTIONS, digest
 from .stages import advance
-from .summarizers import AnthropicSummarizer, ClaudeSummarizer, CommandSummarizer
-from .summarizers.base import CutOff, Declined, EmptyReply, Recipient, Summarizer, SummarizerFailed
+from .summarizers import (
+    AnthropicSummarizer,
+    ClaudeSummarizer,
+    CommandSummarizer,
+    CutOff,
+    Declined,
+    EmptyReply,
+    Recipient,
+    Summarizer,
+    SummarizerFailed,
+)
 from .validation import ValidSummary, validate_summary
 
 ATTEMPTS = 3

@@ -19,10 +19,9 @@ from ..options import Options, require
 from ..rewrite.compress import Compression, installed_recap, plan_compression
 from ..rewrite.gain import require_fewer_tokens
 from .delivery import deliver
-from .destinations import Destination, DryRun, Fork
+from .destinations import Destination, DryRun, Fork, Route
 from .files import explained_io, read_text
 from .reports import RewriteReport
-from .route import Route
 from .sessions import SessionName, locate
 from .two_passes import pack_to_hold, prepared, read_pack, validated
 
@@ -146,7 +145,7 @@ def _by_a_model(
     assignment: Assignment,
     route: Route,
 ) -> tuple["ValidSummary", bool]:
-    """With whether any evidence was left out or shortened."""
+    """Return the valid summary, and whether any evidence was left out or shortened."""
     env = route.env
     if isinstance(summary, Summarize):
         from ..model_summary.summarizing import summarize  # The validator is slow to import.

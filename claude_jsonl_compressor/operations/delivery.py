@@ -4,6 +4,7 @@ import io
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import asdict, replace
 from itertools import islice
 from pathlib import Path
 from typing import IO, Any
@@ -12,25 +13,34 @@ from ..checks.closing import ClosingPromise
 from ..checks.output import check_output
 from ..checks.promise import Promise
 from ..checks.stuck import unsendable
+from ..claude.store import require_closed
+from ..claude.store.side_state import copy_side_state
 from ..claude.topology import Conversation, Mode, load
 from ..claude.transcript import Role, read_transcript
-from ..fingerprint import read_chunks
+from ..claude.transcript.errors import SourceRewritten
+from ..findings import FindingKind
+from ..fingerprint import Fingerprint, file_signature, read_chunks
 from ..history.rounds import read_rounds
 from ..plan import Plan, render
 from ..progress import listener
 from ..rewrite.closing import closed, closing_records
 from ..rewrite.identity import fork_title, with_identity
 from ..transaction import (
+    create_fork,
     deferred_interrupts,
+    replace_session,
+    write_file,
 )
-from .destinations import DryRun, Fork, Output
+from .destinations import DryRun, Fork, Output, Replace, Route
 from .files import OutputIsInput
-from .publishing import publish
 from .reports import Measure, R, Written, inactive_digest, save_reports
-from .route import Route
+from .sessions import keeping_backups
 
 _IN_MEMORY = 16 << 20
 _CHUNKS_PER_REPORT = 20_000
+FORK_LIMIT = FindingKind(
+    "fork-limit", "warning", "Not everything kept beside the session goes with the fork."
+)
 
 
 def deliver(
@@ -104,7 +114,7 @@ def report_fields(
 
 @contextmanager
 def _rendered(plan: Plan) -> Iterator[IO[bytes]]:
-    """In a file with no name, so that a refusal leaves nothing anywhere."""
+    """Render the plan into a file with no name, so that a refusal leaves nothing anywhere."""
     small = plan.source.fingerprint.size < _IN_MEMORY
     with io.BytesIO() if small else tempfile.TemporaryFile(buffering=1 << 16) as spool:
         chunks, total = render(plan), 2 * len(plan.steps)
@@ -115,3 +125,60 @@ def _rendered(plan: Plan) -> Iterator[IO[bytes]]:
         spool.writelines(chunks)
         spool.flush()
         yield spool
+
+
+def publish(route: Route, report: R, chunks: Iterator[bytes]) -> R:
+    report = replace(report, written=replace(report.written, path=route.path))
+    destination = route.destination
+    if not isinstance(destination, Fork | Replace):
+        return _write(route, report, chunks)
+    with keeping_backups(route.session, destination.backup_dir, route.env):
+        put = _fork if isinstance(destination, Fork) else _replace
+        return put(route, report, chunks, destination.backup_dir)
+
+
+def _replace(route: Route, report: R, chunks: Iterator[bytes], backup_dir: Path | None) -> R:
+    done = replace_session(
+        route.path,
+        source=_fingerprint(report.before),
+        chunks=chunks,
+        candidate=_fingerprint(report.after),
+        lock_dir=route.env.state_dir / "locks",
+        backup_dir=backup_dir,
+        precondition=lambda: require_closed(route.path, route.env),
+    )
+    written = replace(report.written, **asdict(done))
+    return replace(report, operation_state="committed", written=written)
+
+
+def _fork(route: Route, report: R, chunks: Iterator[bytes], backup_dir: Path | None) -> R:
+    side = copy_side_state(route.session, route.path, route.env)
+    try:
+        backup = create_fork(
+            route.path,
+            chunks=chunks,
+            candidate=_fingerprint(report.after),
+            original=route.session,
+            source=_fingerprint(report.before),
+            backup_dir=backup_dir,
+        )
+    except BaseException:
+        side.undo()
+        raise
+    findings = [*report.findings, *(FORK_LIMIT.at(None, note) for note in side.notes)]
+    written = replace(report.written, backup=backup, backup_is_link=False)
+    return replace(report, operation_state="forked", written=written, findings=findings)
+
+
+def _write(route: Route, report: R, chunks: Iterator[bytes]) -> R:
+    touched = file_signature(route.session.stat()) != route.signature
+    if touched and not _fingerprint(report.before).is_prefix_of(route.session):
+        raise SourceRewritten(
+            "The session was rewritten while it was read.", remedy="Run the command again."
+        )
+    write_file(route.path, chunks, expected=_fingerprint(report.after))
+    return replace(report, operation_state="written")
+
+
+def _fingerprint(measure: Measure) -> Fingerprint:
+    return Fingerprint(measure.bytes, measure.sha256)

@@ -45,11 +45,14 @@ def explained_io() -> Iterator[None]:
 
 
 def read_text(path: Path) -> str:
-    """UTF-8, or whatever a byte order mark says, with LF line ends."""
+    """Read a file as UTF-8, or as its byte order mark says, and give it LF line ends."""
     with explained_io(), path.open("rb") as file:
         data = file.read(_LARGEST + 1)
     if len(data) > _LARGEST:
-        raise InputUnreadable(f"{path} is over 64 MB, too large to be the file meant.")
+        raise InputUnreadable(
+            f"{path} is over 64 MB, too large for a summary, pack or notes.",
+            remedy="Check the path.",
+        )
     encoding = next((name for mark, name in _MARKS if data.startswith(mark)), "utf-8-sig")
     try:
         text = data.decode(encoding)
@@ -96,7 +99,7 @@ def _read_json(path: Path, schema: str, form: str) -> Any:
 
 
 def require_safe_output(path: Path, env: Environment, *inputs: Path) -> None:
-    """Never an input under any name, never a backup, and never inside a config folder."""
+    """Refuse a path that is an input under any name, a backup, or inside a config folder."""
     if path.is_dir():
         raise TargetExists(f"{path} is a folder.", remedy="Name a file to write.")
     if path.exists() and any(_BACKUP.search(name) for name in (path.name, path.resolve().name)):

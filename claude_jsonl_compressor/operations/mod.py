@@ -43,7 +43,7 @@ def answer(question: Json) -> Json:
 
 
 def _compact(question: Json) -> Json:
-    from ..model_summary.summarizers.base import SYSTEM_PROMPT, CutOff
+    from ..model_summary.summarizers import SYSTEM_PROMPT, CutOff
     from .compact import compact
 
     asked_at = question.get("at", time.time() * 1000) / 1000

@@ -1,4 +1,4 @@
-"""`pack`: pass 1."""
+"""`pack` and `check-summary`: write the evidence for a model, and judge the summary of it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ..claude.store import Environment
 from ..history.sources import Places
-from ..model_summary.faults import FaultCode, SummaryRefused
+from ..model_summary.faults import Fault, FaultCode, SummaryRefused
 from ..model_summary.pack import Assignment, Pack
 from ..model_summary.pack.document import shown_digest
 from ..model_summary.pack.request import PackUnreadable, request_digest
@@ -18,7 +18,15 @@ from ..results import Result
 from ..transaction import write_file
 from .files import explained_io, require_safe_output
 from .sessions import SessionName, locate
-from .two_passes import PackFolder, as_pack, prepared, read_pack, validated, was_rewound
+from .two_passes import (
+    PackFolder,
+    as_pack,
+    pack_to_hold,
+    prepared,
+    read_pack,
+    validated,
+    was_rewound,
+)
 
 _DEFAULTS = Options()
 
@@ -101,7 +109,7 @@ def _merged_by(packs: Sequence[Pack | StoredPack]) -> str:
 
 
 def _current_summary(folder: PackFolder, part: Pack, assignment: Assignment) -> ValidSummary | None:
-    """One that was written for an earlier pack is as good as none."""
+    """Return the part's summary. One that was written for an earlier pack counts as none."""
     path = folder.summary_path(part.request.name)
     try:
         return validated(path, part, assignment) if path.exists() else None
@@ -112,7 +120,10 @@ def _current_summary(folder: PackFolder, part: Pack, assignment: Assignment) -> 
 
 
 def _begun(folder: PackFolder, places: Places, options: Options) -> list[StoredPack]:
-    """The parts, once one has a summary. Until the merge, a growing session is held as it stood."""
+    """Return the stored parts, once one has a summary.
+
+    Until the merge, a growing session is held as it stood.
+    """
     path, session = folder.pack_path("part1"), places.session
     if not (options.evidence.split and path.exists() and folder.summary_path("part1").exists()):
         return []
@@ -127,3 +138,48 @@ def _begun(folder: PackFolder, places: Places, options: Options) -> list[StoredP
         return []
     outgrown = session.stat().st_size > source.size and folder.level("", first)
     return [] if outgrown or was_rewound(places, source, options) else folder.level("part1", first)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SummaryCheck(Result):
+    schema = "check-summary"
+    session: Path
+    part: str | None
+    characters: int
+    summary_char_limit: int
+    records_cited: int
+    records_covered: int
+    warnings: list[Fault]
+
+
+@explained_io()
+def check_summary(
+    session: SessionName,
+    model_summary: Path,
+    options: Options = _DEFAULTS,
+    *,
+    pack: Path | None = None,
+    backup_dir: Path | None = None,
+    env: Environment | None = None,
+) -> SummaryCheck:
+    """Validate a summary, of a part too, and write nothing. Raises `summary-invalid`."""
+    path, env = locate(session, env)
+    pack = pack and env.absolute(pack)
+    stored = read_pack(pack) if pack else None
+    with prepared(
+        Places(path, env.projects_dir, backup_dir and env.absolute(backup_dir)),
+        options,
+        stored,
+        may_have_grown=True,
+    ) as compression:
+        wanted, _ = pack_to_hold(compression.assignment, stored, pack)
+        summary = validated(env.absolute(model_summary), wanted, compression.assignment)
+    return SummaryCheck(
+        session=path,
+        part=wanted.request.name or None,
+        characters=len(summary.sections),
+        summary_char_limit=wanted.allowance.limit,
+        records_cited=len(summary.cited),
+        records_covered=len(summary.coverage),
+        warnings=summary.warnings,
+    )

@@ -12,8 +12,7 @@ from ..history.rounds import origin_of
 from ..history.sources import Places
 from ..retrieval.filters import Filters
 from .files import explained_io
-from .recall import RecallRequest, recall_from
-from .recall_text import recall_text
+from .recall import RecallRequest, recall_from, recall_text
 from .running import open_running
 
 _TYPES = {

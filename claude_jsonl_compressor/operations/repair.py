@@ -12,10 +12,9 @@ from ..findings import Finding
 from ..repairs import Match, Repairs, Rule, Scope, plan_repair, second_scan
 from ..repairs.rules import promise_of
 from .delivery import deliver, report_fields
-from .destinations import Destination, Output
+from .destinations import Destination, Output, Route
 from .files import explained_io
 from .reports import RewriteReport
-from .route import Route
 from .sessions import SessionName, locate
 from .validate import ranked_findings
 
@@ -60,7 +59,7 @@ def repair(
             if planned.matches and (rule := second_scan(output, repairs)):
                 raise OutputRejected(
                     f"A second scan of the output still finds work for the rule {rule}.",
-                    remedy="This is a bug of ours. The other rules can be named with --rule.",
+                    remedy="This is a bug in this tool. The other rules can be named with --rule.",
                 )
             remaining.extend(f for f in ranked_findings(output) if f.severity != "note")
 

@@ -1,13 +1,25 @@
-"""From what a caller names to a session's path."""
+"""Finding the session that a caller names, and the guards on changing it or its backups."""
 
+from contextlib import AbstractContextManager
 from pathlib import Path
 
-from ..claude.store import Environment, find_session
+from ..claude.store import Environment, find_session, require_closed, require_live_session
+from ..claude.store.environment import real
 from ..claude.store.holdings import find_session_or_deleted, home_of
+from ..claude.store.projects import projects_folders
+from ..errors import CompressorError
+from ..transaction import backups_locked
 from ..transaction.names import backed_up_name
 
 SessionName = str | Path
 """A path, a session id or its unique prefix, or `latest`."""
+
+
+class ConfirmationMissing(CompressorError):
+    """Replacing or restoring a session needs --confirm-session-closed."""
+
+    code = "confirmation-missing"
+    exit_status = 2
 
 
 def locate(session: SessionName, env: Environment | None) -> tuple[Path, Environment]:
@@ -18,8 +30,33 @@ def locate(session: SessionName, env: Environment | None) -> tuple[Path, Environ
 def locate_even_if_deleted(
     session: SessionName, backup_dir: Path | None, env: Environment
 ) -> tuple[Path, Path | None]:
-    """The session's path, and the backup if that is what was named."""
+    """Return the session's path, and the backup if that is what was named."""
     if isinstance(session, str):
         session = find_session_or_deleted(session, env, backup_dir)
     path = env.absolute(session)
     return (home_of(path, env), path) if backed_up_name(path) else (path, None)
+
+
+def require_replaceable(session: Path, confirmed: bool, env: Environment) -> None:
+    if not confirmed:
+        raise ConfirmationMissing(
+            "If Claude Code has the session open while its file is replaced, history can be lost.",
+            remedy="Close the session there, then add --confirm-session-closed.",
+        )
+    require_live_session(session, env)
+    require_closed(session, env)
+
+
+def keeping_backups(
+    session: Path, backup_dir: Path | None, env: Environment
+) -> AbstractContextManager[None]:
+    """Keep `clean --delete` away while a run makes or restores a backup."""
+    around = [folder for path in (session, real(session)) for folder in path.parents[:2]]
+    folders = [env.projects_dir, *around, *filter(None, [backup_dir])]
+    return backups_locked(folders, env.state_dir / "locks", to_delete=False)
+
+
+def deleting_backups(backup_dir: Path | None, env: Environment) -> AbstractContextManager[None]:
+    """Keep the runs that make or restore backups away while `clean` deletes some."""
+    folders = [*projects_folders(env), *filter(None, [backup_dir])]
+    return backups_locked(folders, env.state_dir / "locks", to_delete=True)

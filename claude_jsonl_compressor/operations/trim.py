@@ -10,10 +10,9 @@ from ..claude.transcript import Role, open_transcript, skipping
 from ..rewrite.gain import require_gain
 from ..rewrite.trim.planning import Characters, TrimOptions, plan_trim
 from .delivery import deliver
-from .destinations import Destination
+from .destinations import Destination, Route
 from .files import explained_io
 from .reports import RewriteReport
-from .route import Route
 from .sessions import SessionName, locate
 
 _DEFAULTS = TrimOptions()

@@ -13,8 +13,8 @@ from ..fingerprint import Fingerprint
 from ..history.layers import Past
 from ..history.sources import Places
 from ..history.timeline import open_timeline
-from ..model_summary.anchors import cited_anchors
 from ..model_summary.faults import SummaryRefused
+from ..model_summary.outline import cited_anchors
 from ..model_summary.pack import Assignment, Pack, build_packs
 from ..model_summary.pack.building import all_items
 from ..model_summary.pack.request import (

@@ -8,8 +8,8 @@ import pytest
 
 from claude_jsonl_compressor import CompressorError, clean, recall
 from claude_jsonl_compressor.claude.transcript.labels import labelled
-from claude_jsonl_compressor.operations import publishing
-from claude_jsonl_compressor.operations import restore as restoring
+from claude_jsonl_compressor.operations import backups as restoring
+from claude_jsonl_compressor.operations import delivery
 from claude_jsonl_compressor.transaction import lock
 from tests.backups.work import (
     backups_under,
@@ -209,8 +209,8 @@ def test_a_backup_that_cannot_be_deleted_keeps_its_sources(home, monkeypatch):
 @pytest.mark.parametrize(
     ("module", "step", "write"),
     [
-        (publishing, "create_fork", fork),
-        (publishing, "replace_session", trim),
+        (delivery, "create_fork", fork),
+        (delivery, "replace_session", trim),
         (restoring, "replace_session", restore),
     ],
 )

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from claude_jsonl_compressor import recall
-from claude_jsonl_compressor.operations.recall_text import recall_text
+from claude_jsonl_compressor.operations.recall import recall_text
 from claude_jsonl_compressor.retrieval import ranking
 from tests.support.builder import Builder, filler
 from tests.support.cli import cjc, run

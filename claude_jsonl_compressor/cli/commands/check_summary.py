@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from ...operations.check_summary import check_summary
+from ...operations.pack import check_summary
 from ...operations.two_passes import require_flags_agree
 from ..flags import SourceDirFlag, TargetFlags, flag
 from ..help import SUMMARY_PANEL

@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import Annotated
 
-from ...operations.clean import clean
+from ...operations.backups import clean
 from ...text import counted
 from ..backups_view import REASONS, BackupDir, by_session
 from ..flags import EnvironmentFlags, flag

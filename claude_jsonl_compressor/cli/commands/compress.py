@@ -8,12 +8,12 @@ from typing import Annotated
 
 from ...errors import UsageError
 from ...model_summary.summarizers import (
+    DEFAULT_TIMEOUT,
     AnthropicSummarizer,
     ClaudeSummarizer,
     CommandSummarizer,
     Summarizer,
 )
-from ...model_summary.summarizers.base import DEFAULT_TIMEOUT
 from ...operations.compress import (
     DeterministicSummary,
     ModelSummary,

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from ...operations.find import find
+from ...operations.listing import find
 from ...options import require
 from ..flags import EnvironmentFlags, ScanTitlesFlag, flag
 from ..wiring import Reply

@@ -8,7 +8,7 @@ from rich.cells import cell_len, set_cell_size
 
 from ...claude.store import SessionEntry
 from ...masking import masked_note
-from ...operations.list import list_sessions
+from ...operations.listing import list_sessions
 from ...text import one_line
 from ..flags import EnvironmentFlags, ShowSecretsFlag, flag
 from ..suggestions import command_line, session_argument

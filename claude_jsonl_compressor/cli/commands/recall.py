@@ -6,8 +6,7 @@ from typing import Annotated
 
 import typer
 
-from ...operations.recall import recall
-from ...operations.recall_text import recall_text
+from ...operations.recall import recall, recall_text
 from ...options import require
 from ...retrieval.filters import SPEAKERS, Filters
 from ..flags import (

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from ...operations.restore import restore
+from ...operations.backups import restore
 from ...text import counted
 from ..backups_view import BackupDir, named_session
 from ..flags import EnvironmentFlags, InputFlag, ScanTitlesFlag, SessionArgument, flag

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from ...masking import masked_note
-from ...operations.recall_text import excerpt_lines
+from ...operations.recall import excerpt_lines
 from ...operations.search import SearchResult, SessionHits, read_arguments, search
 from ...text import counted, one_line
 from ..flags import EnvironmentFlags, ShowSecretsFlag, flag

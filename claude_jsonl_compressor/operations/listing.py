@@ -1,10 +1,11 @@
-"""`list`: the sessions in the projects folder."""
+"""`list` and `find`: the sessions in the projects folder, or exactly one of them."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from pathlib import Path
 
-from ..claude.store import Environment, SessionEntry
+from ..claude.store import Environment, SessionEntry, describe_session, find_session
 from ..claude.store import list_sessions as stored_sessions
 from ..claude.store.marked import marked_lines
 from ..claude.transcript import open_transcript
@@ -12,9 +13,11 @@ from ..errors import CompressorError
 from ..masking import Masker
 from ..options import require_at_least
 from ..results import Result
+from ..transaction import make_backup
 from .files import explained_io
+from .sessions import keeping_backups
 
-# Of a whole listing, so that it stays quick. Only a trim that did not note its size needs reading.
+# A whole listing reads no more than this, so that it stays quick.
 _MOST_COUNTED_BYTES = 4 << 20
 
 
@@ -34,7 +37,7 @@ def list_sessions(
     show_secrets: bool = False,
     env: Environment | None = None,
 ) -> SessionList:
-    """Newest first. Nearly all are read only at their ends. A limit of 0 is none."""
+    """List sessions, newest first. Nearly all are read only at their ends. Limit 0 lists all."""
     require_at_least("--limit", limit, 0)
     env = env or Environment.current()
     masker = Masker(env.cache_dir, show=show_secrets)
@@ -47,9 +50,11 @@ def with_contexts(entries: Iterable[SessionEntry]) -> Iterator[SessionEntry]:
     """A trim zeroes the replies' usage. Where the ends do not say what it left, that is counted."""
     left = _MOST_COUNTED_BYTES
     for entry in entries:
-        is_counted = entry.context_tokens is None and entry.size <= left
-        left -= entry.size * is_counted
-        yield _counted(entry) if is_counted else entry
+        if entry.context_tokens is None and entry.size <= left:
+            left -= entry.size
+            yield _counted(entry)
+        else:
+            yield entry
 
 
 def _counted(entry: SessionEntry) -> SessionEntry:
@@ -61,3 +66,26 @@ def _counted(entry: SessionEntry) -> SessionEntry:
                 tokens = load(transcript).tokens
             return replace(entry, context_tokens=tokens, context_estimated=True)
     return entry
+
+
+@dataclass(frozen=True, kw_only=True)
+class FoundSession(Result):
+    schema = "find"
+    session: SessionEntry
+    backup: Path | None
+
+
+@explained_io()
+def find(
+    query: str, *, scan_titles: bool = False, backup: bool = False, env: Environment | None = None
+) -> FoundSession:
+    """Locate exactly one session; with `backup`, also make a numbered, verified copy of it."""
+    env = env or Environment.current()
+    path = find_session(query, env, scan_titles=scan_titles)
+    [entry] = with_contexts([describe_session(path, env)])
+    entry = replace(entry, title=entry.title and Masker(env.cache_dir).mask(entry.title))
+    made = None
+    if backup:
+        with keeping_backups(path, None, env):
+            made = make_backup(path, lock_dir=env.state_dir / "locks")
+    return FoundSession(session=entry, backup=made)
