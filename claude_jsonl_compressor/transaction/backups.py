@@ -1,6 +1,11 @@
-"""Making and listing the numbered backups of a session. None is ever overwritten."""
+"""The numbered backups of a session: making, listing, removing and sharing them.
+
+None is ever overwritten. Backups with the same bytes become names of one file, and no live session
+is ever one of those names.
+"""
 
 import os
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -13,8 +18,7 @@ from .errors import WriteNotVerified, explained, source_changed
 from .interrupts import deferred_interrupts, mark_committed, stop_if_interrupted
 from .lock import locked
 from .names import backup_name, backups_in
-from .sharing import share_identical
-from .stage import clear_leftovers, ensure_folder, fingerprint, staged
+from .stage import clear_leftovers, ensure_folder, fingerprint, stage_path, staged
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,7 +62,7 @@ class Backups:
         return max(self._settled(), default=-1) + 1
 
     def clear_leftovers(self) -> None:
-        """Only under the session's lock: a running replacement has such a link too."""
+        """Remove what killed runs left. It needs the session's lock: a running one has the same."""
         for backups in {self, Backups(self.session, self.session.parent)}:
             clear_leftovers(backups.path(0))
             for number in backups._live_links():
@@ -134,7 +138,7 @@ def make_backup(session: Path, *, lock_dir: Path, backup_dir: Path | None = None
 
 
 def remove_backup(backup: Path) -> None:
-    """Only under `backups_locked(to_delete=True)`."""
+    """Delete a backup. The caller must hold `backups_locked(to_delete=True)`."""
     stop_if_interrupted()
     with explained(f"delete {backup}"):
         backup.unlink(missing_ok=True)
@@ -146,3 +150,61 @@ def tidy_backups(folders: Iterable[Path]) -> None:
     for folder in folders:
         clear_leftovers(folder / "backups")
         share_identical(folder)
+
+
+def share_identical(folder: Path, *, made: Path | None = None, keep_made: bool = False) -> None:
+    """Hard-link the folder's identical backups, or only those like one this run has just `made`.
+
+    `keep_made` keeps that one's file, which a slow writer may still append to. Sharing only
+    saves space, so a failure is passed over.
+    """
+    with suppress(OSError):
+        for alike in _alike(folder):
+            if made is None or made in alike:
+                # The first of each content keeps its file.
+                order = sorted(alike, key=lambda path: (path == made) != keep_made)
+                _share({path: alike[path] for path in order}, made)
+
+
+def _alike(folder: Path) -> Iterable[dict[Path, os.stat_result]]:
+    """Group the backups that have one size, mode and owner, and are not yet one file."""
+    found = {backup.path: backup.status for backup in backups_in(folder) if backup.is_file}
+    names = Counter(status.st_ino for status in found.values())
+    groups: dict[tuple[int, ...], dict[Path, os.stat_result]] = defaultdict(dict)
+    for path, status in found.items():
+        # A name that is not a backup's may be a session's.
+        if names[status.st_ino] == status.st_nlink:
+            groups[status.st_size, status.st_mode, status.st_uid, status.st_gid][path] = status
+    return (group for group in groups.values() if len({s.st_ino for s in group.values()}) > 1)
+
+
+def _share(alike: dict[Path, os.stat_result], made: Path | None) -> None:
+    contents: dict[int, Fingerprint | None] = {}
+    keepers: dict[Fingerprint, Path] = {}
+    for path, status in alike.items():
+        with suppress(OSError):
+            if status.st_ino not in contents:
+                contents[status.st_ino] = _settled_content(path, status, is_ours=path == made)
+            if content := contents[status.st_ino]:
+                keeper = keepers.setdefault(content, path)
+                if alike[keeper].st_ino != status.st_ino:
+                    _link_over(keeper, path, alike)
+
+
+def _settled_content(path: Path, status: os.stat_result, *, is_ours: bool) -> Fingerprint | None:
+    """Hash a backup, unless it may still grow or be put back by the run that holds its lock."""
+    with FileIO(path) as file:
+        if system.has_writer(file) or (not is_ours and system.try_lock(file) is False):
+            return None
+        return Fingerprint.of(read_chunks(file)) if system.names_file(path, status) else None
+
+
+def _link_over(keeper: Path, path: Path, seen: dict[Path, os.stat_result]) -> None:
+    stage = stage_path(path)
+    if system.try_link(keeper, stage):
+        try:
+            # Another run may have given either name to another file since it was read.
+            if system.names_file(stage, seen[keeper]) and system.names_file(path, seen[path]):
+                stage.replace(path)
+        finally:
+            stage.unlink(missing_ok=True)

@@ -9,10 +9,9 @@ from pathlib import Path
 
 from ..fingerprint import Fingerprint, read_chunks
 from . import system
-from .backups import Backups
+from .backups import Backups, share_identical
 from .errors import TargetExists, explained
 from .interrupts import deferred_interrupts, is_deferring, mark_committed, stop_if_interrupted
-from .sharing import share_identical
 from .stage import staged
 
 

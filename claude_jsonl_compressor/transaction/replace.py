@@ -12,7 +12,7 @@ from typing import Any
 from ..errors import CompressorError
 from ..fingerprint import Fingerprint, read_chunks
 from . import system
-from .backups import Backups
+from .backups import Backups, share_identical
 from .errors import (
     LateLines,
     ReplacementUnconfirmed,
@@ -24,7 +24,6 @@ from .errors import (
 )
 from .interrupts import deferred_interrupts, mark_committed, mark_rolled_back, stop_if_interrupted
 from .lock import locked
-from .sharing import share_identical
 from .shell import shell_words
 from .stage import Stage, fingerprint, staged
 
