@@ -4,8 +4,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ..findings import Finding
-from ..repairs import Rule
-from ..repairs.cure import Cure
+from ..repairs import Cure, Rule
 from .suggestions import runnable
 from .terminal import command_line, wrapped
 

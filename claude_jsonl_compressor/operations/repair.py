@@ -9,8 +9,7 @@ from ..claude.topology import Conversation, load
 from ..claude.transcript import open_transcript
 from ..errors import CompressorError
 from ..findings import Finding
-from ..repairs import Match, Repairs, Rule, Scope, plan_repair, second_scan
-from ..repairs.rules import promise_of
+from ..repairs import Match, Repairs, Rule, Scope, plan_repair, promise_of, second_scan
 from .delivery import deliver, report_fields
 from .destinations import Destination, Output, Route
 from .files import explained_io

@@ -13,8 +13,7 @@ from ..history.missing import missing_sources
 from ..history.rounds import read_rounds
 from ..history.sources import Places
 from ..options import Selection
-from ..repairs.cure import Cure, find_cure, rules_named
-from ..repairs.rules import all_findings
+from ..repairs import Cure, all_findings, find_cure, rules_named
 from ..results import Result
 from .files import explained_io
 from .reports import Measure

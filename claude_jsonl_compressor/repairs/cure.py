@@ -5,14 +5,15 @@ from dataclasses import dataclass, replace
 from ..claude.topology import Conversation
 from ..errors import CompressorError
 from ..findings import Finding
+from .options import SAFE_RULES, Repairs, Rule
 from .planning import Repair, plan_repair
-from .rules import SAFE_RULES, Repairs, Rule, all_findings
+from .stages import all_findings
 
 
 @dataclass(frozen=True, slots=True)
 class Cure:
     rules: list[Rule]
-    """To give with --rule. Where all are safe, `repair` needs none named."""
+    """The rules to give with --rule. Where all are safe, `repair` needs none named."""
     gives_up: list[str]
 
     @classmethod
@@ -29,7 +30,10 @@ def rules_named(findings: list[Finding]) -> set[Rule]:
 
 
 def find_cure(source: Conversation, findings: list[Finding]) -> tuple[Cure | None, list[Finding]]:
-    """With the findings, of which those that no rule would mend no longer name one."""
+    """Find the one repair that mends all the findings, and rehearse it so that no rule declines.
+
+    The findings are returned too. One that no rule would mend no longer names a rule.
+    """
     named = rules_named(findings)
     if not named or source.leaf is None or _needs_a_leaf(source):
         return Cure.of(named), findings
@@ -65,7 +69,7 @@ def find_cure(source: Conversation, findings: list[Finding]) -> tuple[Cure | Non
 
 
 def _needs_a_leaf(source: Conversation) -> bool:
-    """Then the user's choice decides what is live, and so what else there is to mend."""
+    """Whether the user must choose a leaf, which decides what else there is to mend."""
     return any(finding.rule == Rule.REWRITE_POINTER for finding in source.errors)
 
 

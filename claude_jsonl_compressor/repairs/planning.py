@@ -1,36 +1,39 @@
-"""Run the chosen rules over a draft until none finds anything."""
+"""Run the chosen rules over a draft until none finds anything, and make that a plan."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from ..checks import kinds
 from ..checks.mending import lines_moved
+from ..checks.rejection import MENDED_ERROR
 from ..checks.stuck import stuck_reason
 from ..claude.topology import Conversation, load
 from ..claude.topology.finding_kinds import POINTER_DIVERGED
 from ..claude.topology.loading import refusal
 from ..claude.topology.pointer import strands_newest_message
-from ..claude.transcript import Flag, Record
+from ..claude.transcript import Flag, Record, Role
+from ..claude.transcript.boundary import LINEAGE_KEY
 from ..claude.transcript.parsing import as_text
 from ..errors import CompressorError
+from ..history.rounds import Round, lineage_json, next_round_number, read_rounds
 from ..options import Selection
-from ..plan import Plan
-from . import lines
-from .draft import Draft
-from .job import Change, Job
-from .own_round import with_round
-from .references import Detour, consequences, pointer_to
-from .rules import STAGES, Effect, Repairs, Rule, Stage
+from ..plan import Plan, Step
+from .draft import Detour, Draft, consequences
+from .job import Change, Job, pointer_to
+from .options import Repairs, Rule
+from .rules.lines import drop_torn_lines
+from .stages import STAGES, Effect, Stage
+
+_ADD_THINKING = "Adding --rule thinking to the same run removes it."
+_MOST_PASSES = 1000  # Each gap in a chain takes one.
+# A line of its own, so that no record changes for it.
+ROUND_RECORD = "jsonl-compressor-round"
 
 
 class RepairUnsafe(CompressorError):
     """A rule could not be applied without changing which other records are live."""
 
     code = "repair-unsafe"
-
-
-_ADD_THINKING = "Adding --rule thinking to the same run removes it."
-_MOST_PASSES = 1000  # Each gap in a chain takes one.
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,11 +50,13 @@ class Repair:
     plan: Plan
     matches: list[Match]
     outcome: Conversation  # As drafted.
-    source_line: Callable[[int | None], int | None]  # For a line of that.
+    source_line: Callable[
+        [int | None], int | None
+    ]  # Maps a line of `outcome` to its line in the source.
 
 
 def plan_repair(source: Conversation, options: Repairs, source_path: str = "") -> Repair:
-    """`source_path` is where the source will be kept."""
+    """Apply the chosen rules. `source_path` is where the source will be kept."""
     if source.leaf is None:
         raise refusal(source)
     run = _Run(source, options)
@@ -63,7 +68,7 @@ def plan_repair(source: Conversation, options: Repairs, source_path: str = "") -
 
 
 def second_scan(output: Conversation, options: Repairs) -> Rule | None:
-    """A rule that would still change the output."""
+    """Return a rule that would still change the output, if there is one."""
     if options.resume_leaf not in output.graph.nodes:  # Another rule may have removed the leaf.
         options = _without_pointer_rule(options)
     found = _first_with_changes(Job.of(output, options), Draft.of(output.transcript))
@@ -89,7 +94,7 @@ def _first_with_changes(job: Job, draft: Draft) -> tuple[Stage, list[Change]] | 
 
 
 def _diverged(conversation: Conversation) -> bool:
-    """Perhaps unreported, behind another error."""
+    """Whether the pointer strands the newest message, even if another error hides that."""
     reported = any(finding.code == POINTER_DIVERGED.code for finding in conversation.errors)
     return reported or bool(strands_newest_message(conversation.graph, conversation.records))
 
@@ -123,7 +128,7 @@ class _Run:
         """A torn fragment that a salvage left on a line of its own is no second match."""
         for change in changes:
             record = change.record
-            if not (stage.find is lines.drop_torn_lines and record and record.offset < 0):
+            if not (stage.find is drop_torn_lines and record and record.offset < 0):
                 line = self.draft.origin_of(record.line if record else None)
                 self._matches += [Match(stage.rule, code, line) for code in change.mends]
 
@@ -192,6 +197,29 @@ class _Run:
         )
         mended = self._mended_error(source) if self._matches else ""
         if mended or (self._matches and lines_moved(source, self.draft.records)):
-            plan = with_round(plan, source, source_path, self.job.conversation.session_id, mended)
+            plan = _with_round(plan, source, source_path, self.job.conversation.session_id, mended)
         matches = sorted(self._matches, key=lambda match: match.line or 0)
         return Repair(plan, matches, self.job.conversation, origin_of)
+
+
+def _with_round(
+    plan: Plan, source: Conversation, source_path: str, session_id: str, mended_error: str
+) -> Plan:
+    """Add the record by which `recall` finds the repair's source, for earlier anchors.
+
+    With `mended_error`, `validate` can tell that the API error at the end is from before.
+    """
+    transcript, leaf = source.transcript, source.leaf.uuid if source.leaf else ""
+    earlier = read_rounds(transcript)
+    number = next_round_number(earlier, transcript, source.records)
+    current = Round(number, "repair", source_path, transcript.fingerprint, leaf, source.mode)
+    session = {"sessionId": session_id} if session_id else {}
+    body = {"type": ROUND_RECORD, **session, LINEAGE_KEY: lineage_json(current, earlier)}
+    if mended_error:
+        body[MENDED_ERROR] = mended_error
+    steps, last = list(plan.steps), plan.steps[-1]
+    # A pointer stays last, and a torn line stays the torn last line.
+    stays_last = last.source is None or last.source.role is Role.POINTER
+    is_torn = last.source is not None and last.source.role is Role.UNREADABLE and last.data is None
+    steps.insert(-1 if stays_last or is_torn else len(steps), Step.insert(body))
+    return replace(plan, steps=steps)

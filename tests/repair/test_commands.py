@@ -8,7 +8,7 @@ import pytest
 from claude_jsonl_compressor.checks.output import OutputRejected, check_output
 from claude_jsonl_compressor.claude.transcript.spans import DELETE, Edit
 from claude_jsonl_compressor.plan import Fate, Plan, Step, render
-from claude_jsonl_compressor.repairs.rules import Repairs, promise_of
+from claude_jsonl_compressor.repairs import Repairs, promise_of
 from tests.repair import damage as d
 from tests.repair.running import around, found, repaired
 from tests.support import shared

@@ -3,9 +3,13 @@
 import copy
 import random
 
-from claude_jsonl_compressor.repairs import Repairs, plan_repair
-from claude_jsonl_compressor.repairs.cure import find_cure, rules_named
-from claude_jsonl_compressor.repairs.rules import all_findings
+from claude_jsonl_compressor.repairs import (
+    Repairs,
+    all_findings,
+    find_cure,
+    plan_repair,
+    rules_named,
+)
 from tests.repair import damage as d
 from tests.repair import rejected as r
 from tests.repair.test_properties import mended

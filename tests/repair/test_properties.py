@@ -11,8 +11,7 @@ from claude_jsonl_compressor.checks.output import check_output
 from claude_jsonl_compressor.claude.transcript.spans import members
 from claude_jsonl_compressor.claude.transcript.speech import person_words
 from claude_jsonl_compressor.plan import Fate, render
-from claude_jsonl_compressor.repairs import Repairs, Rule, Scope, plan_repair
-from claude_jsonl_compressor.repairs.rules import promise_of
+from claude_jsonl_compressor.repairs import Repairs, Rule, Scope, plan_repair, promise_of
 from tests.repair import damage as d
 from tests.repair import rejected as r
 from tests.support.builder import OTHER_SESSION, SESSION, Builder

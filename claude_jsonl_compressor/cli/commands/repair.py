@@ -8,9 +8,7 @@ from typing import Annotated
 import typer
 
 from ...operations.repair import repair
-from ...repairs import Match, Repairs, Rule, Scope
-from ...repairs.cure import Cure, rules_named
-from ...repairs.rules import SAFE_RULES
+from ...repairs import SAFE_RULES, Cure, Match, Repairs, Rule, Scope, rules_named
 from ..findings_view import grouped, line_list, next_repair
 from ..flags import DestinationFlags, TargetFlags, flag
 from ..help import DESTINATION_PANEL

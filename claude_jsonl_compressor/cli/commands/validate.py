@@ -3,7 +3,7 @@
 from ...checks.stuck import ERROR_ELSEWHERE, ERROR_PAST
 from ...findings import Finding
 from ...operations.validate import validate
-from ...repairs.title import TITLE_BURIED
+from ...repairs import TITLE_BURIED
 from ...text import counted, one_line
 from ..findings_view import grouped, next_repair
 from ..flags import SourceDirFlag, TargetFlags

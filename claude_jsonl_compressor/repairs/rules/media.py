@@ -1,18 +1,21 @@
-"""`stub-oversized`: the part for lines of many megabytes."""
+"""Rules on images, documents and huge lines: `stub-oversized` and `stub-rejected`."""
 
 import json
 from collections.abc import Iterator
 
-from ..checks import kinds
-from ..checks.flaws import removal_label
-from ..checks.session import HUGE_LINE
-from ..claude.transcript import Flag, Record
-from ..claude.transcript.content import THINKING_BLOCKS
-from ..claude.transcript.parsing import Json, parse_line
-from ..claude.transcript.spans import Edit, Key, Member, members, splice
-from ..claude.transcript.speech import person_words
-from ..findings import FindingKind
-from .job import Change, Job
+from ...checks import kinds
+from ...checks.flaws import Flaw, removal_label
+from ...checks.media import content_flaws, media_in, over_limits, too_large
+from ...checks.session import HUGE_LINE
+from ...checks.suspects import suspect_blocks
+from ...claude.transcript import Flag, Record
+from ...claude.transcript.content import THINKING_BLOCKS
+from ...claude.transcript.parsing import Json, parse_line
+from ...claude.transcript.spans import Edit, Key, Member, members, splice
+from ...claude.transcript.speech import person_words
+from ...findings import FindingKind
+from ..job import Change, Job
+from ..options import Scope
 
 HUGE_LINE_LEFT = FindingKind(
     "line-huge-left",
@@ -20,10 +23,35 @@ HUGE_LINE_LEFT = FindingKind(
     "The line's bulk is a person's own words or signed thinking, so it was left.",
     "`compress` summarizes it, and keeps it for `recall`.",
 )
-_BULKY = 64 << 10
-_SHOWN = 2000
-_DEEPEST = 12
+_BULKY_BYTES = 64 << 10  # A smaller value is never stubbed.
+_SHOWN_BYTES = 2000  # The start of a stubbed text stays.
+_DEEPEST = 12  # A value nested deeper is stubbed whole.
 _Path = tuple[Key, ...]
+
+
+def oversized_media(job: Job) -> Iterator[Flaw]:
+    yield from over_limits(job.transcript, job.conversation.records)[0]
+    for medium in media_in(job.transcript, _not_live(job)):
+        if flaw := too_large(job.transcript, medium):
+            yield flaw
+
+
+def broken_media(job: Job) -> Iterator[Flaw]:
+    transcript = job.transcript
+    yield from content_flaws(transcript, over_limits(transcript, job.conversation.records)[1])
+    for record in _not_live(job):
+        yield from content_flaws(transcript, over_limits(transcript, [record])[1])
+
+
+def rejected_blocks(job: Job) -> Iterator[Flaw]:
+    if job.rejection:
+        holders = [record for record in job.conversation.records if record.uuid in job.suspects]
+        yield from suspect_blocks(job.conversation, job.rejection, holders)
+
+
+def _not_live(job: Job) -> list[Record]:
+    live = set(job.conversation.records) if job.options.scope is Scope.ALL else None
+    return [record for record in job.records if record not in live] if live else []
 
 
 def _label(what: str, size: int) -> str:
@@ -70,7 +98,7 @@ def _stubs(raw: bytes, path: _Path, found: list[Member]) -> Iterator[tuple[Edit,
     """Each bulky value that a stub can stand in for, with its size."""
     for member in {member.key: member for member in found}.values():
         here, size = (*path, member.key), member.end - member.value_start
-        if size < _BULKY:
+        if size < _BULKY_BYTES:
             continue
         if raw[member.value_start] == ord('"'):
             yield (
@@ -85,7 +113,7 @@ def _in_container(raw: bytes, path: _Path, member: Member) -> Iterator[tuple[Edi
     inner, size = members(raw, member.value_start), member.end - member.value_start
     holds_blocks = path[0] in ("message", "attachment") and "input" not in path
     kind = _type_of(raw, inner) if holds_blocks and isinstance(path[-1], int) else ""
-    bulky = sum(m.end - m.start for m in inner if m.end - m.value_start >= _BULKY)
+    bulky = sum(m.end - m.start for m in inner if m.end - m.value_start >= _BULKY_BYTES)
     is_free_form = path[0] != "message" or "input" in path[:-1] or path[3:] == ("content",)
     if kind in ("image", "document"):
         stub: Json = {"type": "text", "text": _label(f"an attached {kind}", size)}
@@ -102,7 +130,7 @@ def _type_of(raw: bytes, found: list[Member]) -> str:
 
 
 def _beginning(raw: bytes, string: Member) -> str:
-    head = raw[string.value_start : string.value_start + _SHOWN].decode(errors="ignore")
+    head = raw[string.value_start : string.value_start + _SHOWN_BYTES].decode(errors="ignore")
     while True:  # At most as many rounds as an escape is long.
         try:
             return str(json.loads(f'{head}"')).encode(errors="ignore").decode()
