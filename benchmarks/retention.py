@@ -17,7 +17,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 from claude_jsonl_compressor import CompressorError, DeterministicSummary, Output, compress
 from claude_jsonl_compressor.claude.topology import load
 from claude_jsonl_compressor.claude.transcript import Flag, open_transcript
-from claude_jsonl_compressor.history.layers import Past
+from claude_jsonl_compressor.history import open_history
 from claude_jsonl_compressor.history.sources import Places
 from tests.support.client import Sent, resume
 
@@ -36,7 +36,8 @@ def users_messages(session: Path) -> set[str]:
     Without our own framing of images, commands and answers, which the tail does not have.
     """
     with open_transcript(session) as transcript:
-        present = next(Past(load(transcript), Places(session, session.parent)).layers())
+        with open_history(load(transcript), Places(session, session.parent)) as history:
+            present = history.session
         spoken = [transcript.words(r) for r in present.records if r.flags & Flag.PERSON]
     framing = r"(?m)^\[image\]$|\A[/!]\S*|^Asked: .*? Answered: | Note: "
     return {squeezed(part) for words in spoken for part in re.split(framing, words)} - {""}

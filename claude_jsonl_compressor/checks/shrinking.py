@@ -9,8 +9,8 @@ from ..claude.transcript import Flag, Record, Role
 from ..claude.transcript.content import THINKING_BLOCKS, blocks, is_blank_text, message_text
 from ..claude.transcript.parsing import Json
 from ..findings import Finding
+from ..history import History
 from ..history.rounds import STUB, Anchor
-from ..history.timeline import Timeline
 from . import kinds
 from .promise import Promise, Rewrite
 from .summarized import unaccounted_words
@@ -129,7 +129,7 @@ class TrimPromise(_Shrinking):
 class CompressPromise(_Shrinking):
     """A summary that accounts for the person's messages, and then the live end as it was."""
 
-    history: Timeline
+    history: History
 
     def _judge(self, rewrite: Rewrite, kept: list[Record], number: int) -> Iterator[str]:
         live = rewrite.source.records

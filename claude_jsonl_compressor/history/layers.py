@@ -1,88 +1,102 @@
 """The session and each round's source, newest first, with the records that were never rewound."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
-from itertools import takewhile
+from functools import cached_property
+from itertools import count, takewhile
 from pathlib import Path
-from typing import TypeVar
 
 from ..claude.topology import Conversation, Mode, load
 from ..claude.topology.graph import stands_for_history
 from ..claude.transcript import Flag, Record, Transcript
+from ..claude.transcript.decoded import RecordContent
+from ..claude.transcript.parsing import Json, parse_line
 from ..options import Selection
 from .compactions import whole_history
 from .queued import with_queued_messages
-from .rounds import COMPACT, Round, next_round_number, read_rounds
+from .rounds import COMPACT, STUB_OPENING, Round, next_round_number, read_rounds
 from .sources import Places
 
-Holder = TypeVar("Holder")
 
-
-@dataclass(frozen=True, slots=True)
-class Layer:
-    """One file, open only until the next layer is asked for. Its records may have no `tokens`."""
+@dataclass(frozen=True, eq=False)
+class Source:
+    """The file of one round. In an earlier round's, the records have no `tokens`."""
 
     round: int
     path: Path
     transcript: Transcript
-    records: list[Record]  # Oldest first.
+    records: list[Record]  # The live ones, oldest first.
+    older: "Source | None" = None  # Where given, what a trim took out is read from there.
+
+    def anchor(self, record: Record) -> str:
+        return f"R{self.round}:L{record.line}"
+
+    def content(self, record: Record) -> RecordContent:
+        return RecordContent(self.body(record))
+
+    def body(self, record: Record) -> Json:
+        """Parse a record as it was before any trim, as far as the older sources reach."""
+        source, raw = self, self.transcript.whole_line(record)
+        while source.older and STUB_OPENING in raw:
+            source = source.older
+            older = source._by_uuid.get(record.uuid)
+            if older and (older.calls, older.results) == (record.calls, record.results):
+                raw = source.transcript.whole_line(older)
+        return parse_line(raw)[0] or {}
+
+    @cached_property
+    def _by_uuid(self) -> dict[str, Record]:
+        return {record.uuid: record for record in self.records}
 
 
-class Past:
-    """The session itself counts as the next round, whose source it would be."""
+class Layers:
+    """The session and then each round's source. A file is opened when iteration gets to it."""
 
-    def __init__(self, session: Conversation, places: Places) -> None:
-        self.session = session
-        self.rounds = _with_those_of_parents(read_rounds(session.transcript), places)
-        self.present = next_round_number(self.rounds, session.transcript, session.records)
-        self.missing: list[Round] = []  # Those that `layers` has passed over.
-        self.cut_off = False  # Whether the oldest layer so far lacks its beginning.
-        self._places = places
+    def __init__(self, conversation: Conversation, places: Places, files: ExitStack) -> None:
+        transcript = conversation.transcript
+        self.conversation = conversation
+        self.rounds = _with_those_of_parents(read_rounds(transcript), places)
+        self.present = next_round_number(self.rounds, transcript, conversation.records)
+        self.passed_over: list[Round] = []  # The rounds so far whose source is gone.
+        # `cut_off` says whether the oldest source so far lacks its beginning.
+        records, self.cut_off = _with_history(conversation, conversation.records)
+        self.session = Source(self.present, places.session, transcript, records)
+        self._places, self._files = places, files
+        self._opened, self._unopened = [self.session], list(self.rounds)
+        self._standing: set[str] = set()  # The uuids that are known not to be rewound.
+        if self.rounds:
+            self._standing = {uuid for record in records for uuid in (record.uuid, record.copy_of)}
+        self._linked = bool(self.rounds) and _leads_back(records)
 
-    def layers(self, kept_open: ExitStack | None = None) -> Iterator[Layer]:
-        """With `kept_open`, the files stay open as long as that does."""
-        records = self._history(self.session, self.session.records)
-        yield Layer(self.present, self._places.session, self.session.transcript, records)
-        if not self.rounds:
+    def __iter__(self) -> Iterator[Source]:
+        for at in count():
+            while at == len(self._opened) and self._unopened:
+                self._open(self._unopened[-1])
+                self._unopened.pop()
+            if at == len(self._opened):
+                return
+            yield self._opened[at]
+
+    def open_all(self) -> list[Source]:
+        return list(self)
+
+    def _open(self, round_: Round) -> None:
+        last_summarized = round_.last_summarized if self._linked else ""
+        self._standing.add(last_summarized)
+        if not (found := self._places.open(round_, self._files)):
+            # A branch that has copied the whole history does not miss its parent.
+            if round_.operation != COMPACT or self.cut_off:
+                self.passed_over.append(round_)
             return
-        standing = {uuid for record in records for uuid in (record.uuid, record.copy_of)}
-        linked = _leads_back(records)
-        for round_ in reversed(self.rounds):
-            last_summarized = round_.last_summarized if linked else ""
-            standing.add(last_summarized)
-            with ExitStack() as own:
-                if not (found := self._places.open(round_, kept_open or own)):
-                    # A branch that has copied the whole history does not miss its parent.
-                    if round_.operation != COMPACT or self.cut_off:
-                        self.missing.append(round_)
-                    continue
-                path, transcript = found
-                source = _as_it_was(transcript, round_)
-                standing.add(_whole_uuid(transcript, last_summarized))
-                kept = _not_rewound_since(source.records, standing)
-                records = self._history(source, kept) if kept else []
-                yield Layer(round_.number, path, transcript, records)
-                standing.update(record.uuid for record in records)
-                linked = linked and (not records or _leads_back(records))
-
-    def _history(self, conversation: Conversation, live: list[Record]) -> list[Record]:
-        records, self.cut_off = _with_history(conversation, live)
-        return records
-
-
-def interleaved(
-    older: list[tuple[Holder, Record]], newer: Iterable[tuple[Holder, Record]]
-) -> list[tuple[Holder, Record]]:
-    """A shared record keeps its place. New ones go before the next shared one, or at the end."""
-    known = {record.uuid for _, record in older}
-    runs: dict[str, list[tuple[Holder, Record]]] = {}
-    run: list[tuple[Holder, Record]] = []
-    for pair in newer:
-        run.append(pair)
-        if pair[1].uuid in known:
-            runs[pair[1].uuid], run = run, []
-    return [each for pair in older for each in runs.get(pair[1].uuid, (pair,))] + run
+        path, transcript = found
+        conversation = _as_it_was(transcript, round_)
+        self._standing.add(_whole_uuid(transcript, last_summarized))
+        if records := _not_rewound_since(conversation.records, self._standing):
+            records, self.cut_off = _with_history(conversation, records)
+        self._opened.append(Source(round_.number, path, transcript, records))
+        self._standing.update(record.uuid for record in records)
+        self._linked = self._linked and (not records or _leads_back(records))
 
 
 def _as_it_was(transcript: Transcript, round_: Round) -> Conversation:

@@ -5,14 +5,15 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ..claude.transcript import Flag, Record, Transcript
+from ..claude.transcript import Record, Transcript
 from ..claude.transcript.content import message_text
 from ..claude.transcript.labels import our_text
 from ..claude.transcript.parsing import Json, as_list
 from ..findings import Finding, FindingKind
 from ..text import paragraphs
+from .history import History
+from .messages import Summary
 from .rounds import stored_metadata
-from .timeline import Timeline
 
 HISTORY_MISSING = FindingKind(
     "history-missing",
@@ -33,38 +34,39 @@ class StoredSummary(NamedTuple):
     text: str
 
 
-def stored_summaries(timeline: Timeline) -> Iterator[StoredSummary]:
+def stored_summaries(history: History) -> Iterator[StoredSummary]:
     """Each summary of ours that may stand for a missing source."""
-    if not timeline.missing:
+    if not history.missing:
         return
-    compressions = [r.number for r in timeline.rounds if r.operation == "compress"]
-    for source, record in timeline.flagged(Flag.SUMMARY):
+    compressions = [r.number for r in history.rounds if r.operation == "compress"]
+    for summary in history.messages_of(Summary):
+        source, record = summary.source, summary.record
         body = source.transcript.body(record)
         # Each compression folds the summary before it, so this one is the last one's.
-        round_ = max((n for n in compressions if n < source.layer.round), default=0)
+        round_ = max((n for n in compressions if n < source.round), default=0)
         if ours := our_text(body):
-            yield StoredSummary((source.layer.round, record.line), {}, ours.text)
-        elif round_ >= timeline.missing[0].number:
+            yield StoredSummary((source.round, record.line), {}, ours.text)
+        elif round_ >= history.missing[0].number:
             for stored in stored_metadata(body, record.line):
                 if "words" in stored:
                     yield StoredSummary((round_, math.inf), stored, message_text(body))
 
 
-def missing_history(timeline: Timeline) -> str:
+def missing_history(history: History) -> str:
     """One sentence, or nothing."""
-    if gone := [f"R{r.number}" for r in timeline.missing if r.operation != "repair"]:
+    if gone := [f"R{r.number}" for r in history.missing if r.operation != "repair"]:
         names = ", ".join(gone) if len(gone) < 6 else f"{len(gone)} rounds up to {gone[-1]}"
         return (
             f"The backup of {names} is gone: what only it held is missing, but for what a "
             "summary stored, and recall cannot read it"
         )
-    if timeline.begins_at_compaction:
+    if history.begins_at_compaction:
         return "The messages from before the first compaction are missing from this session's files"
-    return CUT_OFF if timeline.cut_off else ""
+    return CUT_OFF if history.cut_off else ""
 
 
-def missing_history_findings(timeline: Timeline) -> list[Finding]:
-    missing = missing_history(timeline)
+def missing_history_findings(history: History) -> list[Finding]:
+    missing = missing_history(history)
     return [HISTORY_MISSING.at(None, f"{missing}.")] if missing else []
 
 

@@ -6,9 +6,9 @@ from typing import Literal
 from ..claude.topology.cut import Partition
 from ..claude.transcript import Flag
 from ..claude.transcript.parsing import Json
+from ..history import History
 from ..history.rounds import FORMAT_VERSION
 from ..history.stored import sections_of
-from ..history.timeline import Timeline
 from ..options import Cut
 from ..recaps.appendix import Appendix
 from ..recaps.words import Words
@@ -30,7 +30,7 @@ _VERBATIM_STRETCH = 1.5
 
 @dataclass(frozen=True, slots=True)
 class Frame:
-    timeline: Timeline  # What the summary stands for.
+    timeline: History  # What the summary stands for.
     appendix: Appendix
     embedded: str  # Prior summaries, where they are kept verbatim.
     prior_summaries: PriorSummaries
@@ -55,7 +55,7 @@ class InstalledSummary:
     words: Words
 
 
-def build_frame(partition: Partition, whole: Timeline, cut: Cut, tokens_left: int | None) -> Frame:
+def build_frame(partition: Partition, whole: History, cut: Cut, tokens_left: int | None) -> Frame:
     """`tokens_left` is what a hard target leaves for the whole summary."""
     transcript, timeline = partition.conversation.transcript, whole.without(partition.tail)
     ceiling = (

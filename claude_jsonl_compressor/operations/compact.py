@@ -16,10 +16,10 @@ from ..claude.transcript import Flag, Record
 from ..claude.transcript.labels import Kind, with_label
 from ..claude.transcript.state import is_in_plan_mode
 from ..errors import CompressorError
+from ..history import History, open_history
 from ..history.client_state import start_up_context
 from ..history.rounds import origin_of
 from ..history.sources import Places
-from ..history.timeline import Timeline, open_timeline
 from ..model_summary.frame import build_frame, compose
 from ..model_summary.summarizers import Summarizer
 from ..options import Cut, Evidence, Options
@@ -94,13 +94,13 @@ def compact(request: CompactionRequest, summarizer: Summarizer | None = None) ->
 
 
 @contextmanager
-def _opened(request: CompactionRequest) -> Iterator[tuple[Conversation, Timeline]]:
+def _opened(request: CompactionRequest) -> Iterator[tuple[Conversation, History]]:
     staying = set(request.kept or ())
     awaited = [handle for handle in request.handles if handle not in staying]
     places = Places(request.session, Environment.current().projects_dir)
     with (
         open_running(request.session, request.handles, awaited[-1:]) as conversation,
-        open_timeline(conversation, places) as history,
+        open_history(conversation, places) as history,
     ):
         yield conversation, history
 
@@ -108,7 +108,7 @@ def _opened(request: CompactionRequest) -> Iterator[tuple[Conversation, Timeline
 def _recap_or_summary(
     request: CompactionRequest,
     conversation: Conversation,
-    history: Timeline,
+    history: History,
     summarizer: Summarizer | None,
 ) -> Compacted:
     transcript = conversation.transcript
@@ -155,7 +155,7 @@ def _recap_or_summary(
     return _labelled(request.kind, text, request, conversation, history)
 
 
-def _words(request: CompactionRequest, conversation: Conversation, history: Timeline) -> Compacted:
+def _words(request: CompactionRequest, conversation: Conversation, history: History) -> Compacted:
     tail = _divided(request, conversation)[1]
     later = [conversation.transcript.words(r) for r in tail if r.flags & Flag.PIN]
     if not request.handles:
@@ -187,11 +187,11 @@ def _divided(
     return records[:start], records[start:]
 
 
-def _introduction(kind: Kind, request: CompactionRequest, history: Timeline) -> str:
+def _introduction(kind: Kind, request: CompactionRequest, history: History) -> str:
     return f"{_INTRODUCTIONS[kind]} {_RECALL.format(round=history.present, path=request.session)}"
 
 
-def _start_up(request: CompactionRequest, history: Timeline, tail: list[Record]) -> str:
+def _start_up(request: CompactionRequest, history: History, tail: list[Record]) -> str:
     """The output of the hooks that have not just fired again."""
     kept = {record.uuid for record in tail}
     fresh = [text.partition(": ")[2] for text in request.restated]  # Less the client's prefix.
@@ -222,7 +222,7 @@ def _closing(request: CompactionRequest, conversation: Conversation) -> str:
 
 
 def _labelled(
-    kind: Kind, text: str, request: CompactionRequest, conversation: Conversation, history: Timeline
+    kind: Kind, text: str, request: CompactionRequest, conversation: Conversation, history: History
 ) -> Compacted:
     summarized, tail = _divided(request, conversation)
     origin = origin_of(conversation, request.session, history.present)

@@ -8,18 +8,17 @@ from ..claude.store import Environment
 from ..claude.topology import load
 from ..claude.transcript import FOR_READING, open_transcript
 from ..errors import UsageError
-from ..history.layers import Past
-from ..history.rounds import Anchor
+from ..history import History, open_history
+from ..history.rounds import Anchor, Round
 from ..history.sources import Places, source_gone
 from ..history.stored import CUT_OFF
 from ..options import require
 from ..results import Result
 from ..retrieval.anchors import Recalled, resolve
+from ..retrieval.corpus import Corpus
 from ..retrieval.expression import Expression
 from ..retrieval.filters import Filters
 from ..retrieval.hits import Excerpt, Hit
-from ..retrieval.media import media_of
-from ..retrieval.originals import open_originals
 from ..retrieval.pages import Asked, Page, beside, listed_page, page_count, parts_page, ranked_page
 from ..retrieval.query import Query
 from ..text import counted, printable, shorten
@@ -31,6 +30,13 @@ MOST_HITS = 50
 MOST_AROUND = 20
 PAGE_CHARACTERS = 20_000  # The client cuts a command's output at 30,000.
 _MOST_CHARACTERS = 28_000  # The client cuts a command's output at 30,000.
+_EXTENSIONS = {
+    "image/png": "png",
+    "image/jpeg": "jpg",
+    "image/gif": "gif",
+    "image/webp": "webp",
+    "application/pdf": "pdf",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -136,28 +142,39 @@ def recall(
     )
     path, env = locate(session, env)
     places = Places(path, env.projects_dir, backup_dir and env.absolute(backup_dir))
-    with open_transcript(path, shortcut=FOR_READING) as transcript:
-        return recall_from(Past(load(transcript), places), path, request, env)
+    with (
+        open_transcript(path, shortcut=FOR_READING) as transcript,
+        open_history(load(transcript), places) as history,
+    ):
+        return recall_from(history, path, request, env)
 
 
-def recall_from(past: Past, path: Path, request: RecallRequest, env: Environment) -> RecallResult:
+def recall_from(
+    history: History, path: Path, request: RecallRequest, env: Environment
+) -> RecallResult:
     query, limit, page, around = request.query, request.limit, request.page, request.around
     asked = None if query is None else Expression(query) if request.regex else Query.of(query)
     if request.anchor is None:
-        return _result(path, past, _found(past, asked, request.filters, limit, page), page)
-    record = resolve(past, _parsed(request.anchor))
+        found = _found(history, asked, request.filters, limit, page)
+        result = _result(path, history.missing[::-1], found, page)
+        return replace(result, history_cut_off=history.cut_off and not history.missing)
+    record = resolve(history, _parsed(request.anchor))
     if asked:
         shown = parts_page(record.hit, asked, limit, page)
     else:
         shown = _whole(record, page, request.raw)
-    before, after = _around(past, record, around, shown) if around and page == 1 else ([], [])
+    before: list[Hit] = []
+    after: list[Hit] = []
+    missing = list(record.missing)
+    if around and page == 1:
+        before, after = _around(history, record, around, shown)
+        missing += history.missing[::-1]
     return replace(
-        _result(path, past, shown, page),
+        _result(path, missing, shown, page),
         anchor=record.hit.anchor,
-        history_cut_off=False,
         before=before,
         after=after,
-        media=len(media_of(record.body)),
+        media=len(record.content.media),
         saved=_save(record, request.save_media, env) if request.save_media else (),
     )
 
@@ -168,14 +185,13 @@ def _parsed(text: str) -> Anchor:
     raise UsageError("--anchor must look like R1:L42, R1:H3 or L42.")
 
 
-def _found(past: Past, asked: Asked | None, filters: Filters, limit: int, page: int) -> Page:
-    with open_originals(past) as originals:
-        if asked is None:
-            found = listed_page(originals, filters, limit, page)
-        else:
-            found = ranked_page(originals, asked, filters, limit, page)
-    if past.missing and len(past.missing) == len(past.rounds) and not found.total:
-        raise source_gone(past.missing[0])
+def _found(history: History, asked: Asked | None, filters: Filters, limit: int, page: int) -> Page:
+    if asked is None:
+        found = listed_page(Corpus.of(history), filters, limit, page)
+    else:
+        found = ranked_page(Corpus.of(history), asked, filters, limit, page)
+    if history.missing and len(history.missing) == len(history.rounds) and not found.total:
+        raise source_gone(history.missing[-1])
     return found
 
 
@@ -187,16 +203,18 @@ def _whole(record: Recalled, page: int, raw: bool) -> Page:
     return Page([hit], 1, page_count(len(text), PAGE_CHARACTERS, page))
 
 
-def _around(past: Past, record: Recalled, count: int, shown: Page) -> tuple[list[Hit], list[Hit]]:
+def _around(
+    history: History, record: Recalled, count: int, shown: Page
+) -> tuple[list[Hit], list[Hit]]:
     require(bool(record.uuids), "--around needs a message, and this is a line of a handoff file.")
     room = PAGE_CHARACTERS * 6 // 5 - sum(len(hit.text) for hit in shown.hits)
-    with open_originals(past) as originals:
-        at = originals.position(record.uuids[0])
-        return ([], []) if at is None else beside(originals, at, count, room)
+    corpus = Corpus.of(history)
+    at = corpus.position(record.uuids[0])
+    return ([], []) if at is None else beside(corpus, at, count, room)
 
 
-def _result(path: Path, past: Past, shown: Page, page: int) -> RecallResult:
-    missing = {round_.number: str(source_gone(round_)) for round_ in past.missing}
+def _result(path: Path, gone: list[Round], shown: Page, page: int) -> RecallResult:
+    missing = {round_.number: str(source_gone(round_)) for round_ in gone}
     return RecallResult(
         session=path,
         hits=shown.hits,
@@ -207,16 +225,16 @@ def _result(path: Path, past: Past, shown: Page, page: int) -> RecallResult:
         partial=shown.partial,
         still_in_session=shown.still_in_session,
         in_session=shown.in_session,
-        history_cut_off=past.cut_off and not past.missing,
     )
 
 
 def _save(found: Recalled, folder: Path, env: Environment) -> tuple[Path, ...]:
     saved = []
-    for medium in media_of(found.body):
+    for medium in found.content.media:
         # Named by content, so that saving again, or from another session, replaces nothing else.
         digest = hashlib.sha256(medium.data).hexdigest()[:12]
-        name = f"{found.hit.anchor.replace(':', '-')}-{digest}.{medium.extension}"
+        extension = _EXTENSIONS.get(medium.media_type, "bin")
+        name = f"{found.hit.anchor.replace(':', '-')}-{digest}.{extension}"
         path = env.absolute(folder) / name
         require_safe_output(path, env)
         write_file(path, [medium.data])

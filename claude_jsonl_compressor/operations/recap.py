@@ -12,10 +12,10 @@ from ..claude.transcript import FOR_READING, Flag, open_transcript
 from ..claude.transcript.content import record_text
 from ..claude.transcript.tokens import utf8_size
 from ..findings import Finding
+from ..history import History, open_history
 from ..history.env_files import env_file_records
 from ..history.sources import Places
 from ..history.stored import missing_history_findings
-from ..history.timeline import Timeline, open_timeline
 from ..masking import Masker, masked_note
 from ..options import DEFAULT_RECAP_TOKENS, Selection, require_at_least
 from ..recaps.appendix import Appendix
@@ -69,7 +69,7 @@ def recap(
     name = path.stem if path.parent.parent == env.projects_dir else shlex.quote(str(path))
     with open_transcript(path, shortcut=FOR_READING) as transcript:
         conversation = analyze(transcript, selection)
-        with open_timeline(conversation, places) as timeline:
+        with open_history(conversation, places) as timeline:
             introduction = _INTRODUCTION.format(round=timeline.present, session=name)
             room = int(target_estimated_tokens / transcript.estimator.dense_rate)
             room -= utf8_size(introduction) + 4 + _NOTE_BYTES
@@ -95,7 +95,7 @@ def recap(
     )
 
 
-def _quoted_records(timeline: Timeline, text: str) -> Iterator[str]:
+def _quoted_records(timeline: History, text: str) -> Iterator[str]:
     """Yield the whole of each record that the recap may quote a part of, and each .env file.
 
     A key that was cut in two, or parted from its name, can be recognized only there. Reading

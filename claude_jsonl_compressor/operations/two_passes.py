@@ -10,9 +10,8 @@ from ..claude.topology import analyze, load
 from ..claude.transcript import open_transcript
 from ..errors import CompressorError
 from ..fingerprint import Fingerprint
-from ..history.layers import Past
+from ..history import open_history
 from ..history.sources import Places
-from ..history.timeline import open_timeline
 from ..model_summary.faults import SummaryRefused
 from ..model_summary.outline import cited_anchors
 from ..model_summary.pack import Assignment, Pack, build_packs
@@ -126,7 +125,7 @@ def prepared(
             )
         conversation = analyze(transcript, options.selection)
         at = stored.cut_in(conversation) if stored else None
-        with open_timeline(conversation, places) as timeline:
+        with open_history(conversation, places) as timeline:
             yield prepare(conversation, options, timeline, at=at, for_recap=for_recap)
 
 
@@ -138,7 +137,8 @@ def was_rewound(places: Places, source: Fingerprint, options: Options) -> bool:
         newest = next((r.uuid for r in reversed(load(then).records) if r.is_prompt), None)
     with open_transcript(places.session) as now:
         conversation = load(now)
-        standing = next(Past(conversation, places).layers()).records
+        with open_history(conversation, places) as history:
+            standing = history.session.records
     return bool(newest) and not conversation.errors and all(r.uuid != newest for r in standing)
 
 

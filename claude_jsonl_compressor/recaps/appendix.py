@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from ..history.timeline import Timeline
+from ..history import History
 from ..text import paragraphs
 from .demands import Demand, demands_text, open_demands
 from .ledger import Ledger, ledger_of
@@ -20,7 +20,7 @@ class Appendix(NamedTuple):
 
     @classmethod
     def of(
-        cls, timeline: Timeline, later: Iterable[str] = (), whole: Timeline | None = None
+        cls, timeline: History, later: Iterable[str] = (), whole: History | None = None
     ) -> "Appendix":
         """`later` are messages that stay in the session, where one may undo a pin.
 

@@ -1,12 +1,10 @@
 """What a blocking hook asked for and has not been seen to get."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from ..claude.transcript import Flag, Record
-from ..claude.transcript.exchanges import input_in, subject_of
-from ..claude.transcript.speech import hooked_call, speech_of
-from ..history.timeline import Source, Timeline
+from ..claude.transcript import Flag
+from ..history import History, Message
 from ..text import one_line, printable, shorten
 
 HEADING = (
@@ -30,21 +28,22 @@ class Demand(NamedTuple):
         return "\n".join([opening, *(f"> {line}" for line in lines)])
 
 
-def open_demands(timeline: Timeline) -> list[Demand]:
+def open_demands(history: History) -> list[Demand]:
     """Return the newest, oldest first.
 
     A demand is over once a turn ends, or its call is made again: a hook that still objects then
     says so anew. The records that stay in the session count for that too.
     """
-    told = {record.uuid for _, record in timeline.flagged(Flag.DEMAND)}
+    told = {demand.uuid for demand in history.flagged(Flag.DEMAND)}
     if not told:
         return []
+    whole = history.whole()
     demands: list[Demand] = []
-    callers: dict[str, tuple[Source, Record]] = {}
+    callers: dict[str, int] = {}  # The position of each call.
     has_answered = False
-    for source, record in _all_records(timeline):
+    for position, record in enumerate(whole.records):
         is_demand = record.flags & Flag.DEMAND
-        call = hooked_call(source.body(record)) if is_demand else ""
+        call = whole.at(position).content.hooked_call if is_demand else ""
         is_stop = record.subtype == "stop_hook_summary" or (is_demand and not call)
         if has_answered and (is_stop or record.is_prompt or record.subtype == "turn_duration"):
             demands, has_answered = [], False
@@ -53,15 +52,15 @@ def open_demands(timeline: Timeline) -> list[Demand]:
         elif record.flags & Flag.STOPPED:
             has_answered = False
         for made in record.calls:
-            callers[made] = source, record
+            callers[made] = position
             if any(demand.subject for demand in demands):
-                subject = _subject(source, record, made)
+                subject = _subject(whole.at(position), made)
                 demands = [demand for demand in demands if demand.subject != subject]
         if is_demand and record.uuid in told:
-            subject = _subject(*callers[call], call) if call in callers else ""
-            text = speech_of(source.body(record)).text
-            demands = [d for d in demands if (d.text, d.subject) != (text, subject)]
-            demands.append(Demand(source.anchor(record), text, subject))
+            subject = _subject(whole.at(callers[call]), call) if call in callers else ""
+            notice = whole.at(position)
+            demands = [d for d in demands if (d.text, d.subject) != (notice.text, subject)]
+            demands.append(Demand(notice.anchor, notice.text, subject))
     # However many calls were blocked since, what holds up the end of the turn stays.
     chosen = sorted(demands, key=lambda demand: not demand.subject)[-_MOST:]
     return [demand for demand in demands if demand in chosen]
@@ -76,16 +75,5 @@ def demands_text(demands: Sequence[Demand], room: int, measure: Callable[[str], 
     return ""
 
 
-def _all_records(timeline: Timeline) -> Iterator[tuple[Source, Record]]:
-    """With the client's notes and the kept records, which a timeline leaves out."""
-    sources = {source.layer.round: source for source, _ in timeline.stretches}
-    seen = set[str]()
-    for _, source in sorted(sources.items()):
-        for record in source.layer.records:
-            if seen.isdisjoint((record.uuid, record.copy_of)) and not record.flags & Flag.BUILT:
-                yield source, record
-            seen.add(record.uuid)
-
-
-def _subject(source: Source, caller: Record, call: str) -> str:
-    return subject_of(input_in(source.body(caller), call)) or caller.tools[caller.calls.index(call)]
+def _subject(caller: Message, call: str) -> str:
+    return caller.content.tool_input(call).subject or caller.tool_ids[call]

@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from ..claude.transcript.record_types import EDITING_TOOLS
-from ..history.tool_calls import ToolCall
+from ..history import ToolCall
 from .programs import commands_of, git_arguments, is_absolute, is_within, path_key
 from .shell import Command, resolved
 

@@ -10,8 +10,8 @@ from ..claude.transcript.exchanges import Exchange, exchanges
 from ..claude.transcript.record_types import PLANNING_TOOLS, REPORTING_TOOLS
 from ..claude.transcript.speech import speaker_of, tagged, without_questions
 from ..claude.transcript.tool_output import references_in
-from ..history.timeline import Source, Timeline
-from ..history.tool_calls import ToolCall
+from ..history import History, ToolCall
+from ..history.layers import Source
 from ..text import one_line
 from . import pieces
 from .passages import Passage, Telling, Turn
@@ -90,7 +90,7 @@ class _Reader:
         return names
 
 
-def find_passages(timeline: Timeline, room: int) -> list[Passage]:
+def find_passages(timeline: History, room: int) -> list[Passage]:
     walk, reader, most = _Walk(timeline), _Reader(), max(room // _CHARACTERS_A_RECORD, 50)
     found = [*_spoken(walk.spans, reader, most), *_notices(walk, reader, most)]
     rare = [
@@ -110,7 +110,7 @@ def find_passages(timeline: Timeline, room: int) -> list[Passage]:
 
 
 class _Walk:
-    def __init__(self, timeline: Timeline) -> None:
+    def __init__(self, timeline: History) -> None:
         self.spans = [_Span(0, None)]
         self.steps: list[_Step] = []
         self.notices: list[tuple[_Entry, _Span]] = []

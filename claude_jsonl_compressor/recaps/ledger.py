@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from operator import attrgetter
 from typing import NamedTuple
 
-from ..claude.transcript import Flag
+from ..claude.transcript.decoded import Todo
 from ..claude.transcript.parsing import Json, as_list, as_object, as_text
 from ..claude.transcript.record_types import (
     EDITING_TOOLS,
@@ -17,9 +17,8 @@ from ..claude.transcript.record_types import (
     TODO_TOOLS,
 )
 from ..claude.transcript.tool_output import resets_folder, says_task_is_over
+from ..history import History, Message, Notice, Summary, ToolCall, UserMessage
 from ..history.stored import stored_summaries
-from ..history.timeline import Timeline
-from ..history.tool_calls import Notice, Todo, ToolCall, calls_and_notices
 from ..text import one_line
 from .commits import Commits, makes_commit
 from .file_changes import (
@@ -131,28 +130,37 @@ def _lists_in_text(summary: str) -> Lists:
     return lists
 
 
-def ledger_of(timeline: Timeline) -> Ledger:
+def ledger_of(history: History) -> Ledger:
     """Read the whole history. Where a source is gone, go on from what a summary stored of it."""
-    stored = list(stored_summaries(timeline))
+    stored = list(stored_summaries(history))
     texts = {summary.until: summary.text for summary in stored if not summary.metadata}
     newest = max((s for s in stored if s.metadata), key=attrgetter("until"), default=None)
     state = _State(_lists_in_json(as_object(newest.metadata.get("ledger"))) if newest else {})
     start = read_until = newest.until[0] if newest else 0
-    for event in calls_and_notices(timeline, _TRACKED):
-        if (round_ := event.source.layer.round) <= start:
+    for event in filter(_is_tracked, history.messages()):
+        if (round_ := event.round) <= start:
             continue
         if isinstance(event, ToolCall):
             state.enter(event)
             read_until = round_
-        elif not event.record.flags & Flag.SUMMARY:
+        elif not isinstance(event, Summary):
             state.notice(event)
-        elif any(read_until < gone.number < round_ for gone in timeline.missing) and (
+        elif any(read_until < gone.number < round_ for gone in history.missing) and (
             lists := _lists_in_text(texts.get((round_, event.record.line), ""))
         ):
             # The text may have had no room for the older files.
             lists["changed"] = [*state.lists()["changed"], *lists.get("changed", ())]
             state = _State(lists)
     return Ledger(state.lists())
+
+
+def _is_tracked(message: Message) -> bool:
+    if isinstance(message, ToolCall):
+        return message.tool in _TRACKED
+    if message.call or (isinstance(message, Notice) and message.is_announcement):
+        return False
+    # An old client may put the notice of a task's end before the user's words.
+    return isinstance(message, Notice | Summary | UserMessage)
 
 
 class _State:
@@ -210,7 +218,7 @@ class _State:
         else:
             self._todo_list(call)
 
-    def notice(self, notice: Notice) -> None:
+    def notice(self, notice: Message) -> None:
         for task, succeeded in notice.ended_tasks.items() if self._background else ():
             self._background.pop(task, None)
             if (call := self._launches.pop(task, None)) and succeeded is False:

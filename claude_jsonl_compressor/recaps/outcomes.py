@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ..claude.transcript.record_types import EDITING_TOOLS, SHELL_TOOLS
-from ..history.timeline import Timeline
-from ..history.tool_calls import ToolCall, newest_calls
+from ..history import History, ToolCall
 from ..text import one_line
 from .file_changes import files_changed_by, proved_changes
 from .programs import Job, commands_of, job_of
@@ -112,9 +111,9 @@ class CheckResult(NamedTuple):
     edited_since: bool
 
 
-def newest_check(timeline: Timeline) -> CheckResult | None:
+def newest_check(history: History) -> CheckResult | None:
     edited = False
-    for call in newest_calls(timeline, SHELL_TOOLS | EDITING_TOOLS):
+    for call in history.calls(SHELL_TOOLS | EDITING_TOOLS, newest_first=True):
         commands = commands_of(call) if call.command else []
         attempts = attempts_in(commands, call.output) if commands else []
         if checks := [attempt for attempt in attempts if attempt.job.kind]:

@@ -5,7 +5,7 @@ import re
 from itertools import pairwise
 from typing import NamedTuple
 
-from ..history.tool_calls import ToolCall
+from ..history import ToolCall
 from .shell import Command, commands_in
 
 # What only starts another program, with its options.

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 from ..claude.transcript import Flag
 from ..claude.transcript.labels import continues_our_recap
 from ..errors import CompressorError
+from ..history import History
 from ..history.stored import missing_history, sections_of
-from ..history.timeline import Timeline
 from ..text import fenced, handoff_lines, paragraphs, printable, shorten
 from .choosing import choose
 from .finding import find_passages
@@ -41,7 +41,7 @@ class TemplateInvalid(CompressorError):
 
 
 def recap_sections(
-    timeline: Timeline,
+    timeline: History,
     aim: int,
     limit: int,
     measure: Callable[[str], int],
@@ -108,11 +108,11 @@ def _slot_of(passage: Passage, used: set[str]) -> str:
     return own if own in used else "timeline"
 
 
-def _earlier_summary(timeline: Timeline, always: bool) -> list[tuple[str, str]]:
+def _earlier_summary(timeline: History, always: bool) -> list[tuple[str, str]]:
     """Each row's anchor and text, but only where the records behind it cannot be read."""
     summaries = list(timeline.flagged(Flag.SUMMARY)) if always or missing_history(timeline) else []
     rows: list[list[tuple[str, str]]] = []
-    for source, record in summaries:
+    for source, record in ((summary.source, summary.record) for summary in summaries):
         if not rows or not continues_our_recap(source.transcript.body(record)):
             rows.append([])
         if text := printable(sections_of(source.transcript, record)):
@@ -120,7 +120,7 @@ def _earlier_summary(timeline: Timeline, always: bool) -> list[tuple[str, str]]:
     return rows[-1 if always or timeline.missing else 0] if rows else []
 
 
-def _handoff(timeline: Timeline, present: str) -> Iterator[str]:
+def _handoff(timeline: History, present: str) -> Iterator[str]:
     texts = {round_.number: "\n".join(round_.handoff) for round_ in timeline.rounds}
     for number, text in (texts | {timeline.present: present}).items():
         yield from (f"- {line} [R{number}:H{n}]" for n, line in handoff_lines(text))

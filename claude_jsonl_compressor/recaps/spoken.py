@@ -1,18 +1,16 @@
 """All that the user said in the whole history, with what they refused and interrupted."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Self
 
-from ..claude.transcript import Flag, Record
-from ..claude.transcript.exchanges import exchanges
-from ..claude.transcript.speech import APPROVED_PLAN, OLD_CLIENT, Kind, speech_of
+from ..claude.transcript import Flag
+from ..claude.transcript.speech import APPROVED_PLAN, Kind
 from ..errors import CompressorError
+from ..history import History, Notice, UserMessage
 from ..history.pins import LONGEST_OPENING, is_pin, standing_pins
 from ..history.rounds import Anchor
 from ..history.stored import missing_history, stored_summaries
-from ..history.timeline import Source, Timeline
-from ..history.tool_calls import ToolCall
 from ..text import one_line
 from .importance import Importance, importance_of
 from .selection import longest_within, select
@@ -40,10 +38,10 @@ class Spoken:
     missing: str
 
     @classmethod
-    def of(cls, timeline: Timeline, later: Iterable[str] = ()) -> Self:
+    def of(cls, history: History, later: Iterable[str] = ()) -> Self:
         """`later` are messages that stay in the session, where one may undo a pin."""
-        originals, unread = _originals(timeline)
-        messages, lost = _with_stored(timeline, originals, unread)
+        originals, unread = _originals(history)
+        messages, lost = _with_stored(history, originals, unread)
         own = ["" if message.label else message.head for message in messages]
         pinned = {at for at in standing_pins([*own, *later]) if at < len(own)}
         pins: list[Message] = []
@@ -57,7 +55,7 @@ class Spoken:
             lost -= gap
             label = UNPINNED if is_pin(own[at]) else message.label
             others.append(replace(message, label=label, gap=gap))
-        return cls(pins, others, lost, missing_history(timeline))
+        return cls(pins, others, lost, missing_history(history))
 
     def essential(self, measure: Measure) -> int:
         """The room that the pins and the whole first prompt take."""
@@ -119,66 +117,47 @@ class Spoken:
         return [*before, first] if start else []
 
 
-def _originals(timeline: Timeline) -> tuple[list[Message], int]:
-    """Return the messages, and how many were passed over unread."""
-    newest_unread = sum(1 for _ in timeline.flagged(Flag.PERSON)) - _NEWEST_READ
+def _originals(history: History) -> tuple[list[Message], int]:
+    """Return the user's messages, and how many were passed over unread."""
+    newest_unread = sum(1 for _ in history.flagged(Flag.PERSON)) - _NEWEST_READ
     messages: list[Message] = []
     seen = unread = 0
     request = unpinned = None  # The places of the newest prompt, and of the newest that is no pin.
-    for source, record, call in _suspects(timeline):
-        if record.flags & Flag.PERSON:
+    for found in history.messages():
+        if isinstance(found, UserMessage):
             seen += 1
-            if _OLDEST_READ <= seen < newest_unread and not record.flags & Flag.PIN:
+            if _OLDEST_READ <= seen < newest_unread and not found.has_pin_mark:
                 unread, request = unread + 1, None
                 if unpinned is not None:
                     messages[unpinned] = replace(messages[unpinned], gap=messages[unpinned].gap + 1)
                 continue
-        tool = call.tool if call else ""
-        speech = speech_of(source.body(record), source.transcript.questions, tool)
+        elif not (isinstance(found, Notice) and found.stops_work):
+            continue
+        speech, call = found.speech, found.call
         if speech.kind is Kind.INTERRUPTION and request is not None:
             messages[request] = replace(messages[request], interrupted=True)
-        is_refusal = speech.kind in (Kind.REFUSAL, Kind.DOUBTFUL_REFUSAL)
-        refused = (
-            one_line(f"{call.tool} {call.subject}", _LONGEST_CALL) if call and is_refusal else ""
-        )
+        refused = ""
+        if call and speech.kind in (Kind.REFUSAL, Kind.DOUBTFUL_REFUSAL):
+            refused = one_line(f"{call.tool} {call.subject}", _LONGEST_CALL)
         if not speech.words and not refused:
             continue
-        anchor = source.anchor(record)
         message = Message(
-            anchor, speech.words, label=speech.label, uuid=record.uuid, refused=refused
+            found.anchor, speech.words, label=speech.label, uuid=found.uuid, refused=refused
         )
-        if record.is_prompt:
+        if isinstance(found, UserMessage) and found.starts_turn:
             request = len(messages)
-        if not record.flags & Flag.PIN:
+        if not (isinstance(found, UserMessage) and found.has_pin_mark):
             message, unpinned = message.within(_LONGEST_HELD), len(messages)
         messages.append(message)
     return messages, unread
 
 
-def _suspects(timeline: Timeline) -> Iterator[tuple[Source, Record, ToolCall | None]]:
-    """Yield the records in which the user may have spoken or acted, each with any call."""
-    for source, records in timeline.stretches:
-        suspects = [
-            r
-            for r in records
-            if r.flags & (Flag.PERSON | Flag.STOPPED)
-            or (r.flags & Flag.ERROR and OLD_CLIENT.search(source.transcript.whole_line(r)))
-        ]
-        failed = {call for r in suspects if r.flags & Flag.ERROR for call in r.results}
-        calls = {
-            exchange.result.line: ToolCall(source, exchange)
-            for exchange in (exchanges(source.layer.records) if failed else ())
-            if exchange.call in failed
-        }
-        yield from ((source, record, calls.get(record.line)) for record in suspects)
-
-
 def _with_stored(
-    timeline: Timeline, messages: list[Message], unread: int
+    history: History, messages: list[Message], unread: int
 ) -> tuple[list[Message], int]:
     """Adds what only an earlier summary still has, and counts what that too had left out."""
     lost = 0
-    for until, stored, text in stored_summaries(timeline):
+    for until, stored, text in stored_summaries(history):
         words = Words.from_json(stored) if stored else Words.from_text(text)
         known = {key for m in messages for key in (m.anchor, m.uuid) if key}
         # Format 1 stored no uuid, and a source that is gone may have shared the record.
@@ -186,7 +165,7 @@ def _with_stored(
         added = [
             m
             for m in words.others
-            if _place(m)[0] <= timeline.missing[-1].number  # Else it is absent for being rewound.
+            if _place(m)[0] <= history.missing[-1].number  # Else it is absent for being rewound.
             if known.isdisjoint((m.anchor, m.uuid)) and (m.uuid or m.head not in texts)
         ]
         messages = sorted([*messages, *added], key=_place) if added else messages

@@ -19,7 +19,7 @@ from ..claude.transcript.tool_output import (
     is_about,
     is_launch_notice,
 )
-from ..history.tool_calls import ToolCall
+from ..history import ToolCall
 from ..text import one_line, printable
 from . import pieces
 from .commits import makes_commit, message_of

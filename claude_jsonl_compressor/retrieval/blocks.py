@@ -5,10 +5,9 @@ import zlib
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ..claude.transcript.parsing import as_text
 from ..claude.transcript.record_types import REANNOUNCED_ATTACHMENTS
 from ..claude.transcript.speech import Speaker
-from .originals import Originals, searchable_text, weight_of
+from .corpus import Corpus, searchable_text, weight_of
 from .vocabulary import vocabulary
 
 # What was said is searched for most often, and smaller blocks tell better where words meet.
@@ -47,29 +46,29 @@ def checksum(text: str) -> int:
     return zlib.crc32(text.encode(errors="replace"))
 
 
-def blocks_of(originals: Originals) -> Iterator[Block]:
+def blocks_of(corpus: Corpus) -> Iterator[Block]:
     """Cut from the start, so that a session which grows or forks keeps all but its last two."""
     talk, tools = _Filling(True), _Filling(False)
-    for at, record in enumerate(originals.records):
+    for at, record in enumerate(corpus.records):
         if record.subtype in REANNOUNCED_ATTACHMENTS:  # Much the same in every session.
             continue
-        body = originals.body(at)
-        if not (text := searchable_text(body)):
+        content = corpus.content(at)
+        if not (text := searchable_text(content)):
             continue
-        speaker = originals.speaker(at)
+        speaker = corpus.speaker(at)
         place = Place(
-            originals.rounds[at],
+            corpus.anchor(at).round or 0,
             *record[:3],
             len(text),
             checksum(text),
             speaker,
-            originals.tool(at),
-            originals.failed(at),
+            corpus.tool(at),
+            corpus.failed(at),
             weight_of(record, text),
             text if speaker == "handoff" else "",
         )
         filling = talk if speaker in _TALK else tools
-        filling.add(record.uuid, text, as_text(body.get("timestamp")), place)
+        filling.add(record.uuid, text, content.time, place)
         if filling.size >= (_TALK_CHARACTERS if filling is talk else _TOOL_CHARACTERS):
             yield filling.take()
     yield from (filling.take() for filling in (talk, tools) if filling.size)

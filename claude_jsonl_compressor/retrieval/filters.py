@@ -4,16 +4,14 @@ import re
 from dataclasses import dataclass
 from typing import get_args
 
-from ..claude.transcript.exchanges import input_in
-from ..claude.transcript.parsing import Json, as_object, as_text
+from ..claude.transcript.decoded import ToolInput
 from ..claude.transcript.record_types import SHELL_TOOLS
 from ..claude.transcript.speech import Speaker
 from ..options import require
-from .originals import Originals
+from .corpus import Corpus
 from .query import folded
 
 SPEAKERS: tuple[str, ...] = get_args(Speaker)
-_PATH_ARGUMENTS = ("file_path", "notebook_path", "path")
 _SHELL_WORD = re.compile(r"""[^\s"'`;&|<>()=,]+""")
 _QUOTED = re.compile(r""""([^"\n]+)"|'([^'\n]+)'""")
 
@@ -36,35 +34,35 @@ class Filters:
     def __bool__(self) -> bool:
         return any((self.speaker, self.tool, self.errors, self.file))
 
-    def select(self, originals: Originals) -> list[int] | range:
-        everything = range(len(originals.records))
-        return [at for at in everything if self._passes(originals, at)] if self else everything
+    def select(self, corpus: Corpus) -> list[int] | range:
+        everything = range(len(corpus.records))
+        return [at for at in everything if self._passes(corpus, at)] if self else everything
 
-    def listing(self, originals: Originals) -> list[int]:
+    def listing(self, corpus: Corpus) -> list[int]:
         """Each call once, since its result is shown with it; for errors, each result."""
-        chosen = dict.fromkeys(self.select(originals))
+        chosen = dict.fromkeys(self.select(corpus))
 
         def is_shown_with_another(at: int) -> bool:
-            second = not originals.failed(at) if self.errors else originals.records[at].results
-            return bool(second) and any(other in chosen for other in originals.partners(at))
+            second = not corpus.failed(at) if self.errors else corpus.records[at].results
+            return bool(second) and any(other in chosen for other in corpus.partners(at))
 
-        return [at for at in chosen if not is_shown_with_another(at) and _has_text(originals, at)]
+        return [at for at in chosen if not is_shown_with_another(at) and _has_text(corpus, at)]
 
-    def _passes(self, originals: Originals, at: int) -> bool:
-        if self.speaker and originals.speaker(at) != self.speaker:
+    def _passes(self, corpus: Corpus, at: int) -> bool:
+        if self.speaker and corpus.speaker(at) != self.speaker:
             return False
-        if self.tool and not any(_is_tool(tool, self.tool) for tool in originals.tools(at)):
+        if self.tool and not any(_is_tool(tool, self.tool) for tool in corpus.tools(at)):
             return False
         if not (self.errors or self.file):
             return True
-        together = [at, *originals.partners(at)]
-        if self.errors and not any(map(originals.failed, together)):
+        together = [at, *corpus.partners(at)]
+        if self.errors and not any(map(corpus.failed, together)):
             return False
-        return not self.file or any(_touches(originals, other, self.file) for other in together)
+        return not self.file or any(_touches(corpus, other, self.file) for other in together)
 
 
-def _has_text(originals: Originals, at: int) -> bool:
-    return bool(originals.records[at].results or originals.text(at).strip())
+def _has_text(corpus: Corpus, at: int) -> bool:
+    return bool(corpus.records[at].results or corpus.text(at).strip())
 
 
 def _is_tool(name: str, asked: str) -> bool:
@@ -72,22 +70,22 @@ def _is_tool(name: str, asked: str) -> bool:
     return asked.strip().lower() in (name.lower(), name.lower().rpartition("__")[2])
 
 
-def _touches(originals: Originals, at: int, file: str) -> bool:
-    record = originals.records[at]
+def _touches(corpus: Corpus, at: int, file: str) -> bool:
+    record = corpus.records[at]
     if not record.calls and record.type != "attachment":
         return False
-    body = originals.body(at)
-    paths = [as_text(as_object(body.get("attachment")).get("filename"))]
+    content = corpus.content(at)
+    paths = [content.attached_file]
     for call, tool in zip(record.calls, record.tools, strict=True):
-        paths += _paths_in(input_in(body, call), tool)
+        paths += _paths_in(content.tool_input(call), tool)
     wanted = _names(file)
     return any(_same_file(_names(path), wanted) for path in paths if wanted[-1] in folded(path))
 
 
-def _paths_in(arguments: Json, tool: str) -> list[str]:
+def _paths_in(arguments: ToolInput, tool: str) -> list[str]:
     if tool not in SHELL_TOOLS:
-        return [as_text(arguments.get(name)) for name in _PATH_ARGUMENTS]
-    command = as_text(arguments.get("command"))
+        return arguments.paths
+    command = arguments.command
     return [*_SHELL_WORD.findall(command), *map("".join, _QUOTED.findall(command))]
 
 

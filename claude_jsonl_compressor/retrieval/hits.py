@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from ..claude.transcript.speech import Speaker
-from .originals import Originals, label_of
+from .corpus import Corpus, label_of
 from .passages import Span, both_ends, excerpt, focus, window
 from .ranking import Match
 
@@ -36,16 +36,16 @@ class Hit(Excerpt):
     """A call's result, a result's call, or for a reply that matches, what came of it."""
 
 
-def outline(originals: Originals, at: int, size: int) -> Hit:
+def outline(corpus: Corpus, at: int, size: int) -> Hit:
     """Of a record that no query points into."""
-    return hit(originals, at, both_ends(originals.text(at), size), size)
+    return hit(corpus, at, both_ends(corpus.text(at), size), size)
 
 
-def matching(originals: Originals, match: Match, needles: Mapping[str, float], size: int) -> Hit:
-    text = matching_text(originals.text(match.at), match.shown, needles, size)
+def matching(corpus: Corpus, match: Match, needles: Mapping[str, float], size: int) -> Hit:
+    text = matching_text(corpus.text(match.at), match.shown, needles, size)
     room = max(size // 2, size - len(text))
-    others = originals.partners(match.at) or _sequel(originals, match.at)
-    return _hit(originals, match.at, text, others, room)
+    others = corpus.partners(match.at) or _sequel(corpus, match.at)
+    return _hit(corpus, match.at, text, others, room)
 
 
 def matching_text(text: str, passages: list[Span], needles: Mapping[str, float], size: int) -> str:
@@ -54,43 +54,43 @@ def matching_text(text: str, passages: list[Span], needles: Mapping[str, float],
     return excerpt(text, [window(text, middle, each) for middle in middles])
 
 
-def hit(originals: Originals, at: int, text: str, room: int) -> Hit:
+def hit(corpus: Corpus, at: int, text: str, room: int) -> Hit:
     """`room` is for its call or its result."""
-    return _hit(originals, at, text, originals.partners(at), room)
+    return _hit(corpus, at, text, corpus.partners(at), room)
 
 
-def _hit(originals: Originals, at: int, text: str, others: list[int], room: int) -> Hit:
+def _hit(corpus: Corpus, at: int, text: str, others: list[int], room: int) -> Hit:
     others = others[:_MOST_PAIRED]
     # A call says little in many words, so a result gets more of the room.
-    shares = [1 if originals.records[other].calls else 3 for other in others]
+    shares = [1 if corpus.records[other].calls else 3 for other in others]
     paired = tuple(
         Excerpt(
-            *_head(originals, other),
+            *_head(corpus, other),
             both_ends(
-                originals.words(other) or originals.text(other), room * share // max(2, sum(shares))
+                corpus.words(other) or corpus.text(other), room * share // max(2, sum(shares))
             ),
-            originals.failed(other),
-            label_of(originals.body(other)),
+            corpus.failed(other),
+            label_of(corpus.content(other)),
         )
         for other, share in zip(others, shares, strict=True)
     )
-    label = label_of(originals.body(at))
-    return Hit(*_head(originals, at), text, originals.failed(at), label, paired=paired)
+    label = label_of(corpus.content(at))
+    return Hit(*_head(corpus, at), text, corpus.failed(at), label, paired=paired)
 
 
-def _head(originals: Originals, at: int) -> tuple[str, Speaker, str | None, str, int]:
-    who = originals.anchor(at), originals.speaker(at), originals.tool(at)
-    return *who, originals.time(at), len(originals.text(at))
+def _head(corpus: Corpus, at: int) -> tuple[str, Speaker, str | None, str, int]:
+    who = str(corpus.anchor(at)), corpus.speaker(at), corpus.tool(at)
+    return *who, corpus.time(at), len(corpus.text(at))
 
 
-def _sequel(originals: Originals, at: int) -> list[int]:
+def _sequel(corpus: Corpus, at: int) -> list[int]:
     """What came of a reply, which seldom repeats its words: "the second", or a test's output."""
-    if originals.speaker(at) == "assistant":
-        for later in range(at + 1, min(at + _SEQUEL_REACH, len(originals.records))):
-            if (speaker := originals.speaker(later)) == "user":
+    if corpus.speaker(at) == "assistant":
+        for later in range(at + 1, min(at + _SEQUEL_REACH, len(corpus.records))):
+            if (speaker := corpus.speaker(later)) == "user":
                 return [later]
             if speaker == "tool-call":
-                return [later, *originals.partners(later)]
+                return [later, *corpus.partners(later)]
             if speaker != "system":
                 break
     return []

@@ -7,10 +7,10 @@ from itertools import takewhile
 from typing import TypeVar
 
 from ..options import require
+from .corpus import Corpus
 from .expression import Expression
 from .filters import Filters
 from .hits import Hit, matching, matching_text, outline
-from .originals import Originals
 from .query import Query
 from .ranking import Ranking, Texts, rank
 
@@ -32,17 +32,15 @@ class Page:
     still_in_session: int = 0
 
 
-def ranked_page(
-    originals: Originals, asked: Asked, filters: Filters, limit: int, page: int
-) -> Page:
+def ranked_page(corpus: Corpus, asked: Asked, filters: Filters, limit: int, page: int) -> Page:
     """`limit` removed records, and some of those that the model still has."""
-    ranking = _ranking(asked, originals, filters.select(originals))
+    ranking = _ranking(asked, corpus, filters.select(corpus))
     removed: list[int] = []
     kept: list[int] = []
     for place, match in enumerate(ranking.matches):
-        (kept if originals.in_session(match.at) else removed).append(place)
+        (kept if corpus.in_session(match.at) else removed).append(place)
     # A summary that the model still has tells it least.
-    kept.sort(key=lambda place: originals.speaker(ranking.matches[place].at) == "summary")
+    kept.sort(key=lambda place: corpus.speaker(ranking.matches[place].at) == "summary")
     kept_pages = _kept_pages(kept, removed, limit)
     pages = page_count(max(-(-len(removed) // limit), len(kept_pages)), 1, page)
     gone = _cut(removed, limit, page)
@@ -52,7 +50,7 @@ def ranked_page(
     scale = min(1.0, _ROOM / (sum(sizes) or 1))
     shown = {
         place: replace(
-            matching(originals, ranking.matches[place], ranking.needles, int(size * scale)),
+            matching(corpus, ranking.matches[place], ranking.needles, int(size * scale)),
             rank=place + 1,
         )
         for place, size in zip(places, sizes, strict=True)
@@ -75,15 +73,15 @@ def _kept_pages(kept: list[int], removed: list[int], limit: int) -> list[list[in
     return pages
 
 
-def listed_page(originals: Originals, filters: Filters, limit: int, page: int) -> Page:
+def listed_page(corpus: Corpus, filters: Filters, limit: int, page: int) -> Page:
     """Oldest first."""
-    listed = filters.listing(originals)
-    kept = set(filter(originals.in_session, listed))
+    listed = filters.listing(corpus)
+    kept = set(filter(corpus.in_session, listed))
     pages = page_count(len(listed), limit, page)
     hits: list[Hit] = []
     in_session: list[Hit] = []
     for place, at in enumerate(_cut(listed, limit, page), (page - 1) * limit + 1):
-        shown = outline(originals, at, min(_LISTED, _ROOM // 2 // limit))
+        shown = outline(corpus, at, min(_LISTED, _ROOM // 2 // limit))
         (in_session if at in kept else hits).append(replace(shown, rank=place))
     return Page(hits, len(listed) - len(kept), pages, False, in_session, len(kept))
 
@@ -105,21 +103,21 @@ def parts_page(whole: Hit, asked: Asked, limit: int, page: int) -> Page:
     return Page(hits, len(spans), pages, not all(match.complete for match in ranking.matches))
 
 
-def beside(originals: Originals, at: int, count: int, room: int) -> tuple[list[Hit], list[Hit]]:
+def beside(corpus: Corpus, at: int, count: int, room: int) -> tuple[list[Hit], list[Hit]]:
     """The messages before a record and after it. A call and its result are one."""
-    size, taken = min(_BESIDE, room // 6 // count), {at, *originals.partners(at)}
+    size, taken = min(_BESIDE, room // 6 // count), {at, *corpus.partners(at)}
     sides = []
-    for positions in (range(at - 1, -1, -1), range(at + 1, len(originals.records))):
+    for positions in (range(at - 1, -1, -1), range(at + 1, len(corpus.records))):
         side: list[int] = []
         for other in positions:
             if len(side) == count:
                 break
-            if other not in taken and originals.speaker(other) not in ("system", "handoff"):
-                partners = originals.partners(other)
-                if partners or originals.text(other).strip():
+            if other not in taken and corpus.speaker(other) not in ("system", "handoff"):
+                partners = corpus.partners(other)
+                if partners or corpus.text(other).strip():
                     taken.update(partners)
                     side.append(min([other, *partners]))
-        shown = [outline(originals, other, size) for other in sorted(set(side))]
+        shown = [outline(corpus, other, size) for other in sorted(set(side))]
         sides.append([h if h.tool else replace(h, paired=()) for h in shown])
     return sides[0], sides[1]
 

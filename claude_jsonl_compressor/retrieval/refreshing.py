@@ -9,15 +9,15 @@ from ..claude.transcript import FOR_READING, open_outline, open_transcript
 from ..claude.transcript.errors import LimitExceeded, NotASession
 from ..errors import CompressorError, FileAccessError
 from ..fingerprint import file_signature
-from ..history.layers import Past
+from ..history import History, open_history
 from ..history.sources import Places, SourceGone
 from ..history.stored import HISTORY_MISSING
 from ..history.titles import title_of
 from ..progress import Listener, listener, listening
 from ..text import one_line
 from .blocks import blocks_of
+from .corpus import Corpus
 from .index import Facts, Index
-from .originals import Originals, open_originals
 
 _SAVE_EVERY = 200 << 20  # An interrupted first run keeps most of its work.
 _WORTH_ANNOUNCING = 50 << 20
@@ -69,10 +69,12 @@ def _read(index: Index, path: Path, projects_dir: Path) -> None:
     # Taken before the read, so a file that grows meanwhile is read again next time.
     watched = {str(path): _signature(path)}
     try:
-        with open_transcript(path, shortcut=FOR_READING) as transcript:
-            past = Past(load(transcript), Places(path, projects_dir))
-            with open_originals(past) as originals:
-                index.put(str(path), blocks_of(originals), _facts(path, past, originals, watched))
+        with (
+            open_transcript(path, shortcut=FOR_READING) as transcript,
+            open_history(load(transcript), Places(path, projects_dir)) as history,
+        ):
+            corpus = Corpus.of(history)
+            index.put(str(path), blocks_of(corpus), _facts(path, history, corpus, watched))
     except LimitExceeded as error:  # It may be memory, of which the next run has more.
         index.put(str(path), [], Facts(problem=error.code, skipped=True))
     except CompressorError as error:
@@ -93,24 +95,26 @@ def _only_lacks_messages(path: Path) -> bool:
     return False
 
 
-def _facts(path: Path, past: Past, originals: Originals, watched: dict[str, str]) -> Facts:
-    session = past.session
-    sources = {str(number): str(source) for number, source in originals.paths.items()}
+def _facts(path: Path, history: History, corpus: Corpus, watched: dict[str, str]) -> Facts:
+    session = history.conversation
+    sources = {str(source.round): str(source.path) for source in history.sources}
     # A lost source is watched too, for the day that it is put back.
-    others = [*sources.values(), *(round_.source_path for round_ in past.missing)]
+    others = [*sources.values(), *(round_.source_path for round_ in history.missing)]
     facts = Facts({other: _signature(other) for other in others} | watched, sources)
     facts.title = one_line(title_of(path, session), _TITLE_CHARACTERS)
-    facts.env_files = [[number, r.offset, r.length] for number, r in originals.env_files()]
-    if originals.records:
-        facts.started = originals.time(0)
-        foreign = originals.records[0].session not in ("", path.stem)
-        facts.is_fork = foreign or "forkedFrom" in originals.body(0)
+    facts.env_files = [
+        [m.round, m.record.offset, m.record.length] for m in corpus.history.env_files()
+    ]
+    if corpus.records:
+        facts.started = corpus.time(0)
+        foreign = corpus.records[0].session not in ("", path.stem)
+        facts.is_fork = foreign or corpus.content(0).is_forked
     if session.errors:
         facts.problem = session.errors[0].code
     elif session.transcript.unreadable_lines():
         facts.problem = "unreadable-lines"
-    elif past.missing:
+    elif history.missing:
         facts.problem = SourceGone.code
-    elif past.cut_off:
+    elif history.cut_off:
         facts.problem = HISTORY_MISSING.code
     return facts

@@ -8,17 +8,16 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from ..claude.transcript.content import time_of
-from ..claude.transcript.parsing import Json, as_text, parse_line
+from ..claude.transcript.decoded import RecordContent
 from ..errors import CompressorError
 from ..history.rounds import Anchor
 from ..masking import Masker
 from ..options import require
 from .blocks import Place, checksum
+from .corpus import label_of, searchable_text
 from .fts import any_of
 from .hits import Excerpt, matching_text
 from .index import Candidate, Facts, Index
-from .originals import label_of, searchable_text
 from .query import Query
 from .ranking import Match, rank
 from .vocabulary import expressions
@@ -71,10 +70,10 @@ def search_index(
     for holders, places in sorted(
         _chosen(index, candidates, seniority), key=lambda c: seniority[c[0][0]]
     ):
-        for place, body, text in _read(places, groups[holders[0]].facts):
-            if (time := time_of(body)) >= since:
-                name = as_text(body.get("uuid")), place.checksum
-                label = label_of(body) if place.speaker in ("user", "system") else None
+        for place, content, text in _read(places, groups[holders[0]].facts):
+            if (time := content.time) >= since:
+                name = content.uuid, place.checksum
+                label = label_of(content) if place.speaker in ("user", "system") else None
                 record = found.setdefault(name, _Found(place, text, time, label, set()))
                 record.sessions.update(holders)
     records = _Records(sorted(found.values(), key=lambda record: record.time))
@@ -97,7 +96,7 @@ def search_index(
     for group in best.values():
         for span in group.facts.env_files:
             with suppress(OSError, CompressorError):
-                masker.learn(searchable_text(_body_at(group.facts, *span)))
+                masker.learn(searchable_text(_content_at(group.facts, *span)))
     for _, record, _ in chosen:  # One hit may name the secret that another only repeats.
         masker.learn(record.text)
     for group, record, match in chosen:
@@ -130,22 +129,24 @@ def _chosen(
             return
 
 
-def _read(places: list[Place], facts: Facts) -> Iterator[tuple[Place, Json, str]]:
+def _read(places: list[Place], facts: Facts) -> Iterator[tuple[Place, RecordContent, str]]:
     """Only the very text that was indexed, though a file may have been replaced this instant."""
     for place in places:
         if place.handoff:
-            yield place, {}, place.handoff
+            yield place, RecordContent.of_text(place.handoff), place.handoff
             continue
         with suppress(OSError, CompressorError):
-            body = _body_at(facts, place.round, place.offset, place.length, place.line)
-            if checksum(text := searchable_text(body)) == place.checksum:
-                yield place, body, text
+            content = _content_at(facts, place.round, place.offset, place.length, place.line)
+            if checksum(text := searchable_text(content)) == place.checksum:
+                yield place, content, text
 
 
-def _body_at(facts: Facts, round_: int, offset: int, length: int, line: int = 1) -> Json:
+def _content_at(
+    facts: Facts, round_: int, offset: int, length: int, line: int = 1
+) -> RecordContent:
     with Path(facts.sources[str(round_)]).open("rb", buffering=0) as file:
         file.seek(offset)
-        return parse_line(file.read(length), line)[0] or {}
+        return RecordContent.parse(file.read(length), line)
 
 
 def _excerpt(record: _Found, text: str) -> Excerpt:

@@ -14,8 +14,8 @@ from ..claude.transcript.state import (
 )
 from ..claude.transcript.tokens import Estimator
 from ..findings import Finding, FindingKind
+from ..history import History
 from ..history.client_state import start_up_context
-from ..history.timeline import Timeline
 
 STATE_SHORTENED = FindingKind(
     "carried-state-shortened",
@@ -35,7 +35,7 @@ class CarriedState:
 
 
 def carried_state(
-    partition: Partition, timeline: Timeline, token_room: int, plan_room: int
+    partition: Partition, timeline: History, token_room: int, plan_room: int
 ) -> CarriedState:
     """The same attachments as the client's own compaction writes, so that it words them itself."""
     conversation = partition.conversation

@@ -17,9 +17,9 @@ from ..claude.transcript.boundary import (
 from ..claude.transcript.parsing import Json, as_text
 from ..claude.transcript.tokens import utf8_size
 from ..findings import FindingKind
+from ..history import History
 from ..history.rounds import Round, lineage_json, read_rounds
 from ..history.stored import missing_history_findings
-from ..history.timeline import Timeline
 from ..model_summary.frame import Frame, InstalledSummary, build_frame, compose
 from ..model_summary.pack import Assignment
 from ..model_summary.pack.evidence import earlier_words_item
@@ -61,13 +61,13 @@ class Compression:
     frame: Frame
     carried: CarriedState
     division: Division
-    history: Timeline  # All of it, the tail too.
+    history: History  # All of it, the tail too.
 
 
 def prepare(
     conversation: Conversation,
     options: Options,
-    timeline: Timeline,
+    timeline: History,
     *,
     at: int | None = None,
     for_recap: bool = False,

@@ -7,9 +7,9 @@ import pytest
 from claude_jsonl_compressor.claude.topology import analyze
 from claude_jsonl_compressor.claude.transcript import open_transcript
 from claude_jsonl_compressor.fingerprint import Fingerprint
+from claude_jsonl_compressor.history import open_history
 from claude_jsonl_compressor.history.rounds import COMPACT, Round, lineage_json
 from claude_jsonl_compressor.history.sources import Places
-from claude_jsonl_compressor.history.timeline import open_timeline
 from claude_jsonl_compressor.options import Selection
 from claude_jsonl_compressor.recaps.ledger import ledger_of
 from claude_jsonl_compressor.recaps.outcomes import newest_check
@@ -260,7 +260,7 @@ def test_a_ledger_that_the_user_pasted_is_not_read_back(tmp_path):
 def read(path, reader):
     with (
         open_transcript(path) as transcript,
-        open_timeline(analyze(transcript, Selection()), Places(path, path.parent, None)) as history,
+        open_history(analyze(transcript, Selection()), Places(path, path.parent, None)) as history,
     ):
         return reader(history)
 

@@ -8,8 +8,8 @@ from claude_jsonl_compressor.claude.topology import analyze
 from claude_jsonl_compressor.claude.transcript import open_transcript
 from claude_jsonl_compressor.claude.transcript.content import message_text
 from claude_jsonl_compressor.claude.transcript.speech import person_words
+from claude_jsonl_compressor.history import open_history
 from claude_jsonl_compressor.history.sources import Places
-from claude_jsonl_compressor.history.timeline import open_timeline
 from claude_jsonl_compressor.recaps.ledger import ledger_of
 from tests.support import shared
 from tests.support.builder import filler
@@ -141,7 +141,7 @@ def _facts(path):
     """The ledger, the spoken words and the pairing, which a trim must leave alone."""
     with open_transcript(path) as transcript:
         live = (conversation := analyze(transcript)).records
-        with open_timeline(conversation, Places(path, path.parent)) as timeline:
+        with open_history(conversation, Places(path, path.parent)) as timeline:
             ledger = ledger_of(timeline)
         bodies = [transcript.body(record) for record in live]
     said = [message_text(b) if b["type"] == "assistant" else person_words(b) for b in bodies]

@@ -1,0 +1,202 @@
+"""The live past of a session, through every round and compaction, as typed messages."""
+
+from collections.abc import Container, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cached_property
+from itertools import groupby
+from typing import TypeVar, cast
+
+from ..claude.topology import Conversation
+from ..claude.transcript import Flag, Record
+from ..claude.transcript.exchanges import Exchange
+from ..claude.transcript.speech import OLD_CLIENT
+from .env_files import env_file_records
+from .layers import Layers, Source
+from .merging import Merged, first_versions, newest_versions
+from .messages import Message, ToolCall, ToolRecord, UserMessage, is_announcement, type_of
+from .rounds import Round
+from .sources import Places
+
+M = TypeVar("M", bound=Message)
+_Answer = tuple[int, int, str]  # The positions of a result and of its call, and the call's id.
+
+
+class History:
+    """Each record once, oldest first, in the newest file that has it and as it was before any trim.
+
+    The sources of earlier rounds are opened when first needed. Messages are made while one
+    iterates, and are not kept.
+    """
+
+    def __init__(self, layers: Layers, merged: Merged | None = None) -> None:
+        self.layers = layers
+        self._given = merged
+
+    @property
+    def conversation(self) -> Conversation:
+        return self.layers.conversation
+
+    @property
+    def rounds(self) -> list[Round]:
+        """The earlier rounds, oldest first."""
+        return self.layers.rounds
+
+    @property
+    def present(self) -> int:
+        """The round of the session itself, whose source it would be."""
+        return self.layers.present
+
+    @property
+    def missing(self) -> list[Round]:
+        """The rounds whose source is gone, oldest first."""
+        self.layers.open_all()
+        return self.layers.passed_over[::-1]
+
+    @property
+    def cut_off(self) -> bool:
+        """Whether the oldest record is not the first that there was."""
+        self.layers.open_all()
+        return self.layers.cut_off
+
+    @property
+    def begins_at_compaction(self) -> bool:
+        """Whether no file has what came before the first compaction."""
+        first = next((r for r in self.records if not is_announcement(r)), None)
+        return bool(first and first.flags & Flag.BOUNDARY)
+
+    @property
+    def sources(self) -> list[Source]:
+        """The file of each round that could be found, oldest first. The last is the session."""
+        return self.layers.open_all()[::-1]
+
+    @property
+    def session(self) -> Source:
+        """The session's own file. Asking for it opens no other."""
+        return self.layers.session
+
+    @property
+    def records(self) -> list[Record]:
+        """The index entry at each position."""
+        return self._merged.records
+
+    def without(self, kept: Iterable[Record]) -> "History":
+        """Return what is left to tell, where these records of the session stay as they are."""
+        originals = {r.uuid: r.copy_of for s in self.sources for r in s.records if r.copy_of}
+        staying = {uuid for record in kept for uuid in (record.uuid, record.copy_of)}
+        while earlier := {originals[u] for u in staying if u in originals} - staying:
+            staying |= earlier
+        return History(self.layers, self._merged.where(lambda record: record.uuid not in staying))
+
+    def whole(self) -> "History":
+        """Return the history with all that `without` took from it."""
+        return self if self._given is None else History(self.layers)
+
+    def as_first_written(self) -> "History":
+        """Return the history with each record in the oldest file that has it, for recall."""
+        return History(self.layers, first_versions(self.sources, self.rounds))
+
+    def part(self, source: Source, records: list[Record]) -> "History":
+        """Return a history of just these records of one source, be they copies or not."""
+        return History(self.layers, Merged([source] * len(records), records))
+
+    def messages(self, *, newest_first: bool = False) -> Iterator[Message]:
+        """Yield every message. A call stands at its result, before any words stored in that."""
+        answers = self._answers(None, newest_first)
+        answer = next(answers, None)
+        for position in self._positions(newest_first):
+            calls = []
+            while answer and answer[0] == position:
+                calls.append(self._call(answer))
+                answer = next(answers, None)
+            last_call = calls[0 if newest_first else -1] if calls else None
+            own = self._own_message(position, last_call)
+            if own and newest_first:
+                yield own
+            yield from calls
+            if own and not newest_first:
+                yield own
+
+    def messages_of(self, kind: type[M], *, newest_first: bool = False) -> Iterator[M]:
+        """Yield the messages of one class."""
+        if kind is ToolCall or kind is UserMessage:
+            return (m for m in self.messages(newest_first=newest_first) if isinstance(m, kind))
+        wanted = (at for at in self._positions(newest_first) if type_of(self.records[at]) is kind)
+        return (cast(M, self.at(position)) for position in wanted)
+
+    def calls(
+        self, tools: Container[str] | None = None, *, newest_first: bool = False
+    ) -> Iterator[ToolCall]:
+        """Yield the answered calls, or those of these tools, in the order of their results."""
+        return map(self._call, self._answers(tools, newest_first))
+
+    def at(self, position: int) -> Message:
+        """Return the message of one record. A call and its result are two such messages."""
+        record = self.records[position]
+        return type_of(record)(self._merged.sources[position], record, position)
+
+    def flagged(self, flags: int) -> Iterator[Message]:
+        """Yield the message of each record that has one of these flags."""
+        return (self.at(at) for at, record in enumerate(self.records) if record.flags & flags)
+
+    def answers(self, tools: Container[str] | None = None) -> Iterator[_Answer]:
+        """Yield the position of each result, that of its call, and the id, which may be reused."""
+        waiting: dict[str, int] = {}
+        for position, record in enumerate(self.records):
+            if record.calls:
+                for call, tool in zip(record.calls, record.tools, strict=True):
+                    if tools is None or tool in tools:
+                        waiting[call] = position
+            for call in record.results:
+                if call in waiting:
+                    yield position, waiting.pop(call), call
+
+    def env_files(self) -> Iterator[Message]:
+        """Yield the records that show a .env file, whose secrets others may repeat unnamed."""
+        for source in dict.fromkeys(reversed(self._merged.sources)):
+            own = (record for holder, record in self._merged.pairs() if holder is source)
+            for record in env_file_records(source.transcript, own):
+                yield ToolRecord(source, record)
+
+    @property
+    def stretches(self) -> list[tuple[Source, list[Record]]]:
+        """Each run of records from one file, without thinking and announcements."""
+        pairs = (pair for pair in self._merged.pairs() if not is_announcement(pair[1]))
+        runs = groupby(pairs, key=lambda pair: pair[0])
+        return [(source, [record for _, record in run]) for source, run in runs]
+
+    @cached_property
+    def _merged(self) -> Merged:
+        return newest_versions(self.sources) if self._given is None else self._given
+
+    def _positions(self, newest_first: bool) -> range:
+        positions = range(len(self.records))
+        return positions[::-1] if newest_first else positions
+
+    def _answers(self, tools: Container[str] | None, newest_first: bool) -> Iterator[_Answer]:
+        return reversed(list(self.answers(tools))) if newest_first else self.answers(tools)
+
+    def _call(self, answer: _Answer) -> ToolCall:
+        result, position, call = answer
+        sources, records = self._merged
+        caller = records[position]
+        exchange = Exchange(call, caller.tools[caller.calls.index(call)], caller, records[result])
+        return ToolCall(sources[position], exchange, result, sources[result])
+
+    def _own_message(self, position: int, call: ToolCall | None) -> Message | None:
+        """Return what a record holds besides calls and results."""
+        source, record = self._merged.sources[position], self._merged.records[position]
+        kind = type_of(record)
+        if kind is not ToolRecord:
+            return kind(source, record, position, call)
+        # An old client stored a user's feedback as a bare error, which only its tool tells apart.
+        if record.flags & Flag.ERROR and OLD_CLIENT.search(source.transcript.whole_line(record)):
+            feedback = UserMessage(source, record, position, call)
+            return feedback if feedback.words else None
+        return None
+
+
+@contextmanager
+def open_history(conversation: Conversation, places: Places) -> Iterator[History]:
+    """Give the history of a conversation. The files of earlier rounds close with the block."""
+    with ExitStack() as files:
+        yield History(Layers(conversation, places, files))

@@ -1,0 +1,187 @@
+"""What recall and search look through: each record of a history as it first was, and its weight."""
+
+import re
+from collections import defaultdict
+from functools import cached_property, lru_cache
+
+from ..claude.transcript import Flag, Record, Role
+from ..claude.transcript.decoded import RecordContent
+from ..claude.transcript.record_types import REPORTING_TOOLS
+from ..claude.transcript.speech import Speaker, speaker_of
+from ..claude.transcript.tokens import utf8_size
+from ..history import History
+from ..history.merging import first_uuids
+from ..history.rounds import STUB, Anchor
+from ..text import one_line
+
+_HANDOFF = "handoff"
+_MOST_REMEMBERED = 2 << 20
+# What was said in the conversation answers more questions than what passed through its tools.
+_WEIGHTS: dict[Speaker, float] = {
+    "user": 1.5,
+    "handoff": 1.3,
+    "assistant": 1.3,
+    "thinking": 1.1,
+    "summary": 0.6,  # It only repeats other records.
+    "system": 0.6,
+}
+_PASTE_BYTES = 1400  # A person's message that is longer is mostly pasted.
+_SUBAGENT_PROMPT = 0.6
+_FILE_LABELS = {
+    "edited_text_file": "a file that the user or a program changed",
+    "file": "an attached file",
+}
+# A search that a model runs is stored in its session, where it would be the best match for itself.
+_ECHO = 0.01
+_OWN_CALL = re.compile(
+    r"\S*(?:recall|search_sessions)\n|Bash\n.{,150}?(?:cjc|compressor) (?:recall|search) "
+)
+_OWN_REPLY = re.compile(
+    r'[\d,]+ (?:hits? in what was removed|of [\d,]+ sessions?, best)|\{\s*"ok": ?true,\s*"session'
+)
+
+
+def searchable_text(content: RecordContent) -> str:
+    text = content.full_text
+    return STUB.sub("", text) if "[trimmed: " in text else text
+
+
+def weight_of(record: Record, text: str) -> float:
+    if (record.calls and _OWN_CALL.match(text)) or (record.results and _OWN_REPLY.match(text)):
+        return _ECHO
+    if record.tools and not REPORTING_TOOLS.isdisjoint(record.tools):
+        return _SUBAGENT_PROMPT
+    is_paste = record.flags & Flag.PERSON and utf8_size(text) > _PASTE_BYTES
+    if is_paste or record.subtype in _FILE_LABELS:
+        return 1.0
+    return _WEIGHTS.get(_speaker(record), 1.0)
+
+
+def label_of(content: RecordContent) -> str | None:
+    """Say what a record is, where its speaker does not: an attached file, or an approved plan."""
+    speech = content.speech()
+    return _FILE_LABELS.get(content.attachment_type) or (speech.words and speech.label) or None
+
+
+@lru_cache
+def _tool_name(stored: str) -> str | None:
+    return one_line(stored, 80) or None
+
+
+def _speaker(record: Record) -> Speaker:
+    return "handoff" if record.type == _HANDOFF else speaker_of(record)
+
+
+class Corpus:
+    """The records of a history by position, and after them the lines of its handoff files."""
+
+    def __init__(self, history: History) -> None:
+        self.history = history
+        self._handoffs = [
+            (Anchor(round_.number, "H", line), text)
+            for round_ in history.rounds
+            for line, text in enumerate(round_.handoff, 1)
+        ]
+        lines = [Record(anchor.number, 0, 0, Role.NODE, _HANDOFF) for anchor, _ in self._handoffs]
+        self.records = history.records + lines
+        self._texts: dict[int, str] = {}
+        self._remembered = 0
+
+    @classmethod
+    def of(cls, history: History) -> "Corpus":
+        return cls(history.as_first_written())
+
+    def position(self, uuid: str) -> int | None:
+        wanted = self._first(uuid)
+        return next(
+            (at for at, r in enumerate(self.records) if self._first(r.uuid) == wanted), None
+        )
+
+    def content(self, at: int) -> RecordContent:
+        if handoff := self._handoff(at):
+            return RecordContent.of_text(handoff[1])
+        return self.history.at(at).content
+
+    def text(self, at: int) -> str:
+        if (text := self._texts.get(at)) is None:
+            text = searchable_text(self.content(at))
+            if self._remembered < _MOST_REMEMBERED:
+                self._texts[at] = text
+                self._remembered += len(text) + 100
+        return text
+
+    def words(self, at: int) -> str:
+        """Return a person's own words, without what the client put around them."""
+        record = self.records[at]
+        spoken = record.flags & Flag.PERSON and not record.results
+        return self.history.at(at).text if spoken else ""
+
+    def weight(self, at: int) -> float:
+        return weight_of(self.records[at], self.text(at))
+
+    def speaker(self, at: int) -> Speaker:
+        return _speaker(self.records[at])
+
+    def time(self, at: int) -> str:
+        return self.content(at).time
+
+    def anchor(self, at: int) -> Anchor:
+        if handoff := self._handoff(at):
+            return handoff[0]
+        return Anchor(self.history.at(at).round, "L", self.records[at].line)
+
+    def tools(self, at: int) -> list[str]:
+        """Those that the record calls, or has results of."""
+        record = self.records[at]
+        if not record.results:
+            return list(record.tools)
+        callers = (self.records[other] for other in self.partners(at))
+        return [
+            tool
+            for caller in callers
+            for call, tool in zip(caller.calls, caller.tools, strict=True)
+            if call in record.results
+        ]
+
+    def tool(self, at: int) -> str | None:
+        return _tool_name(tools[0]) if (tools := self.tools(at)) else None
+
+    def failed(self, at: int) -> bool:
+        return bool(self.records[at].flags & Flag.ERROR)
+
+    def partners(self, at: int) -> list[int]:
+        """The results of the record's calls, or the calls of its results."""
+        record = self.records[at]
+        return list(dict.fromkeys(self._partners[at])) if record.calls or record.results else []
+
+    def in_session(self, at: int) -> bool:
+        """Whether the model still has the record, with all of its text."""
+        record = self.records[at]
+        if (now := self._loaded.get(self._first(record.uuid))) is None:
+            return False
+        if now is record:
+            return True
+        return searchable_text(self.history.session.content(now)) == self.text(at)
+
+    def _handoff(self, at: int) -> tuple[Anchor, str] | None:
+        first = len(self.records) - len(self._handoffs)
+        return self._handoffs[at - first] if at >= first else None
+
+    def _first(self, uuid: str) -> str:
+        return self._first_uuids.get(uuid, uuid)
+
+    @cached_property
+    def _first_uuids(self) -> dict[str, str]:
+        return first_uuids(self.history.sources)
+
+    @cached_property
+    def _partners(self) -> dict[int, list[int]]:
+        found = defaultdict(list)
+        for result, call, _ in self.history.answers():
+            found[call].append(result)
+            found[result].append(call)
+        return found
+
+    @cached_property
+    def _loaded(self) -> dict[str, Record]:
+        return {self._first(record.uuid): record for record in self.history.conversation.records}
