@@ -56,7 +56,7 @@ class Layers:
     def __init__(self, conversation: Conversation, places: Places, files: ExitStack) -> None:
         transcript = conversation.transcript
         self.conversation = conversation
-        self.rounds = _with_those_of_parents(read_rounds(transcript), places)
+        self.rounds = _rounds_with_those_of_parents(transcript, places)
         self.present = next_round_number(self.rounds, transcript, conversation.records)
         self.passed_over: list[Round] = []  # The rounds so far whose source is gone.
         # `cut_off` says whether the oldest source so far lacks its beginning.
@@ -84,7 +84,7 @@ class Layers:
     def _open(self, round_: Round) -> None:
         last_summarized = round_.last_summarized if self._linked else ""
         self._standing.add(last_summarized)
-        if not (found := self._places.open(round_, self._files)):
+        if not (found := self._places.open(round_, self._files, self.session.transcript.thread)):
             # A branch that has copied the whole history does not miss its parent.
             if round_.operation != COMPACT or self.cut_off:
                 self.passed_over.append(round_)
@@ -110,15 +110,15 @@ def _whole_uuid(transcript: Transcript, ending: str) -> str:
     return next(named, ending) if ending else ""
 
 
-def _with_those_of_parents(rounds: list[Round], places: Places) -> list[Round]:
+def _rounds_with_those_of_parents(transcript: Transcript, places: Places) -> list[Round]:
     """A label names only the session that a branch came from. That one knows its own past."""
-    known = {round_.number: round_ for round_ in rounds}
-    pending = list(rounds)
+    pending = read_rounds(transcript)
+    known = {round_.number: round_ for round_ in pending}
     while pending:
         round_ = pending.pop()
         if round_.operation == COMPACT and round_.number > 1 and round_.number - 1 not in known:
             with ExitStack() as files:
-                found = places.open(round_, files)
+                found = places.open(round_, files, transcript.thread)
                 earlier = read_rounds(found[1]) if found else []
             for each in earlier:
                 if each.number < round_.number and each.number not in known:

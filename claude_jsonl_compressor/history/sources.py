@@ -12,6 +12,7 @@ from pathlib import Path, PureWindowsPath
 
 from ..claude.transcript import FOR_READING, Transcript, open_transcript
 from ..claude.transcript.models import Model
+from ..claude.transcript.record import Thread
 from ..claude.transcript.tokens import NoEstimate
 from ..errors import CompressorError
 from ..fingerprint import Fingerprint
@@ -40,15 +41,17 @@ class Places:
     def find(self, round_: Round) -> Path | None:
         return next(self.holders(round_), None)
 
-    def open(self, round_: Round, files: ExitStack) -> tuple[Path, Transcript] | None:
+    def open(
+        self, round_: Round, files: ExitStack, thread: Thread
+    ) -> tuple[Path, Transcript] | None:
         """The source's index, which has no token estimates. Its file is left open on `files`."""
         if time.monotonic() + round_.source.size / _BYTES_A_SECOND > self.deadline:
             return None
         # Indexing hashes too, so the likeliest file is not hashed beforehand. It may be anything.
         with suppress(CompressorError, OSError):
-            if found := _indexed(islice(self._candidates(round_), 1), round_.source, files):
+            if found := _indexed(islice(self._candidates(round_), 1), round_.source, files, thread):
                 return found
-        return _indexed(self.holders(round_), round_.source, files)
+        return _indexed(self.holders(round_), round_.source, files, thread)
 
     def holders(self, round_: Round) -> Iterator[Path]:
         """Every file that begins with the round's source, the likeliest first."""
@@ -81,11 +84,13 @@ class Places:
 
 
 def _indexed(
-    paths: Iterable[Path], source: Fingerprint, files: ExitStack
+    paths: Iterable[Path], source: Fingerprint, files: ExitStack, thread: Thread
 ) -> tuple[Path, Transcript] | None:
     for path in paths:
         with ExitStack() as own:
-            opened = open_transcript(path, source.size, FOR_READING, NoEstimate(Model()))
+            opened = open_transcript(
+                path, source.size, FOR_READING, NoEstimate(Model()), thread=thread
+            )
             if source.matches((transcript := own.enter_context(opened)).fingerprint):
                 files.enter_context(own.pop_all())
                 return path, transcript
