@@ -1,12 +1,19 @@
-"""A compaction as it is reported, with what only its records' bodies tell."""
+"""Compactions as they are reported: with their time, their figures and the lines before them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import chain
 
-from ..claude.transcript import Record, Transcript
+from ..claude.topology import load
+from ..claude.transcript import Record, Role, Transcript
+from ..claude.transcript.content import record_text
 from ..claude.transcript.parsing import as_text
-from .clock import seconds
-from .compaction_markers import Sign
-from .compactions import Basis, Compaction, CompactionKind
+from ..claude.transcript.times import epoch_seconds
+from ..history.compactions import earlier_history
+from ..history.env_files import env_file_records
+from ..masking import Masker
+from .compactions import Basis, Compaction, CompactionKind, Sign
+
+_EXCERPT = 160
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,7 +59,7 @@ def _event(source: Transcript, entry: Compaction, times: "_Times") -> Event:
     sign, before, after = entry.sign, entry.before, entry.after
     legacy = source.body(entry.legacy) if entry.legacy else {}
     own = source.body(sign.record).get("timestamp")
-    inferred = seconds(own) is None
+    inferred = epoch_seconds(own) is None
     timestamp = times.near(entry.line) if inferred else own
     return Event(
         kind=entry.kind,
@@ -98,4 +105,31 @@ class _Times:
 
     def _first(self, records: list[Record]) -> str | None:
         stamps = (self._source.body(record).get("timestamp") for record in records)
-        return next((stamp for stamp in stamps if seconds(stamp) is not None), None)
+        return next((stamp for stamp in stamps if epoch_seconds(stamp) is not None), None)
+
+
+def with_lead_up_text(events: list[Event], transcript: Transcript, masker: Masker) -> list[Event]:
+    if not any(record.role is Role.NODE for record in transcript.records):
+        return events
+    conversation = load(transcript)
+    if conversation.errors:  # What is live is ambiguous, so any line may be a rewound one.
+        return events
+    wanted = {entry.line for event in events for entry in event.preceding_lines}
+    known = chain(conversation.records, chain.from_iterable(earlier_history(conversation)))
+    for record in env_file_records(transcript, transcript.records):
+        masker.learn(record_text(transcript.body(record)))
+    texts = {
+        line: masker.line(record_text(transcript.body(record)), _EXCERPT)
+        for record in known
+        if (line := conversation.graph.first_line(record)) in wanted
+    }
+    return [
+        replace(
+            event,
+            preceding_lines=[
+                LeadUp(entry.line, entry.type, texts.get(entry.line))
+                for entry in event.preceding_lines
+            ],
+        )
+        for event in events
+    ]

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
-from ..analytics.clock import minute, seconds
 from ..analytics.events import Event
-from ..analytics.wording import event_name, short
+from ..analytics.formatting import event_name, minute, short
+from ..claude.transcript.times import epoch_seconds
 from ..operations.compactions import Compactions
 from ..operations.stats import SessionRate, Stats
 from ..text import counted, one_line
@@ -87,7 +87,7 @@ def _event_table(events: list[Event]) -> list[str]:
         (
             str(event.line_number),
             one_line(event_name(event), 19),
-            minute(seconds(event.timestamp)) + "~" * event.timestamp_inferred,
+            minute(epoch_seconds(event.timestamp)) + "~" * event.timestamp_inferred,
             str(event.turn_index),
             str(event.messages_since_previous),
             short(event.tokens_before),

@@ -3,7 +3,7 @@
 import sys
 from itertools import zip_longest
 
-from ..analytics.wording import kind_name, percent, short, tool_name, turns_left
+from ..analytics.formatting import kind_name, percent, short, tool_name, turns_left
 from ..checks.stuck import STUCK
 from ..claude.store import Environment
 from ..operations.inspect import Inspection, advised_flags, is_forkable

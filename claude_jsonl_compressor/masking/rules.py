@@ -1,16 +1,20 @@
 """Where a text holds secrets: by a key's own form, or by the name or place that it is given.
 
-Each search begins with a cheap test, since nearly all text holds none.
+Each search begins with a cheap test, since nearly all text holds none. Of the detect-secrets
+library only the patterns are used, never the verifiers.
 """
 
+import json
 import re
 import string
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cached_property
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Literal, NamedTuple, Self
 
-from .library import library_patterns
+from ..fingerprint import file_signature
 
 Span = tuple[int, int]
 
@@ -78,6 +82,15 @@ _STAND_IN = re.compile(
 )
 _CODE = re.compile(
     r"[A-Za-z_&*][\w.:]*[(\[<{]|[A-Za-z_]\w*(?:\??\.[A-Za-z_]\w*)+$|[A-Z_]+$|\w*Key$"
+)
+
+_CACHE_NAME = "secret-patterns.json"
+# Our own rules find these, and know where they end. Azure's would match any SHA-512.
+_LEFT_OUT = (
+    "BasicAuthDetector",
+    "PrivateKeyDetector",
+    "KeywordDetector",
+    "AzureStorageKeyDetector",
 )
 
 
@@ -230,3 +243,34 @@ class _Named(NamedTuple):
 
 def _is_mixed(value: str) -> bool:
     return any(map(str.isdigit, value)) and any(map(str.isalpha, value))
+
+
+def library_patterns(cache_dir: Path) -> list[re.Pattern[str]]:
+    """Read them from a copy in the cache: importing the library takes as long as a search."""
+    spec = find_spec("detect_secrets")
+    origin = spec.origin if spec else None
+    installed = str([origin, origin and file_signature(Path(origin).stat()), _LEFT_OUT])
+    cache = cache_dir / _CACHE_NAME
+    with suppress(OSError, ValueError, TypeError, KeyError, re.error):
+        stored = json.loads(cache.read_bytes())
+        if stored["installed"] == installed:
+            return [re.compile(pattern, flags) for pattern, flags in stored["patterns"]]
+    patterns = _imported()
+    with suppress(OSError):  # A copy that is missing or torn only costs the import again.
+        cache_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+        listed = [(pattern.pattern, pattern.flags) for pattern in patterns]
+        cache.write_text(json.dumps({"installed": installed, "patterns": listed}))
+    return patterns
+
+
+def _imported() -> list[re.Pattern[str]]:
+    from detect_secrets.core.plugins.util import get_mapping_from_secret_type_to_class
+    from detect_secrets.plugins.base import RegexBasedDetector
+
+    detectors = get_mapping_from_secret_type_to_class().values()
+    return [
+        pattern
+        for detector in detectors
+        if issubclass(detector, RegexBasedDetector) and detector.__name__ not in _LEFT_OUT
+        for pattern in detector().denylist
+    ]

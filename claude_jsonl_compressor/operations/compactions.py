@@ -4,9 +4,8 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
-from ..analytics.compactions import DEFAULT_THRESHOLD, find_history
-from ..analytics.events import Event, describe
-from ..analytics.lead_up import with_lead_up_text
+from ..analytics.compactions import DEFAULT_THRESHOLD, find_compactions
+from ..analytics.events import Event, describe, with_lead_up_text
 from ..claude.store import Environment
 from ..claude.transcript import open_outline
 from ..masking import Masker
@@ -43,7 +42,7 @@ def compactions(
     path, env = locate(session, env)
     masker = Masker(env.cache_dir, show=show_secrets)
     with open_outline(path) as transcript:
-        events = describe(transcript, find_history(transcript, threshold).listed)
+        events = describe(transcript, find_compactions(transcript, threshold).listed)
         if any(event.preceding_lines for event in events):
             events = with_lead_up_text(events, transcript, masker)
         lines, unreadable = len(transcript.records), transcript.unreadable_lines()

@@ -5,11 +5,9 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from ..analytics.analysis import Analysis, analyze_context
-from ..analytics.composition import Item, KindShare, ToolShare
+from ..analytics.analysis import Advice, Analysis, Savings, analyze_context
+from ..analytics.composition import Item, KindShare, Repeat, ToolShare
 from ..analytics.gauge import Gauge
-from ..analytics.outlook import Advice, Savings
-from ..analytics.repeats import Repeat
 from ..checks import stuck_reason
 from ..claude.store import Environment, require_live_session
 from ..claude.store.settings import project_of, read_settings
@@ -95,7 +93,7 @@ def inspect(
         size=Measure.of(conversation),
         compaction_risk=analysis.gauge.risk,
         gauge=analysis.gauge,
-        compaction_count=len(analysis.history.compactions),
+        compaction_count=len(analysis.compactions.counted),
         by_kind=analysis.by_kind,
         by_tool=analysis.by_tool,
         largest=analysis.largest,

@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..analytics.rates import Share, per_hour, shares
+from ..analytics.stats import SessionActivity, activity_by_session, per_hour, read_digests
 from ..claude.store import Environment, session_paths
 from ..options import require
 from ..results import Result
@@ -64,16 +64,14 @@ def stats(*, days: int = 7, project: str | None = None, env: Environment | None 
 def stats_of(paths: list[Path], days: int, project: str | None, env: Environment) -> Stats:
     from statistics import median
 
-    from ..analytics.index import read_digests  # SQLite would slow every command's start.
-
     require(0 <= days <= _MOST_DAYS, f"--days must be from 0 (all time) to {_MOST_DAYS:,}.")
     since = time.time() - days * _DAY if days else None
     files, files_read = read_digests(paths, since, env.cache_dir)
-    active = shares(files, since)
-    marks = [mark for share in active for mark in share.marks]
+    active = activity_by_session(files, since)
+    marks = [mark for session in active for mark in session.marks]
     between = [mark.messages_since_previous for mark in marks if mark.messages_since_previous]
-    seconds = sum(share.seconds for share in active)
-    rates = [_rate(share) for share in active if share.marks]
+    seconds = sum(session.seconds for session in active)
+    rates = [_rate(session) for session in active if session.marks]
     return Stats(
         days=days,
         project=project,
@@ -94,7 +92,9 @@ def stats_of(paths: list[Path], days: int, project: str | None, env: Environment
     )
 
 
-def _rate(share: Share) -> SessionRate:
-    count, hours = len(share.marks), round(share.seconds / 3600, 2)
-    rate = per_hour(count, share.seconds)
-    return SessionRate(share.path.stem, share.path, count, rate, hours, share.directory or None)
+def _rate(session: SessionActivity) -> SessionRate:
+    count, hours = len(session.marks), round(session.seconds / 3600, 2)
+    rate = per_hour(count, session.seconds)
+    return SessionRate(
+        session.path.stem, session.path, count, rate, hours, session.directory or None
+    )

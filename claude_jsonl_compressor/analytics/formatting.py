@@ -1,4 +1,6 @@
-"""Figures and names as the terminal and the page both show them."""
+"""Figures, times and names as the terminal and the page both show them."""
+
+from datetime import UTC, datetime
 
 from ..text import counted
 from .compactions import Compaction
@@ -42,3 +44,12 @@ def turns_left(gauge: Gauge) -> str:
     if gauge.turns_left > 999:
         return "over 999 turns"
     return f"about {counted(gauge.turns_left, 'turn')}" if gauge.turns_left else "under one turn"
+
+
+def minute(time: float | None) -> str:
+    return "-" if time is None else datetime.fromtimestamp(time, UTC).strftime("%Y-%m-%d %H:%M")
+
+
+def day_and_minute(time: float) -> str:
+    moment = datetime.fromtimestamp(time, UTC)
+    return f"{moment.day} {moment:%b %H:%M}"

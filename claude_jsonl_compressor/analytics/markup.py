@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from html import escape
 
-from ...text import printable
+from ..text import printable
 
 
 class Html(str):

@@ -2,16 +2,24 @@
 
 from importlib.resources import files
 
-from ...claude.transcript.parsing import as_text
-from ...masking import masked_note
-from ...text import counted, one_line
-from ..analysis import Analysis
-from ..clock import minute, seconds
-from ..events import describe
-from ..gauge import Gauge
-from ..timeline import build_timeline
-from ..wording import REPEAT_REASONS, event_name, kind_name, percent, short, tool_name, turns_left
-from .chart import chart
+from ..claude.transcript.parsing import as_text
+from ..claude.transcript.times import epoch_seconds
+from ..masking import masked_note
+from ..text import counted, one_line
+from .analysis import Analysis
+from .chart import build_timeline, chart
+from .events import describe
+from .formatting import (
+    REPEAT_REASONS,
+    event_name,
+    kind_name,
+    minute,
+    percent,
+    short,
+    tool_name,
+    turns_left,
+)
+from .gauge import Gauge
 from .markup import Html, bar, table, tag
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'"
@@ -57,7 +65,7 @@ def _header(analysis: Analysis, title: str) -> Html:
     conversation = analysis.conversation
     transcript = conversation.transcript
     leaf = transcript.body(conversation.leaf) if conversation.leaf else {}
-    time = seconds(leaf.get("timestamp"))
+    time = epoch_seconds(leaf.get("timestamp"))
     facts = [
         one_line(as_text(leaf.get("cwd")), 80),
         one_line(conversation.session_id, 40),
@@ -81,7 +89,7 @@ def _level(gauge: Gauge) -> str:
 
 def _tiles(analysis: Analysis) -> Html:
     gauge, conversation = analysis.gauge, analysis.conversation
-    transcript, events = conversation.transcript, analysis.history.compactions
+    transcript, events = conversation.transcript, analysis.compactions.counted
     full, window = gauge.tokens / gauge.window, short(gauge.window)
     doubts = ["estimate"] * (gauge.basis == "estimate")
     doubts += [gauge.model] if gauge.window_inferred and gauge.model else []
@@ -126,7 +134,7 @@ def _advice(analysis: Analysis, command: str | None) -> Html:
 
 
 def _over_time(analysis: Analysis) -> Html:
-    timeline = build_timeline(analysis.conversation, analysis.history)
+    timeline = build_timeline(analysis.conversation, analysis.compactions)
     if len(timeline.points) < 2:
         return _card("Context over time", "The session is too short to plot.")
     note = "Tokens in use at each reply."
@@ -238,13 +246,13 @@ def _repeated(analysis: Analysis) -> str:
 
 
 def _compactions(analysis: Analysis) -> str:
-    events = analysis.history.compactions
+    events = analysis.compactions.counted
     newest = describe(analysis.conversation.transcript, events[-_EVENTS_SHOWN:])
     rows = [
         (
             str(number),
             event_name(event),
-            minute(seconds(event.timestamp)),
+            minute(epoch_seconds(event.timestamp)),
             f"{event.line_number:,}",
             short(event.tokens_before),
             short(event.tokens_after),

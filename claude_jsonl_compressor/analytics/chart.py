@@ -1,15 +1,23 @@
-"""Context over time. Lines are SVG, stretched to any width; text is HTML, so it stays legible."""
+"""The page's chart of context over time.
+
+Lines are SVG, stretched to any width. Text is HTML, so that it stays legible.
+"""
 
 from bisect import bisect_left
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import accumulate, pairwise
+from typing import NamedTuple
 
-from ..analysis import Analysis
-from ..clock import day_and_minute, minute
-from ..compactions import Compaction
-from ..timeline import Point, Timeline
-from ..wording import event_name, short
+from ..claude.topology import Conversation
+from ..claude.transcript import Record
+from ..claude.transcript.times import epoch_seconds
+from .analysis import Analysis
+from .compactions import Compaction, CompactionLog
+from .formatting import day_and_minute, event_name, minute, short
 from .markup import Html, css_percent, tag
+
+_MOST_POINTS = 600
+_LONGEST_PAUSE = 300  # Seconds that any longer pause takes up, so that a night is not the chart.
 
 _SIZE = 1000
 _LABELLED_EVENTS = 12
@@ -17,6 +25,54 @@ _LABEL_ROOM = 0.035
 _MOST_MARKS = 200
 # The limit is drawn once the session has come this close; else it would flatten the curve.
 _LIMIT_IN_VIEW = 0.5
+
+
+class Point(NamedTuple):
+    line: int
+    tokens: int
+    time: float | None
+    position: float  # From 0 to 1.
+
+
+@dataclass(frozen=True, slots=True)
+class Timeline:
+    points: list[Point]  # In file order.
+    estimated: bool  # Too few replies state their usage, so the live messages are added up.
+
+
+def build_timeline(conversation: Conversation, compactions: CompactionLog) -> Timeline:
+    series = [(reply, reply.context) for reply in compactions.measured]
+    if estimated := len(series) < 2:
+        live = sorted(record for record in conversation.records if record.is_message)
+        sent = sorted(conversation.records)
+        totals = dict(zip((r.line for r in sent), accumulate(r.tokens for r in sent), strict=True))
+        series = [(record, totals[record.line]) for record in live]
+    kept = _thinned(series)
+    body = conversation.transcript.body
+    times = [epoch_seconds(body(series[index][0]).get("timestamp")) for index in kept]
+    steps = [0.0]
+    for at in range(1, len(kept)):
+        earlier, later, skipped = times[at - 1], times[at], kept[at] - kept[at - 1]
+        passed = 0 if earlier is None or later is None else later - earlier
+        steps.append(min(max(passed, skipped), _LONGEST_PAUSE * skipped))
+    total = sum(steps) or 1
+    points = [
+        Point(series[index][0].line, series[index][1], time, reached / total)
+        for index, time, reached in zip(kept, times, accumulate(steps), strict=False)
+    ]
+    return Timeline(points, estimated)
+
+
+def _thinned(series: list[tuple[Record, int]]) -> list[int]:
+    """Indexes of the ends, and of each bucket's peak and trough."""
+    if len(series) <= _MOST_POINTS:
+        return list(range(len(series)))
+    width = -(-2 * len(series) // _MOST_POINTS)
+    kept = {0, len(series) - 1}
+    for start in range(0, len(series), width):
+        bucket = range(start, min(start + width, len(series)))
+        kept |= {pick(bucket, key=lambda index: series[index][1]) for pick in (min, max)}
+    return sorted(kept)
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,7 +107,7 @@ def chart(analysis: Analysis, timeline: Timeline) -> Html:
     if shows_limit:
         layers.append(tag("div.limit", style=axes.up(limit)))
         keys.append(_key("limit", f"{analysis.gauge.limit_name.capitalize()}, near {short(limit)}"))
-    if events := analysis.history.compactions:
+    if events := analysis.compactions.counted:
         layers += _marks(events, axes)
         keys.append(_key("mark", "Compaction"))
     summary = f"Context over time, peaking at {short(peak)} tokens; compactions: {len(events)}."
