@@ -7,6 +7,7 @@ from functools import cached_property
 from ..transcript import Flag, Record, Role, Transcript
 from ..transcript.boundary import Boundary
 from ..transcript.parsing import as_text
+from ..transcript.record_types import LINKED_ROLES
 from .gaps import harmless_bridge, marks_a_rewind
 
 
@@ -55,7 +56,7 @@ class Graph:
                 self.newest = record
                 if record.flags & Flag.BOUNDARY:
                     self.boundaries.append(record)
-            elif record.role not in (Role.NODE, Role.PROGRESS):
+            elif record.role not in LINKED_ROLES:
                 continue
             if (earlier := nodes.setdefault(record.uuid, record)) is not record:
                 self.earlier_copies.setdefault(record.uuid, []).append(earlier)

@@ -19,7 +19,7 @@ from ...progress import listener
 from .errors import LimitExceeded, NotASession, SourceRewritten
 from .indexing import Indexer
 from .models import Model, model_of
-from .parsing import BOM, Json, parse_line
+from .parsing import BOM, Json, as_object, parse_line
 from .recognizing import UNRECOGNIZED, WHERE_SESSIONS_ARE, is_foreign, not_a_session, require_utf8
 from .record import Record, Thread
 from .record_types import QUESTION_TOOL, Role, role_of
@@ -34,12 +34,10 @@ MAX_FILE = 8 << 30
 MAX_LINE = 256 << 20
 _LINES_TO_RECOGNIZE = 1000
 _LONG_LINE = 2048
-_SHORT_LENGTHS = tuple(range(_LONG_LINE))  # Shared: an integer of its own costs a record 32 bytes.
 _BLOCK = 1 << 16
 _PROGRESS_STEP = 8 << 20
 _POSITIONED = (io.BufferedReader, io.BufferedRandom) if hasattr(os, "pread") else ()
 _SIDE_TYPE = re.compile(rb'\{"type":"([a-z-]{1,40})",')
-_UNKNOWN = Role.UNKNOWN
 _LINK = b'Uuid"'  # A message has a `parentUuid`, and a pointer that counts has a `leafUuid`.
 
 
@@ -75,8 +73,7 @@ class Transcript:
 
     @cached_property
     def unreadable(self) -> list[Record]:
-        role = Role.UNREADABLE
-        return [r for r in self.records if r.role is role]
+        return [record for record in self.records if record.role is Role.UNREADABLE]
 
     def whole_line(self, record: Record) -> bytes:
         if type(self.file) in _POSITIONED:  # A seek would refill the whole buffer for one line.
@@ -133,11 +130,12 @@ def open_outline(
     `replies`, their blocks are not read either, so what is live cannot be told.
     """
     with _opened(path) as file:
-        outliner = _Outliner(replies, thread)
-        records, fingerprint = _index(file, _size(file, None), outliner.index, None, visit, None)
+        estimator = NoEstimate(Model())
+        scan = Scan(_Outliner(estimator, thread, replies), visit=visit)
+        records = scan.read(file, _size(file, None))
         if all(record.role in UNRECOGNIZED for record in records):
             raise not_a_session(_head(file), records)
-        yield Transcript(file, records, fingerprint, outliner.estimator, frozenset(), thread=thread)
+        yield Transcript(file, records, scan.fingerprint, estimator, frozenset(), thread=thread)
 
 
 def skipping(*roles: Role) -> Shortcut:
@@ -173,12 +171,12 @@ def read_transcript(
 ) -> Transcript:
     size = _size(file, size)
     estimator = estimator or Estimator(_newest_model(file, size, thread))
-    index = Indexer(estimator, thread).index
-    records, fingerprint = _index(file, size, index, shortcut, None, hashlib.sha256())
+    scan = Scan(Indexer(estimator, thread), hashlib.sha256(), shortcut=shortcut)
+    records = scan.read(file, size)
     if not any(record.role is Role.NODE for record in records):
         raise not_a_session(_head(file), records)
     questions = frozenset(_questions(records))
-    transcript = Transcript(file, records, fingerprint, estimator, questions, thread=thread)
+    transcript = Transcript(file, records, scan.fingerprint, estimator, questions, thread=thread)
     # Afterwards, since a result may be written before its call.
     for record in records if questions else ():
         if record.is_on_thread and not questions.isdisjoint(record.results):
@@ -227,19 +225,18 @@ def _head(file: IO[bytes]) -> bytes:
     return file.read(64)
 
 
-class _Outliner:
-    def __init__(self, replies: bool, thread: Thread) -> None:
-        self.estimator = NoEstimate(Model())
-        self._index, self._replies = Indexer(self.estimator, thread).index, replies
+class _Outliner(Indexer):
+    def __init__(self, estimator: Estimator, thread: Thread, replies: bool) -> None:
+        super().__init__(estimator, thread)
+        self._replies = replies
 
     def index(self, body: Json, line: int, offset: int, length: int, flags: int) -> Record:
         if not self._replies and body.get("type") == "assistant":
-            if type(message := body.get("message")) is dict:
-                message["content"] = []
-        record = self._index(body, line, offset, length, flags)
-        if record.role is _UNKNOWN and role_of(record.type) is not _UNKNOWN:
+            as_object(body.get("message"))["content"] = []
+        record = super().index(body, line, offset, length, flags)
+        if record.role is Role.UNKNOWN and role_of(record.type) is not Role.UNKNOWN:
             # With no uuid, the client no more loads it than a copy.
-            record = self._index(body | {"uuid": str(line)}, line, offset, length, flags)
+            record = super().index(body | {"uuid": str(line)}, line, offset, length, flags)
             record = record._replace(uuid="", role=Role.TEXT_COPY)
         return record
 
@@ -256,47 +253,54 @@ def _collector_paused() -> Iterator[None]:
             gc.enable()
 
 
-@_collector_paused()
-def _index(
-    file: IO[bytes],
-    size: int,
-    index: Callable[[Json, int, int, int, int], Record],
-    shortcut: Shortcut | None,
-    visit: Visit | None,
-    digest: "hashlib._Hash | None",
-) -> tuple[list[Record], Fingerprint]:
-    records: list[Record] = []
-    offset = line = 0
-    next_report = _PROGRESS_STEP
-    file.seek(0)
-    readline, longest = file.readline, MAX_LINE + 1
-    while raw := readline(longest if size - offset > longest else size - offset):
-        line += 1
-        length = len(raw)
-        if length < _LONG_LINE:
-            length = _SHORT_LENGTHS[length]
-        elif length > MAX_LINE:
-            raise LimitExceeded("The line is longer than the limit of 256 MB.", line=line)
-        if digest:
-            digest.update(raw)
-        if shortcut and length > _LONG_LINE and (known := shortcut(line, raw)):
-            records.append(Record._make((line, offset, length, *known[3:])))
-        else:
-            body, flags = parse_line(raw, line)
-            if body is None:
-                role = Role.UNREADABLE if raw.removeprefix(BOM).strip() else Role.BLANK
-                records.append(Record(line, offset, length, role, "", flags))
-            else:
-                records.append(index(body, line, offset, length, flags))
-                if visit:
-                    visit(records[-1], body)
-        offset += length
-        if line == _LINES_TO_RECOGNIZE and is_foreign(records):
-            raise not_a_session(_head(file), records)
-        if offset >= next_report:
-            listener().advance("Reading", offset, size)
-            next_report = offset + _PROGRESS_STEP
-    return records, Fingerprint(offset, digest.hexdigest() if digest else "")
+@dataclass
+class Scan:
+    """A pass over a file's lines. It can go on from any line's start, given the hash so far."""
+
+    indexer: Indexer
+    digest: "hashlib._Hash | None" = None  # Of the bytes before `offset`, if a hash is wanted.
+    offset: int = 0
+    line: int = 0  # How many lines lie before `offset`.
+    shortcut: Shortcut | None = None
+    visit: Visit | None = None
+
+    @property
+    def fingerprint(self) -> Fingerprint:
+        return Fingerprint(self.offset, self.digest.hexdigest() if self.digest else "")
+
+    @_collector_paused()
+    def read(self, file: IO[bytes], size: int) -> list[Record]:
+        """Return the records from `offset` up to byte `size`, and move on to there."""
+        records: list[Record] = []
+        next_report = self.offset + _PROGRESS_STEP
+        file.seek(self.offset)
+        while raw := file.readline(min(size - self.offset, MAX_LINE + 1)):
+            self.line += 1
+            if len(raw) > MAX_LINE:
+                raise LimitExceeded("The line is longer than the limit of 256 MB.", line=self.line)
+            if self.digest:
+                self.digest.update(raw)
+            records.append(self._record(raw))
+            self.offset += len(raw)
+            if self.line == len(records) == _LINES_TO_RECOGNIZE and is_foreign(records):
+                raise not_a_session(_head(file), records)
+            if self.offset >= next_report:
+                listener().advance("Reading", self.offset, size)
+                next_report = self.offset + _PROGRESS_STEP
+        return records
+
+    def _record(self, raw: bytes) -> Record:
+        line, offset, length = self.line, self.offset, len(raw)
+        if self.shortcut and length > _LONG_LINE and (known := self.shortcut(line, raw)):
+            return known._replace(line=line, offset=offset, length=length)
+        body, flags = parse_line(raw, line)
+        if body is None:
+            role = Role.UNREADABLE if raw.removeprefix(BOM).strip() else Role.BLANK
+            return Record(line, offset, length, role, flags=flags)
+        record = self.indexer.index(body, line, offset, length, flags)
+        if self.visit:
+            self.visit(record, body)
+        return record
 
 
 def _newest_model(file: IO[bytes], size: int, thread: Thread) -> Model:

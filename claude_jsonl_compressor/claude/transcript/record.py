@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 from .record_types import Role
 
-_NODE = Role.NODE  # Looking a member up costs more than the test that it is in.
+
+_NODE = Role.NODE  # On Python 3.11 the lookup costs more than the rest of a property below.
 
 
 class Thread(Enum):
@@ -16,7 +17,7 @@ class Thread(Enum):
 
     def holds(self, body: dict[str, Any]) -> bool:
         """Return whether a parsed record belongs to this thread."""
-        return self is (Thread.SUBAGENT if body.get("isSidechain") else Thread.MAIN)
+        return bool(body.get("isSidechain")) == (self is Thread.SUBAGENT)
 
 
 class Flag:

@@ -4,7 +4,7 @@ from enum import Enum, auto
 
 
 class Role(Enum):
-    __hash__ = object.__hash__  # Enum's own is written in Python, and this one is a hot key.
+    """How the client treats a record of some type when it loads a session."""
 
     NODE = auto()  # Has a uuid and a parent; the client may load it.
     PROGRESS = auto()  # Has a uuid, but parent links pass through it.
@@ -20,6 +20,9 @@ class Role(Enum):
     UNREADABLE = auto()
 
 
+LINKED_ROLES = (Role.NODE, Role.PROGRESS)  # Their records have a uuid and a parent.
+
+# To support a new record type, add its name to the role that says how the client treats it.
 _TYPES = {
     Role.NODE: "user assistant system attachment",
     Role.PROGRESS: "progress",

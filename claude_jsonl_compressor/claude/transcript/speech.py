@@ -204,10 +204,11 @@ def labelled_words(body: Json, questions: Container[str], tool: str) -> tuple[st
     return (speech.label, speech.words) if speech.words else None
 
 
-def is_plain_result(body: Json, content: list[Json]) -> bool:
-    """A quick test for the commonest `user` record, in which only an answer is a person's."""
-    if len(content) != 1 or type(block := content[0]) is not dict or "userFeedback" in body:
+def is_plain_result(body: Json, content: object) -> bool:
+    """Recognize the commonest `user` record, a lone result, in which only an answer is speech."""
+    if not isinstance(content, list) or len(content) != 1 or "userFeedback" in body:
         return False
+    block = as_object(content[0])
     return block.get("type") == "tool_result" and not block.get("is_error")
 
 
