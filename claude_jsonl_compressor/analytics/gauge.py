@@ -7,8 +7,8 @@ from typing import Literal, NamedTuple
 from ..claude.store.settings import Settings
 from ..claude.topology import Conversation
 from ..claude.transcript import Flag, Record
-from ..claude.transcript.models import LARGE_WINDOW, SMALL_WINDOW
 from ..claude.transcript.parsing import as_object, as_text
+from ..claude.transcript.tokens import LARGE_WINDOW, SMALL_WINDOW
 from ..findings import Finding, FindingKind
 from ..text import one_line
 from .compactions import CompactionLog

@@ -16,8 +16,8 @@ from ..claude.transcript.salvage import buried_records
 from ..findings import Finding
 from ..history.compactions import earlier_history
 from ..history.rounds import read_rounds
-from .promise import Promise, Rewrite
-from .shapes import spelled
+from .blocks import spelled
+from .output import Promise, Rewrite
 
 _LABEL = re.compile(r"\[(?:Removed|Added) by repair: [^\]\n]{1,200}\]")
 _UNPAIRED = (kinds.RESULT_ORPHANED.code, kinds.CALL_UNANSWERED.code)

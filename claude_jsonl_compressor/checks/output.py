@@ -1,18 +1,78 @@
-"""The last gate: read the rendered bytes as the client would, and trust no planner."""
+"""The last gate: reads an output as the client would, and holds it to its operation's promise."""
 
+import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Container, Iterator
+from dataclasses import dataclass
+from functools import cached_property
 
 from ..claude.topology import Conversation
-from ..claude.topology.finding_kinds import BROKEN_CHAIN
-from ..claude.transcript import Record, Transcript
+from ..claude.topology.finding_kinds import BROKEN_CHAIN, CALL_OPEN
+from ..claude.transcript import Flag, Record, Role, Transcript
 from ..claude.transcript.boundary import LINEAGE_KEY
 from ..errors import CompressorError
 from ..findings import Finding
+from ..history.rounds import read_rounds
 from ..plan import Fate, Plan, Step
 from . import kinds
-from .promise import Promise, Rewrite
 from .session import findings_of
+
+# What an output is held against: its source, and the promise of its operation.
+
+_MEDIUM = re.compile(r"\[(?:image|document)\]")
+
+
+@dataclass(frozen=True)
+class Rewrite:
+    source: Conversation
+    output: Conversation
+    # The output's lines that may differ from the source's in more than links and usage.
+    changed: Container[int] | None = None  # None: any.
+
+    def original(self, record: Record) -> Record | None:
+        """The source's record for one of the output. None for a new or a salvaged one."""
+        nodes = self.source.graph.nodes
+        return nodes.get(record.uuid) or nodes.get(record.copy_of)
+
+    def may_differ(self, record: Record) -> bool:
+        return self.changed is None or record.line in self.changed
+
+    @cached_property
+    def new_round(self) -> int | None:
+        """The number under which the output records its source, if it does."""
+        before, after = (read_rounds(c.transcript) for c in (self.source, self.output))
+        if (
+            after
+            and after[:-1] == before
+            and after[-1].source == self.source.transcript.fingerprint
+        ):
+            return after[-1].number
+        return None
+
+    def keeps_words(self, original: Record, record: Record) -> bool:
+        """A person's, whole and in order. A stub may stand for a pasted image or document."""
+        said, kept = self.source.transcript.words(original), self.output.transcript.words(record)
+        at = 0
+        for piece in filter(None, map(str.strip, _MEDIUM.split(said))):
+            if (at := kept.find(piece, at)) < 0:
+                return False
+            at += len(piece)
+        return True
+
+
+class Promise:
+    """Knows the options that the user gave, and nothing that a planner says."""
+
+    def faults(self, rewrite: Rewrite) -> Iterator[str]:
+        """Each way in which the output breaks the promise. None holds transcript text."""
+        raise NotImplementedError
+
+    def excuser(self, rewrite: Rewrite) -> Callable[[Finding], bool]:
+        """Tells a finding whose damage was in the source all along, out of the client's sight."""
+        return lambda _: False
+
+
+# The last gate: read the rendered bytes as the client would, and trust no planner.
 
 # Any edit to earlier history makes kept thinking stale; the report says so.
 _EXPECTED_OF_A_REWRITE = frozenset({kinds.THINKING_STALE.code})
@@ -111,3 +171,24 @@ def _new_findings(promise: Promise, rewrite: Rewrite, findings: list[Finding]) -
 
 def _kind(finding: Finding) -> str:
     return "broken-chain" if finding.code in BROKEN_CHAIN else finding.code
+
+
+# What the end of an agent's fork of its own session may add to an output that has passed.
+
+
+class ClosingPromise(Promise):
+    """The source is that output."""
+
+    def faults(self, rewrite: Rewrite) -> Iterator[str]:
+        before, output = rewrite.source.records, rewrite.output
+        kept, added = output.records[: len(before)], output.records[len(before) :]
+        if [record.uuid for record in kept] != [record.uuid for record in before]:
+            yield "ending the turn changed the conversation"
+        if any(record.flags & Flag.PERSON for record in added):
+            yield "our closing note counts as the user's words"
+        if any(finding.code == CALL_OPEN.code for finding in output.findings):
+            yield "a tool call is still open"
+        last = output.transcript.records[-1]
+        named = last.role is Role.POINTER and output.transcript.body(last).get("leafUuid")
+        if not added or named != added[-1].uuid:
+            yield "it does not end with a pointer to the closing reply"

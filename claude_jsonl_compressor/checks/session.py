@@ -8,17 +8,15 @@ from ..claude.topology import Conversation, Mode
 from ..claude.topology.graph import Graph, stands_for_history
 from ..claude.transcript import Flag, Record, Role, Transcript
 from ..claude.transcript.content import blocks, is_blank_text
-from ..claude.transcript.models import Model, model_of
 from ..claude.transcript.parsing import as_list, as_object
 from ..claude.transcript.salvage import buried_records
 from ..claude.transcript.spans import Key
+from ..claude.transcript.tokens import Model, model_of
 from ..findings import Finding
 from . import kinds
+from .blocks import pages_in, server_findings, shape_flaws
 from .media import REQUEST_BYTES, content_flaws, over_limits, text_bytes
-from .read_pages import pages_in
 from .rejection import last_rejection
-from .server_tools import server_findings
-from .shapes import shape_flaws
 
 HUGE_LINE = 5 << 20
 _COUNTED = (kinds.TOO_MANY_IMAGES, kinds.DOCUMENTS_TOO_LARGE)

@@ -1,19 +1,21 @@
-"""The promises of `trim` and `compress`."""
+"""Checks what `trim` and `compress` promise, and that a summary accounts for the user's words."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 from ..claude.topology import Mode
-from ..claude.transcript import Flag, Record, Role
+from ..claude.transcript import Flag, Record, Role, Transcript
 from ..claude.transcript.content import THINKING_BLOCKS, blocks, is_blank_text, message_text
 from ..claude.transcript.parsing import Json
 from ..findings import Finding
-from ..history import History
+from ..history import History, Message
+from ..history.pins import LONGEST_OPENING, standing_pins
 from ..history.rounds import STUB, Anchor
+from ..history.stored import stored_summaries
 from . import kinds
-from .promise import Promise, Rewrite
-from .summarized import unaccounted_words
+from .output import Promise, Rewrite
 
 _ANCHOR = re.compile(rb"; cjc recall --anchor R(\d+):L(\d+)\]")
 _NATURE = Flag.SIDECHAIN | Flag.META | Flag.BOUNDARY | Flag.SUMMARY | Flag.ERROR
@@ -147,3 +149,44 @@ class CompressPromise(_Shrinking):
         yield from self._kept(rewrite, live[cut:], tail, number)
         summary = message_text(rewrite.output.transcript.body(summaries[0]))
         yield from unaccounted_words(self.history, rewrite.source.transcript, live[cut:], summary)
+
+
+# Whether an installed summary accounts for what the person said. Judged by its text alone.
+
+_LEFT_OUT = re.compile(r"^\[… (\d{1,9}) messages? cut\b", re.MULTILINE)
+_ENTRY = re.compile(r"^\[R(\d{1,9}):L(\d{1,12})\]", re.MULTILINE)
+_UNPIN = re.compile(r"^(?:\[R\d+:L\d+\] )?(unpin[:：].*)", re.MULTILINE)
+
+
+def unaccounted_words(
+    history: History, transcript: Transcript, tail: list[Record], summary: str
+) -> Iterator[str]:
+    """Of the whole history, less the `tail` of the session that stays."""
+    told = history.without(tail)
+    listed = {(int(round_), int(line)) for round_, line in _ENTRY.findall(summary)}
+
+    def stands(message: Message) -> bool:
+        if (message.round, message.record.line) not in listed:
+            return False
+        mark = f"characters cut; recall {message.anchor} …]"
+        return mark in summary or _words(message) in summary
+
+    spoken, lines = told.flagged(Flag.PERSON), {line for _, line in listed}
+    absent = sum(1 for m in spoken if m.record.line not in lines or not stands(m))
+    if (unaccounted := absent - sum(map(int, _LEFT_OUT.findall(summary)))) > 0:
+        yield f"the summary neither holds nor counts {unaccounted} of the person's messages"
+
+    opening = islice(told.flagged(Flag.PERSON), LONGEST_OPENING)
+    prompts = (message for message in opening if _words(message)[:1] not in "/!")
+    if (first := next(prompts, None)) and not history.missing and not stands(first):
+        yield "the summary lacks the first prompt"
+
+    marked = [_words(message) for message in told.flagged(Flag.PIN)]
+    later = [transcript.words(record) for record in tail if record.flags & Flag.PIN]
+    later += [line for stored in stored_summaries(history) for line in _UNPIN.findall(stored.text)]
+    if any(marked[at] not in summary for at in standing_pins(marked + later) if at < len(marked)):
+        yield "the summary lacks a pinned message, or has it cut"
+
+
+def _words(message: Message) -> str:
+    return message.speech.words

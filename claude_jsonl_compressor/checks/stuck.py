@@ -7,17 +7,18 @@ from typing import NamedTuple
 from ..claude.topology import Conversation
 from ..findings import Finding, FindingKind
 from ..text import one_line
-from .rejection import Rejection, last_rejection
-from .session import findings_of
-from .suspects import (
+from .rejection import (
     ABOUT_MEDIA,
     SUSPECT_SERVER_TOOL,
     SUSPECT_THINKING,
+    Rejection,
     guess_blocks,
     guess_server_tools,
     guess_thinking,
+    last_rejection,
     suspect_exchanges,
 )
+from .session import findings_of
 
 STUCK = FindingKind("session-stuck", "error", "The API refused the last request.")
 ERROR_PAST = FindingKind(

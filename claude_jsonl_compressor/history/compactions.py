@@ -6,8 +6,7 @@ from itertools import takewhile
 from weakref import WeakKeyDictionary
 
 from ..claude.topology.conversation import Conversation, Mode
-from ..claude.topology.gaps import marks_a_rewind
-from ..claude.topology.graph import Graph, stands_for_history
+from ..claude.topology.graph import Graph, marks_a_rewind, stands_for_history
 from ..claude.topology.parallel import with_parallel_siblings
 from ..claude.topology.pointer import choose, last_pointer
 from ..claude.transcript import Flag, Record, Role, Transcript

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Literal
 
 from ..claude.store.environment import Environment, real
+from ..claude.store.head_and_tail import marked_lines, metadata_in_torn
 from ..claude.store.holdings import Holdings, holdings_under
-from ..claude.store.marked import marked_lines, metadata_in_torn
 from ..claude.store.projects import projects_folders
 from ..claude.transcript import Flag, open_outline
 from ..claude.transcript.errors import LimitExceeded, NotASession, WrongEncoding

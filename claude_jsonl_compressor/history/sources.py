@@ -11,9 +11,8 @@ from itertools import islice
 from pathlib import Path, PureWindowsPath
 
 from ..claude.transcript import FOR_READING, Transcript, open_transcript
-from ..claude.transcript.models import Model
 from ..claude.transcript.record import Thread
-from ..claude.transcript.tokens import NoEstimate
+from ..claude.transcript.tokens import Model, NoEstimate
 from ..errors import CompressorError
 from ..fingerprint import Fingerprint
 from ..text import one_line

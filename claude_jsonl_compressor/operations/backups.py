@@ -9,8 +9,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from ..claude.store import Environment, require_closed
-from ..claude.store.environment import real
-from ..claude.store.guards import require_session_place
+from ..claude.store.environment import real, require_session_place
 from ..claude.store.holdings import stray_backups
 from ..claude.transcript import Record, open_transcript
 from ..claude.transcript.errors import LimitExceeded, NotASession, WrongEncoding

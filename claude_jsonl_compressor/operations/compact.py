@@ -7,11 +7,11 @@ from difflib import SequenceMatcher
 from pathlib import Path
 
 from ..checks.output import OutputRejected
-from ..checks.summarized import unaccounted_words
+from ..checks.shrinking import unaccounted_words
 from ..claude.store import Environment
 from ..claude.topology import Conversation
+from ..claude.topology.conversation import refusal
 from ..claude.topology.cut import NothingToGain, Partition
-from ..claude.topology.loading import refusal
 from ..claude.transcript import Flag, Record
 from ..claude.transcript.labels import Kind, with_label
 from ..claude.transcript.state import is_in_plan_mode

@@ -9,12 +9,10 @@ from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
-from ..checks.closing import ClosingPromise
-from ..checks.output import check_output
-from ..checks.promise import Promise
+from ..checks.output import ClosingPromise, Promise, check_output
 from ..checks.stuck import unsendable
 from ..claude.store import require_closed
-from ..claude.store.side_state import copy_side_state
+from ..claude.store.projects import copy_side_state
 from ..claude.topology import Conversation, Mode, load
 from ..claude.transcript import Role, read_transcript
 from ..claude.transcript.errors import SourceRewritten

@@ -12,7 +12,7 @@ from ..checks import stuck_reason
 from ..claude.store import Environment, require_live_session
 from ..claude.store.settings import project_of, read_settings
 from ..claude.topology import Conversation, Mode, load
-from ..claude.topology.loading import refusal
+from ..claude.topology.conversation import refusal
 from ..claude.transcript import FOR_READING, open_transcript
 from ..errors import CompressorError
 from ..findings import Finding, Refusal

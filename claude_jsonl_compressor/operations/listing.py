@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ..claude.store import Environment, SessionEntry, describe_session, find_session
 from ..claude.store import list_sessions as stored_sessions
-from ..claude.store.marked import marked_lines
+from ..claude.store.head_and_tail import marked_lines
 from ..claude.transcript import open_transcript
 from ..errors import CompressorError
 from ..masking import Masker

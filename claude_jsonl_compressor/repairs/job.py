@@ -4,9 +4,8 @@ from collections.abc import Container, Sequence
 from dataclasses import dataclass, field
 
 from ..checks import findings_of
-from ..checks.rejection import Rejection, last_rejection
+from ..checks.rejection import SUSPECT_BLOCK, Rejection, last_rejection, suspect_records
 from ..checks.stuck import stuck_findings
-from ..checks.suspects import SUSPECT_BLOCK, suspect_records
 from ..claude.topology import Conversation
 from ..claude.transcript import Record, Role, Transcript
 from ..claude.transcript.content import blocks

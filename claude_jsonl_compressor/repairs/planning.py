@@ -8,8 +8,8 @@ from ..checks.mending import lines_moved
 from ..checks.rejection import MENDED_ERROR
 from ..checks.stuck import stuck_reason
 from ..claude.topology import Conversation, load
+from ..claude.topology.conversation import refusal
 from ..claude.topology.finding_kinds import POINTER_DIVERGED
-from ..claude.topology.loading import refusal
 from ..claude.topology.pointer import strands_newest_message
 from ..claude.transcript import Flag, Record, Role
 from ..claude.transcript.boundary import LINEAGE_KEY

@@ -5,7 +5,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from ..checks import findings_of
-from ..checks.flaws import Flaw
+from ..checks.blocks import Flaw
 from ..checks.mending import RepairPromise
 from ..checks.stuck import stuck_findings
 from ..claude.topology import Conversation

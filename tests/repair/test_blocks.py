@@ -8,8 +8,8 @@ import zlib
 import pytest
 from PIL import Image
 
-from claude_jsonl_compressor.checks import media_formats
-from claude_jsonl_compressor.checks.shapes import SHAPES
+from claude_jsonl_compressor.checks import media
+from claude_jsonl_compressor.checks.blocks import SHAPES
 from tests.repair import damage as d
 from tests.repair import rejected as r
 from tests.repair.running import around, found, repaired, rule_flags
@@ -221,7 +221,7 @@ def page_bomb():
     ids=["bomb", "loop", "deep"],
 )
 def test_a_hostile_pdf_is_unreadable(tmp_path, monkeypatch, data):
-    monkeypatch.setattr(media_formats, "_SECONDS_FOR_ALL_PDFS", 3)
+    monkeypatch.setattr(media, "_SECONDS_FOR_ALL_PDFS", 3)
     b = around(lambda b: b.user([r.document(data)]))
 
     assert found(b.write(tmp_path / "s.jsonl")) == {"pdf-unreadable": "stub-rejected"}

@@ -13,7 +13,7 @@ from claude_jsonl_compressor.claude.store import (
     require_live_session,
     require_outside_config,
 )
-from claude_jsonl_compressor.claude.store.side_state import copy_side_state
+from claude_jsonl_compressor.claude.store.projects import copy_side_state
 from tests.support.marks import needs_symlinks, not_on_windows
 from tests.transaction.cases import contents, refused
 

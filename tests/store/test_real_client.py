@@ -8,7 +8,7 @@ from claude_jsonl_compressor.claude.store import (
     find_session,
     require_closed,
 )
-from claude_jsonl_compressor.claude.store.side_state import copy_side_state
+from claude_jsonl_compressor.claude.store.projects import copy_side_state
 from claude_jsonl_compressor.transaction import create_fork, replace_session
 from tests.support.client import (
     MockApi,

@@ -1,4 +1,4 @@
-"""What the two ends of a session file tell, at a cost that does not grow with the file."""
+"""Learns about a session without indexing it: from its two ends, or from our own metadata."""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -10,8 +10,10 @@ from ...text import one_line
 from ..transcript.boundary import LINEAGE_KEY, Boundary, plausible_count
 from ..transcript.errors import LimitExceeded
 from ..transcript.parsing import Json, as_list, as_object, as_text, parse_line
+from ..transcript.reader import MAX_LINE
 from ..transcript.record import Thread
 from ..transcript.record_types import SYNTHETIC_MODEL, TITLES
+from ..transcript.spans import value_end
 from ..transcript.speech import person_words
 from ..transcript.tokens import context_in_use
 
@@ -207,3 +209,30 @@ def _preserves(boundary: Json, reply: Json) -> bool:
 def _usage(reply: Json) -> int | None:
     usage = as_object(reply.get("message")).get("usage") or reply.get("usage")
     return plausible_count(context_in_use(usage))
+
+
+# Finding our own metadata in a file without indexing it.
+
+_MARK = f'"{LINEAGE_KEY}"'.encode()  # Where text only quotes it, a backslash precedes the last.
+_LABELS = (b"<!-- cjc v", b"<!-- claude-jsonl-compressor v")  # Our plugin can store only text.
+_BLOCK = 1 << 20
+
+
+def marked_lines(path: Path) -> Iterator[bytes]:
+    with path.open("rb") as file:
+        while block := file.read(_BLOCK) + file.readline(MAX_LINE):
+            if _is_marked(block):
+                yield from filter(_is_marked, block.split(b"\n"))
+
+
+def _is_marked(data: bytes) -> bool:
+    return _MARK in data or any(label in data for label in _LABELS)
+
+
+def metadata_in_torn(line: bytes) -> Json:
+    """Our member alone, of a line that does not parse, and that a repair may yet salvage."""
+    with suppress(ValueError):
+        start = line.index(_MARK)
+        member = line[start : value_end(line, line.index(b"{", start))]
+        return parse_line(b"{" + member + b"}")[0] or {}
+    return {}

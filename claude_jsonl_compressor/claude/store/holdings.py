@@ -9,7 +9,7 @@ from ...transaction.names import BackupName, backed_up_name, backups_in
 from .environment import Environment, real
 from .errors import SessionNotFound
 from .head_and_tail import read_ends
-from .lookup import by_id, exactly_one, find_session
+from .listing import by_id, exactly_one, find_session
 from .projects import folder_name, session_paths
 
 

@@ -8,7 +8,7 @@ from ...errors import CompressorError
 from ...findings import Finding, FindingKind
 from ...options import DEFAULT_MIN_RECENT_RECORDS, DEFAULT_RECAP_TOKENS, DEFAULT_TARGET_RATIO, Cut
 from ..transcript import Flag, Record
-from ..transcript.models import LARGE_WINDOW, SMALL_WINDOW
+from ..transcript.tokens import LARGE_WINDOW, SMALL_WINDOW
 from .conversation import Conversation, Mode
 
 _WINDOW_SHARE = 0.6

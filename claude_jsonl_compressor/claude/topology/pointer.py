@@ -8,10 +8,9 @@ from ...findings import Finding
 from ...options import Selection
 from ..transcript import Flag, Record, Role
 from . import finding_kinds as kinds
-from .failed_compactions import without_summary
-from .gaps import marks_a_rewind
-from .graph import Chain, Graph, stands_for_history
+from .graph import Chain, Graph, marks_a_rewind, stands_for_history
 from .parallel import with_parallel_siblings
+from .stranded import without_summary
 
 ZERO_UUID = "00000000-0000-0000-0000-000000000000"
 

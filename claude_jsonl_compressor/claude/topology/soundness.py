@@ -10,9 +10,8 @@ from ..transcript.boundary import Boundary
 from ..transcript.parsing import as_object, as_text
 from ..transcript.salvage import buried_records
 from . import finding_kinds as kinds
-from .failed_compactions import without_summary
 from .graph import Chain, Graph
-from .stranded import turns_before
+from .stranded import turns_before, without_summary
 
 
 def chain_findings(graph: Graph, chain: Chain) -> Iterator[Finding]:

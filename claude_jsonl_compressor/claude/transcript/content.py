@@ -1,8 +1,12 @@
-"""The text inside a record's body."""
+"""Reads what a record's body holds: blocks, text, images, signatures and API errors."""
 
+import base64
+import binascii
 import json
 import re
+import struct
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from ...text import one_line
 from .parsing import Json, as_list, as_object, as_text
@@ -165,3 +169,100 @@ def is_medium(part: Json) -> bool:
     source = as_object(part.get("source"))
     encoded = isinstance(source.get("data"), str) and source.get("type") != "text"
     return part.get("type") in ("image", "document") and encoded
+
+
+# An image's size in pixels, from the first bytes of its base64.
+
+_HEAD_CHARACTERS = 256 << 10  # A JPEG may put a thumbnail and a colour profile first.
+_JPEG_FRAMES = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
+
+
+def image_size(data: str) -> tuple[int, int] | None:
+    try:
+        head = base64.b64decode(data[: min(len(data), _HEAD_CHARACTERS) // 4 * 4])
+        if head.startswith(b"\x89PNG"):
+            return struct.unpack_from(">II", head, 16)
+        if head.startswith(b"GIF8"):
+            return struct.unpack_from("<HH", head, 6)
+        if head.startswith(b"\xff\xd8"):
+            return _jpeg(head)
+        if head[8:12] == b"WEBP":
+            return _webp(head)
+    except (binascii.Error, ValueError, struct.error):
+        pass
+    return None
+
+
+def _jpeg(head: bytes) -> tuple[int, int]:
+    at = 2
+    while True:
+        marker, length = struct.unpack_from(">xBH", head, at)
+        if marker in _JPEG_FRAMES:
+            height, width = struct.unpack_from(">HH", head, at + 5)
+            return width, height
+        at += 2 + length
+
+
+def _webp(head: bytes) -> tuple[int, int]:
+    if head[12:16] == b"VP8X":
+        return int.from_bytes(head[24:27], "little") + 1, int.from_bytes(head[27:30], "little") + 1
+    if head[12:16] == b"VP8L":
+        (bits,) = struct.unpack_from("<I", head, 21)
+        return (bits & 0x3FFF) + 1, (bits >> 14 & 0x3FFF) + 1
+    width, height = struct.unpack_from("<HH", head, 26)
+    return width & 0x3FFF, height & 0x3FFF
+
+
+# Whether a thinking signature was cut short. One in a format that we don't know is trusted.
+
+# Anthropic's are base64 of a protocol buffer whose main field states its own length.
+_HEADER = re.compile(
+    rb"(?:\x08.)?\x12([\x80-\xff]{0,3}[\x00-\x7f])\x0a[\x80-\xff]?.\x08", re.DOTALL
+)
+_BASE64 = re.compile(r"(?![0-9a-fA-F]*$)[A-Za-z0-9+/]{40,}=?")
+_HEAD = 16
+
+
+def is_whole_signature(signature: object) -> bool:
+    if not signature or not isinstance(signature, str):
+        return False
+    if len(signature) % 4 and _BASE64.fullmatch(signature):
+        return False
+    if signature[0] not in "CE":
+        return True
+    try:
+        head = binascii.a2b_base64(signature[: min(len(signature), _HEAD) // 4 * 4])
+    except ValueError:
+        return True
+    if not (found := _HEADER.match(head)):
+        return True
+    stated = sum((byte & 0x7F) << 7 * place for place, byte in enumerate(found[1]))
+    return len(signature) * 3 // 4 > found.end(1) + stated
+
+
+# An error of the API, which the client stores as a reply.
+
+_STATUS = re.compile(r"API Error:? \(?(\d{3})\b")
+_ENVELOPE = re.compile(r'"message": ?"((?:[^"\\]|\\.)*)"')
+_LONGEST = 4000
+
+
+class ApiError(NamedTuple):
+    shown: str  # What the user saw, without the JSON around it.
+    text: str  # That, and the API's own words where the client put them otherwise.
+    status: int | None
+    category: str  # The client's, such as "billing_error".
+
+
+def api_error(body: Json) -> ApiError | None:
+    if not body.get("isApiErrorMessage"):
+        return None
+    shown = message_text(body)[:_LONGEST]
+    own_words = as_object(body.get("apiErrorParams")).get("server_message")
+    text = "\n".join([shown, as_text(own_words or body.get("errorDetails"))[:_LONGEST]])
+    status, stated = body.get("apiErrorStatus"), _STATUS.search(shown)
+    if type(status) is not int:
+        status = int(stated[1]) if stated else None
+    if inner := _ENVELOPE.search(shown):
+        shown = shown.partition("{")[0] + inner[1]
+    return ApiError(shown, text, status, as_text(body.get("error")))

@@ -4,12 +4,18 @@ from functools import lru_cache
 from typing import Any
 
 from .boundary import LINEAGE_KEY, Boundary
-from .content import as_blocks, attachment_blocks, content_text, is_blank_text, is_blocked_prompt
+from .content import (
+    as_blocks,
+    attachment_blocks,
+    content_text,
+    is_blank_text,
+    is_blocked_prompt,
+    is_whole_signature,
+)
 from .labels import our_text
 from .parsing import Json, as_object, as_text
 from .record import Flag, Record, Thread
 from .record_types import LINKED_ROLES, SYNTHETIC_MODEL, Role, role_of
-from .signatures import is_whole_signature
 from .speech import is_plain_result, speech_of
 from .tokens import Estimator, context_in_use
 

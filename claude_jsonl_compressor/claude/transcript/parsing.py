@@ -1,15 +1,141 @@
-"""One line to one object, accepting what the client's JSON parser accepts."""
+"""Turns one line into one object, accepting what the client's JSON parser accepts."""
 
+import hashlib
 import json
+import mmap
 import re
+import sys
+from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
 
 import orjson
 
-from .abridging import ABRIDGED_LINE, abridge, put_back
 from .errors import LimitExceeded
-from .headroom import CAPPED, has_room, rough_size
 from .record import Flag
+
+# Under a cap on memory, orjson is used only where there is room. It reserves many times the size
+# of its text, and crashes the process where that fails. The standard library raises MemoryError.
+
+_RESERVED_PER_BYTE = 32
+_SLACK = 8 << 20  # Asked for on top, so that small texts need not each ask.
+_left = 0
+
+
+def _is_capped() -> bool:
+    if sys.platform == "win32":
+        return False
+    import resource
+
+    limits = (resource.RLIMIT_AS, resource.RLIMIT_DATA)
+    return any(resource.getrlimit(limit)[0] != resource.RLIM_INFINITY for limit in limits)
+
+
+CAPPED = _is_capped()
+
+
+def has_room(size: int) -> bool:
+    """For a JSON text of `size` bytes."""
+    global _left
+    _left -= size * _RESERVED_PER_BYTE
+    if _left < 0:
+        try:
+            mmap.mmap(-1, size * _RESERVED_PER_BYTE + 2 * _SLACK, access=mmap.ACCESS_COPY).close()
+        except (OSError, MemoryError):
+            return False
+        _left = _SLACK
+    return True
+
+
+def rough_size(value: object) -> int:
+    """Of its JSON, escapes aside; never too low."""
+    size, waiting = 0, [value]
+    for item in waiting:
+        size += 32
+        if isinstance(item, str):
+            size += len(item) if item.isascii() else 4 * len(item)
+        elif isinstance(item, dict):
+            waiting += item
+            waiting += item.values()
+        elif isinstance(item, list | tuple):
+            waiting += item
+    return size
+
+
+# A bounded view of a line too large for any request.
+#
+# One emoji makes Python hold a whole string at four bytes a character, so a 200 MB string cannot
+# be parsed in a gigabyte. Only the parsed view is abridged: records are always copied as bytes.
+
+ABRIDGED_LINE = 32 << 20  # The API's limit for a whole request.
+_LONG_STRING = 256 << 10
+_PIECE = 64 << 10
+
+STRING = re.compile(rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"', re.DOTALL)
+_WHOLE_ESCAPES = re.compile(rb"(?:[^\\]++|\\[^u]|\\u....)*+", re.DOTALL)
+_REST_OF_CHARACTER = re.compile(rb"\\u[dD][c-fC-F]..|[\x80-\xbf]{0,3}")
+
+
+class Abridged(str):
+    """Both ends of a long string. `size` is that of the whole, in UTF-8."""
+
+    size: int
+
+
+def abridge(raw: bytes, decode: Callable[[bytes], str]) -> tuple[bytes, list[Abridged]]:
+    """The line with each long string as "\\0<index>", and those strings. Raises ValueError."""
+    kept: list[bytes] = []
+    strings: list[Abridged] = []
+    copied = at = 0
+    while (start := raw.find(b'"', at)) >= 0:
+        if not (found := STRING.match(raw, start)):
+            raise ValueError("unterminated string")
+        at = found.end()
+        if at - start > _LONG_STRING:
+            kept += [raw[copied:start], b'"\\u0000abridged %d"' % len(strings)]
+            strings.append(_ends(map(decode, _pieces(raw, start + 1, at - 1))))
+            copied = at
+    return (b"".join([*kept, raw[copied:]]) if strings else raw), strings
+
+
+def put_back(body: dict[str, Any], strings: list[Abridged]) -> None:
+    by_mark = {f"\0abridged {index}": text for index, text in enumerate(strings)}
+    holders: list[Any] = [body] if strings else []
+    while holders:
+        holder = holders.pop()
+        for key, value in holder.items() if isinstance(holder, dict) else enumerate(holder):
+            if isinstance(value, dict | list):
+                holders.append(value)
+            elif isinstance(value, str) and value in by_mark:
+                holder[key] = by_mark[value]
+
+
+def _pieces(raw: bytes, at: int, end: int) -> Iterator[bytes]:
+    """Cut between characters, never inside an escape or a surrogate pair."""
+    while at < end:
+        cut = at
+        for pattern, limit in ((_WHOLE_ESCAPES, min(at + _PIECE, end)), (_REST_OF_CHARACTER, end)):
+            cut = found.end() if (found := pattern.match(raw, cut, limit)) else cut
+        if cut == at:
+            raise ValueError("incomplete escape")
+        yield raw[at:cut]
+        at = cut
+
+
+def _ends(pieces: Iterator[str]) -> Abridged:
+    head, before_last, last = next(pieces), "", ""
+    size, cut, digest = len(head.encode()), 0, hashlib.sha256()
+    for piece in pieces:
+        encoded = piece.encode()
+        size, cut = size + len(encoded), cut + len(before_last)
+        digest.update(encoded)  # So that two views are equal only if the strings are.
+        before_last, last = last, piece
+    mark = f"\n[… {cut} characters not read, digest {digest.hexdigest()[:16]} …]\n"
+    text = Abridged(f"{head}{mark}{before_last}{last}")
+    text.size = size
+    return text
+
+
+# One line to one object, accepting what the client's JSON parser accepts.
 
 Json = dict[str, Any]
 

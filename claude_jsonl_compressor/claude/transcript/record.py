@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 from .record_types import Role
 
-
 _NODE = Role.NODE  # On Python 3.11 the lookup costs more than the rest of a property below.
 
 

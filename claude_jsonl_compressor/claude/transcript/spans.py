@@ -5,8 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from .abridging import STRING
-from .parsing import encode, encode_quickly, parse_line
+from .parsing import STRING, encode, encode_quickly, parse_line
 
 Key = str | int
 DELETE: Any = object()

@@ -9,10 +9,9 @@ from collections.abc import Iterator
 from itertools import count, groupby
 
 from ...checks import kinds
-from ...checks.flaws import Flaw
+from ...checks.blocks import Flaw, shape_flaws
+from ...checks.rejection import SUSPECT_THINKING
 from ...checks.session import blanks_in_results, first_stale_thinking, is_blank_prompt
-from ...checks.shapes import shape_flaws
-from ...checks.suspects import SUSPECT_THINKING
 from ...claude.topology import Conversation
 from ...claude.topology.finding_kinds import BLANK_TEXT
 from ...claude.transcript import Flag, Record

@@ -9,16 +9,16 @@ from dataclasses import asdict, replace
 
 from ...claude.topology import Conversation, load
 from ...claude.topology import finding_kinds as kinds
-from ...claude.topology.failed_compactions import (
+from ...claude.topology.conversation import refusal
+from ...claude.topology.pointer import ZERO_UUID
+from ...claude.topology.soundness import looping_copies
+from ...claude.topology.stranded import (
     bypassing,
     end_of_compaction,
     renamed_by_a_fork,
+    shortcuts,
     without_summary,
 )
-from ...claude.topology.loading import refusal
-from ...claude.topology.pointer import ZERO_UUID
-from ...claude.topology.soundness import looping_copies
-from ...claude.topology.stranded import shortcuts
 from ...claude.transcript import Flag, Record, Role
 from ...claude.transcript.boundary import METADATA, PRESERVED_LIST, PRESERVED_SEGMENT, Boundary
 from ...claude.transcript.parsing import as_list, as_object, as_text

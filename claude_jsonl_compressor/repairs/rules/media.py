@@ -4,10 +4,10 @@ import json
 from collections.abc import Iterator
 
 from ...checks import kinds
-from ...checks.flaws import Flaw, removal_label
+from ...checks.blocks import Flaw, removal_label
 from ...checks.media import content_flaws, media_in, over_limits, too_large
+from ...checks.rejection import suspect_blocks
 from ...checks.session import HUGE_LINE
-from ...checks.suspects import suspect_blocks
 from ...claude.transcript import Flag, Record
 from ...claude.transcript.content import THINKING_BLOCKS
 from ...claude.transcript.parsing import Json, parse_line

@@ -10,13 +10,11 @@ from collections.abc import Iterable, Iterator
 from itertools import count, pairwise
 
 from ...checks import kinds
-from ...checks.flaws import placed_blocks
-from ...checks.read_pages import Pages, pages_in
-from ...checks.server_tools import ServerExchange, server_exchanges
+from ...checks.blocks import Pages, ServerExchange, pages_in, placed_blocks, server_exchanges
+from ...checks.rejection import SUSPECT_SERVER_TOOL, suspect_exchanges
 from ...checks.session import VALID_TOOL_ID
-from ...checks.suspects import SUSPECT_SERVER_TOOL, suspect_exchanges
 from ...claude.topology import finding_kinds
-from ...claude.topology.repeats import find_repeats
+from ...claude.topology.tool_pairing import find_repeats
 from ...claude.transcript import Flag, Record, Role
 from ...claude.transcript.content import blocks
 from ...claude.transcript.exchanges import Slot, tool_slots

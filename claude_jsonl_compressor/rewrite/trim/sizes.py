@@ -6,8 +6,8 @@ from collections.abc import Callable
 from ...claude.topology import Conversation
 from ...claude.transcript import Flag, Record
 from ...claude.transcript.content import THINKING_BLOCKS, attachment_blocks, blocks
-from ...claude.transcript.models import Model
 from ...claude.transcript.parsing import Json, as_object, as_text, encode
+from ...claude.transcript.tokens import Model
 
 # The client's lists of skills, agents and the like, with nothing installed. It sends them anew.
 _ANNOUNCEMENTS = 11_000

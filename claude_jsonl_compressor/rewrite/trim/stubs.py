@@ -1,7 +1,6 @@
 """What stands in place of a result, an input or an image."""
 
-from ...claude.transcript.content import as_blocks, content_text
-from ...claude.transcript.images import image_size
+from ...claude.transcript.content import as_blocks, content_text, image_size
 from ...claude.transcript.parsing import Json, as_object, as_text, encode
 from ...claude.transcript.record_types import EDITING_TOOLS
 from ...claude.transcript.tool_output import handle_lines
