@@ -12,7 +12,8 @@ from pydantic import ConfigDict, TypeAdapter
 ROOT = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(ROOT))
 
-from claude_jsonl_compressor.cli.app import build_app  # noqa: E402
+from claude_jsonl_compressor import api  # noqa: E402, F401  It loads the result classes.
+from claude_jsonl_compressor.operations import install_skill  # noqa: E402, F401
 from claude_jsonl_compressor.results import Result  # noqa: E402
 
 DIALECT = "https://json-schema.org/draft/2020-12/schema"
@@ -38,7 +39,6 @@ def _untitled(value: Any, is_names: bool = False) -> Any:
 
 
 def schemas() -> dict[str, str]:
-    build_app()  # Imports every result class.
     found = {}
     for result in _descendants(Result):
         if name := vars(result).get("schema"):

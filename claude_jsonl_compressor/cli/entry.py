@@ -6,6 +6,7 @@ import json
 import sys
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
+from typing import Any
 
 import typer
 
@@ -13,12 +14,16 @@ from ..errors import CompressorError, FileAccessError, Interrupted, ReportFailed
 from ..operations.files import explained_io
 from ..transaction import has_committed, interruptible_until_commit
 from .app import build_app
-from .flag_form import as_command
 from .suggestions import following_on, make_runnable
-from .terminal import prepare_streams, showing_progress, write
-from .wiring import Reply
+from .terminal import Reply, prepare_streams, showing_progress, write
 
 _TYPER_INTERRUPTED = 130  # Its answer to Ctrl-C while it reads the arguments.
+# In the flag form, each of these picks a command; its value goes to the flag beside it.
+_ROUTES = {
+    "--validate-only": ("validate", "--input"),
+    "--analyze-resume-path": ("inspect", None),
+    "--write-model-pack": ("pack", "--output"),
+}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -32,7 +37,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             with explained_io(), showing_progress():
                 prepare_streams()
                 root = typer.main.get_command(build_app("".join(arguments[:1])))
-                if routed := as_command(arguments, root):
+                if routed := _as_command(arguments, root):
                     arguments, as_json = routed, True
                 run.enter_context(following_on(arguments))
                 reply = root.main(arguments or ["--help"], standalone_mode=False)
@@ -90,3 +95,47 @@ def _after_the_change(cause: str) -> ReportFailed:
         remedy="`cjc list` and `cjc backups --all` show what is there now.",
         operation_state="committed-report-failed",
     )
+
+
+def _as_command(arguments: list[str], root: Any) -> list[str] | None:
+    """Turn a call in the flag form, which has no subcommand, into a command. Else return None."""
+    own = {"-h", "--help", *_flags(root)}
+    if not arguments or not arguments[0].startswith("-") or arguments[0].partition("=")[0] in own:
+        return None
+    takes_value = {flag: True for flag, (_, renamed) in _ROUTES.items() if renamed}
+    for command in root.commands.values():
+        takes_value |= _flags(command)
+    given = _pairs(arguments, takes_value)
+    chosen = [flag for flag, _ in given if flag in _ROUTES]
+    if len(set(chosen)) > 1:
+        return ["compress", *chosen]  # Refused there, as wrong usage.
+    name, renamed = _ROUTES[chosen[0]] if chosen else ("compress", None)
+    # Scripts give one set of flags to every step; a step ignores those meant for pass 2.
+    ignored = _flags(root.commands["compress"]).keys() - _flags(root.commands[name]).keys()
+    if name == "pack":
+        ignored.discard("--dry-run")  # Ignoring it would write a file, so `pack` refuses it.
+    routed = [name, "--json"]
+    for flag, values in given:
+        if flag in _ROUTES:
+            routed += [renamed, *values] if renamed else []
+        elif flag not in ignored and flag != renamed:
+            routed += [flag, *values]
+    return routed
+
+
+def _flags(command: Any) -> dict[str, bool]:
+    """Return each option, and whether it takes a value."""
+    options = (p for p in command.params if p.param_type_name == "option")
+    return {flag: not option.is_flag for option in options for flag in option.opts}
+
+
+def _pairs(arguments: list[str], takes_value: dict[str, bool]) -> list[tuple[str, list[str]]]:
+    pairs, rest = [], list(arguments)
+    while rest:
+        argument = rest.pop(0)
+        flag, joined, value = argument.partition("=")
+        if not takes_value.get(flag):
+            pairs.append((argument, list[str]()))
+        else:
+            pairs.append((flag, [value] if joined else [rest.pop(0)] if rest else []))
+    return pairs

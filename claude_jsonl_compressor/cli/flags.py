@@ -1,79 +1,79 @@
-"""The flags that name a session and a destination."""
+"""The flags that many commands take: those that name a session, its branch and a destination."""
 
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from ..claude.store import Environment, find_session
-from ..operations.destinations import Destination, DryRun, Fork, Output, Replace
-from ..options import require
-from .help import (
-    DESTINATION_PANEL,
-    PLACES_PANEL,
-    SESSION_PANEL,
-)
+from ..options import Selection, require
+from .app import BRANCH_PANEL, DESTINATION_PANEL, PLACES_PANEL, SESSION_PANEL
 from .suggestions import concerning
-from .wiring import Group
 
 
 def flag(name: str, text: str, panel: str | None = None, metavar: str | None = None) -> Any:
     return typer.Option(name, help=text, rich_help_panel=panel, metavar=metavar)
 
 
-@dataclass(frozen=True, slots=True)
-class Target:
-    path: Path
-    env: Environment
+# `main` reads this flag itself, since even a failure to parse the others must be JSON.
+Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON, for programs.")]
+ShowSecrets = Annotated[
+    bool, flag("--show-secrets", "Show passwords and keys, which are otherwise masked.")
+]
+SourceDir = Annotated[
+    Path | None, flag("--backup-dir", "Look for backups here too.", metavar="DIR")
+]
 
-
-def _environment(
-    root: Annotated[
-        Path | None,
-        flag(
-            "--root",
-            "Look for sessions in this folder, not ~/.claude/projects.",
-            SESSION_PANEL,
-            "DIR",
-        ),
-    ] = None,
-) -> Environment:
-    return Environment.current(root)
-
-
-EnvironmentFlags = Annotated[Environment, Group(_environment)]
-SessionArgument = Annotated[
+Session = Annotated[
     str | None,
     typer.Argument(
         metavar="SESSION",
         help="An id or its start, a path, or `latest`. Inside Claude Code it may be left out.",
     ),
 ]
-InputFlag = Annotated[str | None, flag("--input", "The same as SESSION.", SESSION_PANEL, "SESSION")]
-ScanTitlesFlag = Annotated[
+Input = Annotated[str | None, flag("--input", "The same as SESSION.", SESSION_PANEL, "SESSION")]
+ScanTitles = Annotated[
     bool, flag("--scan-titles", "Let SESSION be words of a title.", SESSION_PANEL)
 ]
+Root = Annotated[
+    Path | None,
+    flag(
+        "--root",
+        "Look for sessions in this folder, not ~/.claude/projects.",
+        SESSION_PANEL,
+        "DIR",
+    ),
+]
 
-
-def target(
-    env: EnvironmentFlags,
-    session: SessionArgument = None,
-    input_: InputFlag = None,
-    scan_titles: ScanTitlesFlag = False,
-) -> Target:
-    if session is None and input_ is None:
-        session = env.own_session
-    require(
-        (session is None) != (input_ is None),
-        "Name one session, as SESSION or with --input. `list` shows them.",
-    )
-    concerning(path := find_session(session or input_ or "", env, scan_titles=scan_titles))
-    return Target(path, env)
-
-
-TargetFlags = Annotated[Target, Group(target)]
-ConfirmFlag = Annotated[
+DryRun = Annotated[
+    bool, flag("--dry-run", "Nowhere: only show what would change.", DESTINATION_PANEL)
+]
+Output = Annotated[
+    Path | None,
+    flag(
+        "--output",
+        "A file to look at, outside Claude Code's folders.",
+        DESTINATION_PANEL,
+        "FILE",
+    ),
+]
+Fork = Annotated[
+    bool,
+    flag(
+        "--fork",
+        "A new session. The original stays as it is, and may be open.",
+        DESTINATION_PANEL,
+    ),
+]
+ReplaceOriginal = Annotated[
+    bool,
+    flag(
+        "--replace-original",
+        "The session itself, after a backup. Needs --confirm-session-closed.",
+        DESTINATION_PANEL,
+    ),
+]
+ConfirmClosed = Annotated[
     bool,
     flag(
         "--confirm-session-closed",
@@ -81,77 +81,88 @@ ConfirmFlag = Annotated[
         DESTINATION_PANEL,
     ),
 ]
-BackupDirFlag = Annotated[
-    Path | None,
-    flag("--backup-dir", "Keep and look for backups here.", PLACES_PANEL, "DIR"),
-]
-SourceDirFlag = Annotated[
-    Path | None, flag("--backup-dir", "Look for backups here too.", metavar="DIR")
-]
-ShowSecretsFlag = Annotated[
-    bool, flag("--show-secrets", "Show passwords and keys, which are otherwise masked.")
-]
-WorkDirFlag = Annotated[
+WorkDir = Annotated[
     Path | None,
     flag("--work-dir", "Keep reports and finished parts of a summary here.", PLACES_PANEL, "DIR"),
 ]
-DryRunFlag = Annotated[
-    bool, flag("--dry-run", "Nowhere: only show what would change.", DESTINATION_PANEL)
+BackupDir = Annotated[
+    Path | None,
+    flag("--backup-dir", "Keep and look for backups here.", PLACES_PANEL, "DIR"),
+]
+TargetSessionId = Annotated[
+    str | None,
+    flag("--target-session-id", "Give the result this session id.", PLACES_PANEL, "ID"),
+]
+
+ResumeLeaf = Annotated[
+    str | None,
+    flag(
+        "--resume-leaf",
+        "Take the branch that ends in this record. `validate` lists them.",
+        BRANCH_PANEL,
+        "UUID",
+    ),
+]
+StrictPointer = Annotated[
+    bool,
+    flag(
+        "--strict-pointer",
+        "Stop if any message follows the last place that Claude Code saved.",
+        BRANCH_PANEL,
+    ),
+]
+PointerExtension = Annotated[
+    int | None,
+    flag(
+        "--max-post-last-prompt-extension",
+        "Like --strict-pointer, but allow up to N tool results after it.",
+        BRANCH_PANEL,
+        "N",
+    ),
+]
+PhysicalTail = Annotated[
+    bool,
+    flag(
+        "--preserve-physical-tail",
+        "Take the end of the file line by line, even what you rewound.",
+        BRANCH_PANEL,
+    ),
+]
+SingleChain = Annotated[
+    bool,
+    flag(
+        "--single-resume-chain",
+        "With --preserve-physical-tail: join its pieces, so that all load.",
+        BRANCH_PANEL,
+    ),
 ]
 
 
-def destination(
-    dry_run: DryRunFlag = False,
-    output: Annotated[
-        Path | None,
-        flag(
-            "--output",
-            "A file to look at, outside Claude Code's folders.",
-            DESTINATION_PANEL,
-            "FILE",
-        ),
-    ] = None,
-    fork: Annotated[
-        bool,
-        flag(
-            "--fork",
-            "A new session. The original stays as it is, and may be open.",
-            DESTINATION_PANEL,
-        ),
-    ] = False,
-    replace: Annotated[
-        bool,
-        flag(
-            "--replace-original",
-            "The session itself, after a backup. Needs --confirm-session-closed.",
-            DESTINATION_PANEL,
-        ),
-    ] = False,
-    confirmed: ConfirmFlag = False,
-    work_dir: WorkDirFlag = None,
-    backup_dir: BackupDirFlag = None,
-    new_id: Annotated[
-        str | None,
-        flag("--target-session-id", "Give the result this session id.", PLACES_PANEL, "ID"),
-    ] = None,
-) -> Destination:
+def session_path(
+    env: Environment, session: str | None, input_: str | None, scan_titles: bool
+) -> Path:
+    """Find the session that the flags name. Inside Claude Code, none means the running one."""
+    if session is None and input_ is None:
+        session = env.own_session
     require(
-        sum([dry_run, output is not None, fork, replace]) == 1,
-        "Give exactly one destination: --dry-run, --output FILE, --fork, "
-        "or --replace-original --confirm-session-closed.",
+        (session is None) != (input_ is None),
+        "Name one session, as SESSION or with --input. `list` shows them.",
     )
-    if output is not None:
-        return Output(output, target_session_id=new_id, backup_dir=backup_dir)
-    if fork:
-        return Fork(target_session_id=new_id, work_dir=work_dir, backup_dir=backup_dir)
-    if replace:
-        return Replace(
-            confirm_session_closed=confirmed,
-            target_session_id=new_id,
-            work_dir=work_dir,
-            backup_dir=backup_dir,
-        )
-    return DryRun(target_session_id=new_id, backup_dir=backup_dir)
+    concerning(path := find_session(session or input_ or "", env, scan_titles=scan_titles))
+    return path
 
 
-DestinationFlags = Annotated[Destination, Group(destination)]
+def selection(
+    resume_leaf: str | None,
+    strict_pointer: bool,
+    extension: int | None,
+    physical_tail: bool,
+    single_chain: bool,
+) -> Selection:
+    return Selection(
+        resume_leaf=resume_leaf,
+        strict_pointer=strict_pointer,
+        max_post_last_prompt_extension=extension,
+        preserve_physical_tail=physical_tail,
+        single_resume_chain=single_chain,
+    )

@@ -63,7 +63,7 @@ def runnable(remedy: str) -> str:
 
 
 def command_line(*arguments: str | Path) -> str:
-    """A call of this program, with this run's folders and options where that command takes them."""
+    """Spell a call of this program, with those of this run's folders and options that it takes."""
     wanted = _FOLDERS if "--pack" in arguments else _FOLDERS + _OPTIONS  # A pack has the options.
     given = _given([flag for flag in wanted if flag not in arguments])
     carried = [word for flag in given if _takes(str(arguments[0]), flag) for word in given[flag]]
@@ -72,7 +72,7 @@ def command_line(*arguments: str | Path) -> str:
 
 
 def session_argument(path: Path) -> str | Path:
-    """The start of its id, where that finds it."""
+    """Name a session by the start of its id where that finds it, and else by its path."""
     root = _given(["--root"]).get("--root")
     with suppress(CompressorError):
         if (
@@ -94,14 +94,14 @@ def make_runnable(error: CompressorError) -> None:
     remedy = runnable(error.remedy)
     if plain := error.details.get("restore_command"):
         session, backup = Path(error.details["session"]), Path(error.details["backup"])
-        error.details["restore_command"] = restore_command(session, backup)
+        error.details["restore_command"] = undo_command(session, backup)
         remedy = remedy.replace(plain, error.details["restore_command"])
     if remedy != error.remedy:
         error.args = (str(error).replace(error.remedy, remedy),)
         error.remedy = remedy
 
 
-def restore_command(session: Path, backup: Path) -> str:
+def undo_command(session: Path, backup: Path) -> str:
     return command_line("restore", session, "--backup", backup, "--confirm-session-closed")
 
 
@@ -117,7 +117,7 @@ def _command(name: str) -> Any:
 
 
 def _given(flags: list[str]) -> dict[str, list[str | Path]]:
-    """Those of `flags` that this run has, each with the words that give it again."""
+    """Return those of `flags` that this run has, each with the words that give it again."""
     name, *arguments = _running.get() or ("",)
     if {argument.partition("=")[0] for argument in arguments}.isdisjoint(flags):
         return {}

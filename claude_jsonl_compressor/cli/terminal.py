@@ -5,20 +5,29 @@ import os
 import shutil
 import sys
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
 from ..findings import Finding
 from ..progress import Listener, listening
+from ..results import Result
 from ..text import printable
-from ..transaction import shell_words as shell_words
-from .suggestions import command_line as command_line
 from .suggestions import runnable
 
 if TYPE_CHECKING:
     from rich.progress import Progress
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    """What a command returns: the result for --json, and the text for people."""
+
+    result: Result
+    text: str
+    changed_something: bool = False
 
 
 def prepare_streams() -> None:
@@ -52,6 +61,27 @@ def wrapped(text: str, indent: str = "  ") -> str:
     return textwrap.fill(
         text, width(), subsequent_indent=indent, break_long_words=False, break_on_hyphens=False
     )
+
+
+def fitted(text: str, cells: int) -> str:
+    from rich.cells import cell_len, set_cell_size  # Most commands print no table.
+
+    return text if cell_len(text) <= cells else set_cell_size(text, max(cells - 1, 0)) + "…"
+
+
+def columns(alignment: str, rows: Sequence[Sequence[str]], indent: str = "") -> list[str]:
+    """`alignment` has `<` or `>` for each column. A row that is too long is cut at its end."""
+    from rich.cells import cell_len, set_cell_size
+
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+    lines = []
+    for row in rows:
+        cells = (
+            set_cell_size(cell, size) if side == "<" else " " * (size - cell_len(cell)) + cell
+            for cell, size, side in zip(row, widths, alignment, strict=True)
+        )
+        lines.append(fitted((indent + "  ".join(cells)).rstrip(), width()))
+    return lines
 
 
 def size(count: int) -> str:

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from claude_jsonl_compressor.cli import entry, rewrite_view
+from claude_jsonl_compressor.cli import entry, rewriting
 from claude_jsonl_compressor.operations import reports
 from claude_jsonl_compressor.transaction.errors import NoSpace
 from tests.backups.work import start
@@ -43,7 +43,7 @@ def test_output_that_cannot_be_written_exits_3_only_after_a_change(home):
 
 @pytest.mark.parametrize("failure", [MemoryError(), KeyError(), OSError(5, "x"), NoSpace("Full.")])
 @pytest.mark.parametrize(
-    "step", [(reports, "markdown"), (rewrite_view, "size"), (entry, "write")], ids=lambda s: s[1]
+    "step", [(reports, "markdown"), (rewriting, "size"), (entry, "write")], ids=lambda s: s[1]
 )
 @pytest.mark.parametrize("destination", [REPLACE, ["--fork"]], ids=["replace", "fork"])
 def test_no_failure_after_the_commit_exits_1(home, monkeypatch, destination, step, failure):

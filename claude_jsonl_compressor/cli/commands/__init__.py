@@ -1,1 +1,4 @@
-"""One file for each command, named for it. Its `command` function is what runs."""
+"""The commands, grouped by job.
+
+A module is loaded whole, so a command imports inside its function what the others do not need.
+"""

@@ -1,78 +1,39 @@
-"""`recall`."""
+"""`recall` and `search`."""
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ...operations.recall import recall, recall_text
+from ...claude.store import Environment
+from ...masking import masked_note
+from ...operations.recall import excerpt_lines, recall, recall_text
 from ...options import require
 from ...retrieval.filters import SPEAKERS, Filters
-from ..flags import (
-    EnvironmentFlags,
-    InputFlag,
-    ScanTitlesFlag,
-    SessionArgument,
-    SourceDirFlag,
-    Target,
-    flag,
-    target,
-)
-from ..suggestions import command_line
-from ..wiring import Group, Reply
+from ...text import counted, one_line
+from .. import flags
+from ..flags import flag
+from ..suggestions import command_line, resume_command
+from ..terminal import Reply
+
+if TYPE_CHECKING:
+    from ...operations.search import SearchResult, SessionHits
 
 _FILTERS = "Filters (with no query, they list records in order)"
-AnchorFlag = Annotated[
-    str | None, flag("--anchor", "Print one record, such as R1:L42; with a query, its matches.")
-]
+
+_MOST_NAMED = 10
 
 
-def _query(
+def recall_command(
+    session: flags.Session = None,
     words: Annotated[
         str | None, typer.Argument(metavar="QUERY", help="A question, or some words to find.")
     ] = None,
     query: Annotated[str | None, flag("--query", "The same as QUERY.", metavar="TEXT")] = None,
-) -> str | None:
-    require(words is None or query is None, "Give QUERY or --query, not both.")
-    return query if words is None else words
-
-
-def _filters(
-    speaker: Annotated[
-        str | None, flag("--speaker", f"Only from: {', '.join(SPEAKERS)}.", _FILTERS, "WHO")
+    anchor: Annotated[
+        str | None, flag("--anchor", "Print one record, such as R1:L42; with a query, its matches.")
     ] = None,
-    tool: Annotated[
-        str | None, flag("--tool", "Only this tool's calls and results.", _FILTERS, "NAME")
-    ] = None,
-    errors: Annotated[bool, flag("--errors", "Only tool calls that failed.", _FILTERS)] = False,
-    file: Annotated[
-        str | None, flag("--file", "Only what read or changed this file.", _FILTERS, "PATH")
-    ] = None,
-) -> Filters:
-    return Filters(speaker, tool, errors, file)
-
-
-def _target(
-    env: EnvironmentFlags,
-    filters: Annotated[Filters, Group(_filters)],
-    session: SessionArgument = None,
-    input_: InputFlag = None,
-    scan_titles: ScanTitlesFlag = False,
-    query: Annotated[str | None, Group(_query)] = None,
-    anchor: AnchorFlag = None,
-) -> Target:
-    # Before the lookup, so that a lone query is not reported as a missing session.
-    asks = query is not None or anchor is not None or bool(filters)
-    require(asks, "Give SESSION QUERY, --query TEXT, --anchor ANCHOR, or a filter such as --file.")
-    return target(env, session, input_, scan_titles)
-
-
-def command(
-    target: Annotated[Target, Group(_target)],
-    query: Annotated[str | None, Group(_query)],
-    filters: Annotated[Filters, Group(_filters)],
-    anchor: AnchorFlag = None,
     around: Annotated[
         int, flag("--around", "With --anchor: also N messages before it and after.", metavar="N")
     ] = 0,
@@ -83,14 +44,36 @@ def command(
     save_media: Annotated[
         Path | None, flag("--save-media", "With --anchor: write its images here.", metavar="DIR")
     ] = None,
-    backup_dir: SourceDirFlag = None,
+    speaker: Annotated[
+        str | None, flag("--speaker", f"Only from: {', '.join(SPEAKERS)}.", _FILTERS, "WHO")
+    ] = None,
+    tool: Annotated[
+        str | None, flag("--tool", "Only this tool's calls and results.", _FILTERS, "NAME")
+    ] = None,
+    errors: Annotated[bool, flag("--errors", "Only tool calls that failed.", _FILTERS)] = False,
+    file: Annotated[
+        str | None, flag("--file", "Only what read or changed this file.", _FILTERS, "PATH")
+    ] = None,
+    backup_dir: flags.SourceDir = None,
+    root: flags.Root = None,
+    input_: flags.Input = None,
+    scan_titles: flags.ScanTitles = False,
+    as_json: flags.Json = False,
 ) -> Reply:
     """Find what was said or done in a session, even after it was compacted, compressed or trimmed.
 
     Inside Claude Code, SESSION can be left out.
     """
+    require(words is None or query is None, "Give QUERY or --query, not both.")
+    query = query if words is None else words
+    filters = Filters(speaker, tool, errors, file)
+    # This comes before the lookup, so that a lone query is not reported as a missing session.
+    asks = query is not None or anchor is not None or bool(filters)
+    require(asks, "Give SESSION QUERY, --query TEXT, --anchor ANCHOR, or a filter such as --file.")
+    env = Environment.current(root)
+    path = flags.session_path(env, session, input_, scan_titles)
     found = recall(
-        target.path,
+        path,
         query,
         anchor=anchor,
         around=around,
@@ -100,12 +83,74 @@ def command(
         backup_dir=backup_dir,
         raw=raw,
         save_media=save_media,
-        env=target.env,
+        env=env,
         **asdict(filters),
     )
     lines = [recall_text(found)]
     if anchor is None and (best := found.hits or found.in_session):
-        own = target.path.stem == target.env.own_session
-        where: list[str | Path] = [] if own else [target.path]
+        own = path.stem == env.own_session
+        where: list[str | Path] = [] if own else [path]
         lines.append(f"Next: {command_line('recall', *where, '--anchor', best[0].anchor)}")
     return Reply(found, "\n".join(lines))
+
+
+def search_command(
+    query: Annotated[str, typer.Argument(metavar="QUERY", help="A question, or words to find.")],
+    project: Annotated[
+        str | None, flag("--project", "Only this project: its directory, or part of its name.")
+    ] = None,
+    days: Annotated[int, flag("--days", "Only the last N days; 0 for all time.", metavar="N")] = 0,
+    limit: Annotated[int, flag("--limit", "Show at most N sessions.", metavar="N")] = 10,
+    show_secrets: flags.ShowSecrets = False,
+    root: flags.Root = None,
+    as_json: flags.Json = False,
+) -> Reply:
+    """Find which of your sessions spoke of something, also in what was removed from them."""
+    from ...operations.search import search
+
+    env = Environment.current(root)
+    found = search(
+        query, project=project, days=days, limit=limit, show_secrets=show_secrets, env=env
+    )
+    lines = [_headline(found, narrowed=bool(project or days))]
+    for session in found.sessions:
+        lines += ["", *_session_lines(session)]
+    if found.more:
+        lines += ["", "More sessions match. Add words, --project or --days, or raise --limit."]
+    lines += masked_note(found.secrets_masked)
+    return Reply(found, "\n".join(lines + _warnings(found)))
+
+
+def _headline(found: "SearchResult", narrowed: bool) -> str:
+    if found.sessions:
+        return f"{len(found.sessions):,} of {counted(found.searched, 'session')}, best match first."
+    if found.searched:
+        return f"Nothing matches in {counted(found.searched, 'session')}."
+    hint = " Try without --project or --days." if narrowed else ""
+    return f"There is no session to search.{hint} `{command_line('list')}` shows what there is."
+
+
+def _session_lines(session: "SessionHits") -> list[str]:
+    from ...operations.search import read_arguments
+
+    lines = [line for hit in session.hits for line in excerpt_lines(hit)]
+    if session.also_in:
+        lines.append(f"Also in: {one_line(', '.join(session.also_in), 200)}")
+    lines.append(f"Read more: {command_line(*read_arguments(session.path, session.hits[0]))}")
+    lines.append(f"Resume, in {one_line(session.project, 200)}: {resume_command(session.path)}")
+    heading = (session.session_id, session.date[:10], session.title)
+    return ["  ".join(filter(None, heading)), *(f"  {line}" for line in lines)]
+
+
+def _warnings(found: "SearchResult") -> list[str]:
+    damaged = sorted(found.damaged, key=lambda session: not session.skipped)
+    lines = [
+        f"warning: {'skipped' if session.skipped else 'may have missed part of'} {session.path} "
+        f"({session.code})"
+        for session in damaged[:_MOST_NAMED]
+    ]
+    if len(damaged) > _MOST_NAMED:
+        lines.append(f"warning: and {len(damaged) - _MOST_NAMED:,} more, which --json lists")
+    if any(session.code not in ("source-gone", "history-missing") for session in damaged):
+        lines.append(f"`{command_line('validate')} SESSION` says what is wrong with a session.")
+    return ["", *lines] if lines else []

@@ -2,13 +2,15 @@
 
 from typing import Annotated
 
+from ...claude.store import Environment
 from ...operations.trim import trim
+from ...options import CheckpointPolicy
 from ...rewrite.trim.planning import TrimOptions
 from ...text import counted
-from ..flags import DestinationFlags, TargetFlags, flag
-from ..option_flags import SelectionFlags, SideRecordFlags
-from ..rewrite_view import rewrite_reply
-from ..wiring import Reply
+from .. import flags, option_flags
+from ..flags import flag
+from ..rewriting import chosen_destination, rewrite_reply
+from ..terminal import Reply
 
 _HOW_MUCH = "How much goes"
 _NOUNS = {
@@ -23,11 +25,16 @@ _NOUNS = {
 }
 
 
-def command(
-    target: TargetFlags,
-    destination: DestinationFlags,
-    selection: SelectionFlags,
-    side_records: SideRecordFlags,
+def trim_command(
+    session: flags.Session = None,
+    dry_run: flags.DryRun = False,
+    output: flags.Output = None,
+    fork: flags.Fork = False,
+    replace_original: flags.ReplaceOriginal = False,
+    confirmed: flags.ConfirmClosed = False,
+    work_dir: flags.WorkDir = None,
+    backup_dir: flags.BackupDir = None,
+    new_id: flags.TargetSessionId = None,
     keep_recent: Annotated[
         int | None,
         flag(
@@ -46,15 +53,35 @@ def command(
             "N",
         ),
     ] = None,
+    root: flags.Root = None,
+    input_: flags.Input = None,
+    scan_titles: flags.ScanTitles = False,
+    policy: option_flags.Checkpoints = CheckpointPolicy.ACTIVE_CORRELATED,
+    snapshots: option_flags.MaxSnapshots = None,
+    keep_types: option_flags.KeepRecordTypes = None,
+    drop_types: option_flags.DropRecordTypes = None,
+    resume_leaf: flags.ResumeLeaf = None,
+    strict_pointer: flags.StrictPointer = False,
+    extension: flags.PointerExtension = None,
+    physical_tail: flags.PhysicalTail = False,
+    single_chain: flags.SingleChain = False,
+    as_json: flags.Json = False,
 ) -> Reply:
     """Shrink a session with no model: take out old tool output, and keep all that was said."""
+    env = Environment.current(root)
+    path = flags.session_path(env, session, input_, scan_titles)
+    destination = chosen_destination(
+        dry_run, output, fork, replace_original, confirmed, work_dir, backup_dir, new_id
+    )
     options = TrimOptions(
         keep_recent=keep_recent,
         target_estimated_tokens=ceiling,
-        selection=selection,
-        side_records=side_records,
+        selection=flags.selection(
+            resume_leaf, strict_pointer, extension, physical_tail, single_chain
+        ),
+        side_records=option_flags.side_records(policy, snapshots, keep_types, drop_types),
     )
-    report = trim(target.path, destination, options, env=target.env)
+    report = trim(path, destination, options, env=env)
     sent = report.estimated_characters_sent
     saved = round(100 * (sent.before - sent.after) / sent.before)
     removed = ", ".join(

@@ -1,5 +1,7 @@
-"""The tools. Each answers with the JSON of the command that it stands for."""
+"""The MCP server: read-only tools, each of which answers with its command's JSON."""
 
+import json
+import os
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import wraps
@@ -11,21 +13,21 @@ from mcp.server.mcpserver import MCPServer
 from mcp.types import CallToolResult, TextContent, ToolAnnotations
 from pydantic import Field
 
-from ..analytics.compactions import DEFAULT_THRESHOLD
-from ..claude.store import Environment, session_paths
-from ..claude.transcript.speech import Speaker
-from ..errors import CompressorError
-from ..operations.compactions import compactions
-from ..operations.inspect import inspect
-from ..operations.listing import list_sessions
-from ..operations.recall import MOST_AROUND, recall
-from ..operations.recap import recap
-from ..operations.search import search_in
-from ..operations.stats import stats_of
-from ..options import DEFAULT_RECAP_TOKENS, require
-from ..text import shorten
-from ..version import __version__
-from .limits import bounded, excess, is_servable, servable_session
+from .analytics.compactions import DEFAULT_THRESHOLD
+from .claude.store import Environment, find_session, session_paths
+from .claude.store.environment import real
+from .claude.transcript.speech import Speaker
+from .errors import CompressorError
+from .operations.compactions import compactions
+from .operations.inspect import inspect
+from .operations.listing import list_sessions
+from .operations.recall import MOST_AROUND, recall
+from .operations.recap import recap
+from .operations.search import search_in
+from .operations.stats import stats_of
+from .options import DEFAULT_RECAP_TOKENS, require
+from .text import shorten
+from .version import __version__
 
 _INSTRUCTIONS = (
     "Read-only views of the user's Claude Code sessions. Use recall to read back what a "
@@ -50,6 +52,8 @@ Project = Annotated[
     str | None, Field(description="A project's directory, or part of its name. Default: all.")
 ]
 Page = Annotated[int, Field(ge=1, description="From 1; the reply's `pages` is the last.")]
+_MOST_CHARACTERS = 40_000  # Well under the 25,000 tokens at which the client cuts a reply.
+_LONGEST_STRING = 24_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,7 +79,7 @@ class _Tools:
     ) -> Reply:
         """One session's compactions, oldest first: kind, time, tokens before and after, and the
         lines that led up to each."""
-        path = servable_session(session, self.env)
+        path = _servable_session(session, self.env)
         found = compactions(path, threshold=threshold, env=self.env)
         pages = max(1, -(-len(found.events) // _EVENTS_A_PAGE))
         require(page <= pages, f"There is no page {page}; the last is {pages}.")
@@ -92,7 +96,7 @@ class _Tools:
     ) -> Reply:
         """Sessions, newest first, with id, title, size, context in use and whether each is open."""
         found = list_sessions(project=project, limit=limit, env=self.env)
-        inside = [entry for entry in found.sessions if is_servable(entry.path, self.env)]
+        inside = [entry for entry in found.sessions if _is_servable(entry.path, self.env)]
         return replace(found, sessions=inside).to_json()
 
     def inspect_session(
@@ -104,7 +108,7 @@ class _Tools:
     ) -> Reply:
         """How full a session's window is, the turns left before auto-compaction, what fills it,
         what is repeated, and what trim or compress would save."""
-        path = servable_session(session, self.env)
+        path = _servable_session(session, self.env)
         return inspect(path, context_window=context_window, env=self.env).to_json()
 
     def recall(
@@ -129,7 +133,7 @@ class _Tools:
         removed it. `hits` were removed, and `in_session` were not. Give a query, an anchor, or
         both; speaker, tool, errors and file narrow a query, or alone list records in order."""
         return recall(
-            servable_session(session, self.env),
+            _servable_session(session, self.env),
             query,
             anchor=anchor,
             limit=limit,
@@ -152,10 +156,10 @@ class _Tools:
         """What matters of a whole session, put together with no model: what happened in order,
         the user's own words, files changed, commits and open work. Use it to take over from
         another session. recall takes its anchors."""
-        path, tokens = servable_session(session, self.env), target_estimated_tokens
+        path, tokens = _servable_session(session, self.env), target_estimated_tokens
         while True:  # A shorter recap loses less than one with its end cut off.
             found = recap(path, target_estimated_tokens=tokens, env=self.env)
-            if (over := excess(found.to_json())) <= 1 or tokens == _LEAST_RECAP:
+            if (over := _excess(found.to_json())) <= 1 or tokens == _LEAST_RECAP:
                 return found.to_json()
             tokens = max(_LEAST_RECAP, int(min(tokens, found.estimated_tokens) / over * 0.95))
 
@@ -180,7 +184,7 @@ class _Tools:
         return search_in(self._servable(project), query, days, limit, self.env).to_json()
 
     def _servable(self, project: str | None) -> list[Path]:
-        return [path for path in session_paths(self.env, project) if is_servable(path, self.env)]
+        return [path for path in session_paths(self.env, project) if _is_servable(path, self.env)]
 
 
 def build_server(env: Environment) -> MCPServer[Any]:
@@ -217,6 +221,67 @@ def _answering(tool: Callable[..., Reply]) -> Callable[..., CallToolResult]:
             reply = tool(**arguments)
         except CompressorError as error:
             reply = error.to_json()
-        return CallToolResult(content=[TextContent(text=bounded(reply))], is_error=not reply["ok"])
+        return CallToolResult(content=[TextContent(text=_bounded(reply))], is_error=not reply["ok"])
 
     return answer
+
+
+class OutsideProjects(CompressorError):
+    """The MCP server reads only `.jsonl` sessions under the projects folder."""
+
+    code = "outside-projects"
+
+
+def _is_servable(path: Path, env: Environment) -> bool:
+    target = real(path)
+    return target.suffix == ".jsonl" and target.is_relative_to(real(env.projects_dir))
+
+
+def _servable_session(name: str, env: Environment) -> Path:
+    """A path is judged before it is looked for, so the answer tells nothing of other files."""
+    is_path = "\0" not in name and (os.sep in name or "/" in name)
+    path = env.absolute(name) if is_path else find_session(name, env)
+    if not _is_servable(path, env):
+        raise OutsideProjects(
+            f"That is not a session under {env.projects_dir}.",
+            remedy="Give an id from list_sessions. The command line reads any file.",
+        )
+    return find_session(str(path), env)
+
+
+def _excess(reply: dict[str, Any]) -> float:
+    """Return the reply's size as a share of the limit: over 1, it would be cut."""
+    return len(_encoded(reply)) / _MOST_CHARACTERS
+
+
+def _bounded(reply: dict[str, Any]) -> str:
+    """Encode a reply within the limit. Lists lose their ends, as `omitted` says; then text does."""
+    if _excess(reply) <= 1:
+        return _encoded(reply)
+    reply, longest = dict(reply), _LONGEST_STRING
+    while len(text := _encoded(_clipped(reply, longest))) > _MOST_CHARACTERS:
+        lists = [key for key, value in reply.items() if isinstance(value, list) and len(value) > 1]
+        if lists:
+            key = max(lists, key=lambda key: len(_encoded(reply[key])))
+            kept = len(reply[key]) * 3 // 4
+            omitted = reply.setdefault("omitted", {})
+            omitted[key] = omitted.get(key, 0) + len(reply[key]) - kept
+            reply[key] = reply[key][:kept]
+        elif not (longest := longest // 2):
+            break
+    return text
+
+
+def _encoded(value: object) -> str:
+    text = json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=str)
+    return text.encode(errors="replace").decode()  # A file's name may not be UTF-8.
+
+
+def _clipped(value: object, longest: int) -> object:
+    if isinstance(value, dict):
+        return {key: _clipped(member, longest) for key, member in value.items()}
+    if isinstance(value, list):
+        return [_clipped(member, longest) for member in value]
+    if isinstance(value, str) and len(value) > longest:
+        return f"{value[:longest]}[… {len(value) - longest} characters cut]"
+    return value

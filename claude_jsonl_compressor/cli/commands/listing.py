@@ -1,34 +1,38 @@
-"""`list`."""
+"""`list` and `find`."""
 
 from datetime import UTC, datetime
 from pathlib import PurePath
 from typing import Annotated
 
+import typer
 from rich.cells import cell_len, set_cell_size
 
-from ...claude.store import SessionEntry
+from ...claude.store import Environment, SessionEntry
 from ...masking import masked_note
-from ...operations.listing import list_sessions
+from ...operations.listing import find, list_sessions
+from ...options import require
 from ...text import one_line
-from ..flags import EnvironmentFlags, ShowSecretsFlag, flag
+from .. import flags
+from ..flags import flag
 from ..suggestions import command_line, session_argument
-from ..terminal import size, width
-from ..wiring import Reply
+from ..terminal import Reply, size, width
 
 _AGES = ((86_400, "d"), (3600, "h"), (60, "m"), (1, "s"))
 _Cells = tuple[str, str, str, str, str, str, str, str]
 
 
-def command(
-    env: EnvironmentFlags,
+def list_command(
     project: Annotated[
         str | None,
         flag("--project", "Only sessions of this directory, or part of its name.", metavar="DIR"),
     ] = None,
     limit: Annotated[int, flag("--limit", "Show the newest N; 0 shows all.", metavar="N")] = 30,
-    show_secrets: ShowSecretsFlag = False,
+    show_secrets: flags.ShowSecrets = False,
+    root: flags.Root = None,
+    as_json: flags.Json = False,
 ) -> Reply:
     """Show your sessions, newest first, and how full each one's context is."""
+    env = Environment.current(root)
     found = list_sessions(project=project, limit=limit, show_secrets=show_secrets, env=env)
     sessions = found.sessions
     if not sessions:
@@ -49,8 +53,8 @@ def command(
 
 def _line(cells: _Cells, any_open: bool, any_fork: bool) -> str:
     id_, age, bytes_, context, state, origin, project, title = cells
-    start = f"{id_:8} {age:>4} {bytes_:>8} {context:>7} " + f"{state:4} " * any_open
-    start += f"{origin:8} " * any_fork + f"{set_cell_size(project, 14)} "
+    start = f"{id_:8} {age:>4} {bytes_:>8} {context:>7} " + (f"{state:4} " if any_open else "")
+    start += (f"{origin:8} " if any_fork else "") + f"{set_cell_size(project, 14)} "
     room = max(width() - cell_len(start), 10)
     return (start + set_cell_size(one_line(title, room), room)).rstrip()
 
@@ -63,9 +67,36 @@ def _cells(entry: SessionEntry) -> _Cells:
         entry.session_id[:8],
         age,
         size(entry.size),
-        "~" * entry.context_estimated + context,
-        "open" * entry.open,
+        f"~{context}" if entry.context_estimated else context,
+        "open" if entry.open else "",
         one_line(entry.forked_from or "", 40)[:8],
         one_line(PurePath(entry.project.replace("\\", "/")).name or entry.project, 14),
         entry.title or "",
     )
+
+
+def find_command(
+    words: Annotated[
+        str | None,
+        typer.Argument(
+            metavar="QUERY",
+            help="A session's id or its start, `latest`, or with --scan-titles words of its title.",
+        ),
+    ] = None,
+    query: Annotated[str | None, flag("--query", "The same as QUERY.", metavar="QUERY")] = None,
+    backup: Annotated[
+        bool, flag("--backup", "Also make a backup of it, which `restore` can put back.")
+    ] = False,
+    root: flags.Root = None,
+    scan_titles: flags.ScanTitles = False,
+    as_json: flags.Json = False,
+) -> Reply:
+    """Print the path of one session's file."""
+    env = Environment.current(root)
+    require(
+        (words is None) != (query is None),
+        "Say once what to find: a session's id or its start, or `latest`.",
+    )
+    found = find(words or query or "", scan_titles=scan_titles, backup=backup, env=env)
+    text = f"{found.session.path}\nBackup: {found.backup}" if backup else str(found.session.path)
+    return Reply(found, text, changed_something=backup)

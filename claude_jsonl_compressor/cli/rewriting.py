@@ -1,12 +1,14 @@
-"""The text that compress, trim and repair print."""
+"""What `compress`, `trim` and `repair` share: the choice of a destination, and the report."""
 
 from collections import Counter
+from pathlib import Path
 
+from ..operations.destinations import Destination, DryRun, Fork, Output, Replace
 from ..operations.reports import RewriteReport
+from ..options import require
 from ..plan import Fate
-from .suggestions import restore_command, resume_command
-from .terminal import finding_line, size, wrapped
-from .wiring import Reply
+from .suggestions import resume_command, undo_command
+from .terminal import Reply, finding_line, size, wrapped
 
 _HEADLINES = {
     "dry-run": "Dry run: nothing was written.",
@@ -25,6 +27,35 @@ _FATES: dict[str, str] = {
     Fate.UNKNOWN_TYPE: "dropped of unknown type",
     Fate.UNREADABLE: "dropped as unreadable",
 }
+
+
+def chosen_destination(
+    dry_run: bool,
+    output: Path | None,
+    fork: bool,
+    replace_original: bool,
+    confirmed: bool,
+    work_dir: Path | None,
+    backup_dir: Path | None,
+    new_id: str | None,
+) -> Destination:
+    require(
+        sum([dry_run, output is not None, fork, replace_original]) == 1,
+        "Give exactly one destination: --dry-run, --output FILE, --fork, "
+        "or --replace-original --confirm-session-closed.",
+    )
+    if output is not None:
+        return Output(output, target_session_id=new_id, backup_dir=backup_dir)
+    if fork:
+        return Fork(target_session_id=new_id, work_dir=work_dir, backup_dir=backup_dir)
+    if replace_original:
+        return Replace(
+            confirm_session_closed=confirmed,
+            target_session_id=new_id,
+            work_dir=work_dir,
+            backup_dir=backup_dir,
+        )
+    return DryRun(target_session_id=new_id, backup_dir=backup_dir)
 
 
 def rewrite_reply(report: RewriteReport, *details: str) -> Reply:
@@ -54,7 +85,7 @@ def rewrite_reply(report: RewriteReport, *details: str) -> Reply:
 
 
 def _fates(counts: dict[str, int]) -> str:
-    """The report has each fate by name."""
+    """Count the lines in a few plain groups. The report has each fate by name."""
     said = Counter[str]()
     for fate, count in counts.items():
         said[_FATES.get(fate, "dropped that the model never sees")] += count
@@ -77,5 +108,5 @@ def _next_steps(report: RewriteReport) -> list[str]:
         return []
     steps = [f"Next: {resume_command(written.path)}"]
     if report.operation_state == "committed" and written.backup:
-        steps.append(f"Undo: {restore_command(written.path, written.backup)}")
+        steps.append(f"Undo: {undo_command(written.path, written.backup)}")
     return steps
