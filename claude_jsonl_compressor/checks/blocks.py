@@ -63,7 +63,7 @@ def addition_label(why: str) -> str:
 
 
 def placed_blocks(transcript: Transcript, record: Record) -> Iterator[Placed]:
-    """In order, each tool result before its parts."""
+    """Yield the record's blocks in order, each tool result before its parts."""
     if not (record.is_message or record.subtype == "queued_command"):
         return
     home = ("message", "content") if record.is_message else ("attachment", "prompt")
@@ -134,7 +134,7 @@ _UNNAMED_TOOL, _LONGEST_NAME = "unnamed_tool", 200
 def shape_flaws(
     transcript: Transcript, records: Iterable[Record], refused: Container[str] = ()
 ) -> Iterator[Flaw]:
-    """`refused` are optional members that this session's API has said it does not take."""
+    """Yield malformed blocks. `refused` are optional members that this session's API rejected."""
     if not refused:
         records = transcript.among(records, Flag.UNUSUAL_BLOCK, "queued_command")
     for record in records:
@@ -255,7 +255,7 @@ class ServerExchange:
 
     @property
     def damage(self) -> FindingKind | None:
-        """What `tool-pairing` mends."""
+        """The kind of damage to this exchange that the rule `tool-pairing` mends, if any."""
         if self.call is None:
             return _ORPHANED
         if self.result is None:

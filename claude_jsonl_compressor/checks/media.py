@@ -39,12 +39,12 @@ _known_pdfs: dict[bytes, PdfFacts] = {}  # A repair asks again after each change
 
 
 def image_type(data: bytes) -> str | None:
-    """Its media type, if it is whole and of a format that the API takes. No pixel is decoded."""
+    """Return the media type of a whole image that the API takes. No pixel is decoded."""
     return next((f"image/{name.lower()}" for name in _IMAGE_FORMATS if _is_whole(data, name)), None)
 
 
 def _is_whole(data: bytes, name: str) -> bool:
-    """By that format's reader alone: `Image.open` would load many that the API does not take."""
+    """Check with that format's reader alone: `Image.open` would load many that the API refuses."""
     reader = getattr(import_module(f"PIL.{name}ImagePlugin"), f"{name}ImageFile")
     try:
         with warnings.catch_warnings(action="ignore"):
@@ -70,7 +70,7 @@ def pdf_facts(files: list[bytes]) -> list[PdfFacts]:
 
 
 def _read_apart(files: list[bytes]) -> list[PdfFacts]:
-    """In a process of its own, which can be capped. Those behind a costly one go unread."""
+    """Read the PDFs in a process that can be capped. Those behind a costly one go unread."""
     import subprocess
 
     worker = Path(__file__).with_name("pdf_worker.py")
@@ -122,7 +122,7 @@ class Medium(NamedTuple):
 
 
 def media_in(transcript: Transcript, records: Iterable[Record]) -> Iterator[Medium]:
-    """Newest first."""
+    """Yield the images and documents that these records send, newest first."""
     for record in reversed(transcript.among(records, Flag.IMAGE, "queued_command")):
         for placed in reversed(list(placed_blocks(transcript, record))):
             if placed.block.get("type") in ("image", "document"):
@@ -142,13 +142,13 @@ def too_large(transcript: Transcript, medium: Medium) -> Flaw | None:
 
 
 def text_bytes(tokens: int, transcript: Transcript, records: list[Record]) -> int:
-    """Of a request of this many tokens, less the media in `records`. On the low side."""
+    """Estimate, on the low side, a request's bytes from its tokens, less the media in `records`."""
     of_media = sum(record.tokens for record in records if record.flags & Flag.IMAGE)
     return int((tokens - of_media) / transcript.estimator.dense_rate)
 
 
 def over_limits(transcript: Transcript, live: list[Record]) -> tuple[list[Flaw], list[Medium]]:
-    """What is too large, or too old to fit into one request; and the rest, which does fit."""
+    """Return the flaws of media that are too large or too old for a request, and those that fit."""
     flaws, fitting = list[Flaw](), list[Medium]()
     room, images, has_wide = None, 0, False
     for medium in media_in(transcript, live):
@@ -174,7 +174,7 @@ def over_limits(transcript: Transcript, live: list[Record]) -> tuple[list[Flaw],
 
 
 def content_flaws(transcript: Transcript, media: Iterable[Medium]) -> Iterator[Flaw]:
-    """Of media given newest first. They are decoded, so give only what a request can take."""
+    """Check media, given newest first. They are decoded, so give only what a request can take."""
     documents: list[tuple[Medium, bytes]] = []
     for medium in media:
         source, placed = medium.source, medium.placed
@@ -211,7 +211,7 @@ def _decoded(data: str) -> bytes:
 
 
 def _mislabelled(medium: Medium, kind: str, data: bytes) -> Iterator[Flaw]:
-    """A wrong media type, or base64 that is wrapped in lines or in a URL."""
+    """Find a wrong media type, or base64 that is wrapped in lines or in a URL."""
     right = {"type": "base64", "media_type": kind}
     if medium.size != (len(data) + 2) // 3 * 4:
         right["data"] = base64.b64encode(data).decode()

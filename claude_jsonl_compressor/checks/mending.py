@@ -117,7 +117,7 @@ def _newly_live(rewrite: Rewrite) -> list[Record]:
 
 
 def _parted(rewrite: Rewrite) -> Iterator[str]:
-    """Halves of an exchange that was whole."""
+    """Find the calls and results that were a whole exchange in the source, and are not now."""
     source, output = rewrite.source, rewrite.output
     if not (unpaired := [f for f in output.findings if f.code in _UNPAIRED and f.line]):
         return

@@ -17,8 +17,6 @@ from ..plan import Fate, Plan, Step
 from . import kinds
 from .session import findings_of
 
-# What an output is held against: its source, and the promise of its operation.
-
 _MEDIUM = re.compile(r"\[(?:image|document)\]")
 
 
@@ -30,7 +28,7 @@ class Rewrite:
     changed: Container[int] | None = None  # None: any.
 
     def original(self, record: Record) -> Record | None:
-        """The source's record for one of the output. None for a new or a salvaged one."""
+        """Return the source's record for one of the output, or None for a new or a salvaged one."""
         nodes = self.source.graph.nodes
         return nodes.get(record.uuid) or nodes.get(record.copy_of)
 
@@ -50,7 +48,7 @@ class Rewrite:
         return None
 
     def keeps_words(self, original: Record, record: Record) -> bool:
-        """A person's, whole and in order. A stub may stand for a pasted image or document."""
+        """Return whether a person's words are whole and in order. A stub may stand for a medium."""
         said, kept = self.source.transcript.words(original), self.output.transcript.words(record)
         at = 0
         for piece in filter(None, map(str.strip, _MEDIUM.split(said))):
@@ -61,18 +59,16 @@ class Rewrite:
 
 
 class Promise:
-    """Knows the options that the user gave, and nothing that a planner says."""
+    """What an operation guarantees. It knows the user's options, and trusts no planner."""
 
     def faults(self, rewrite: Rewrite) -> Iterator[str]:
-        """Each way in which the output breaks the promise. None holds transcript text."""
+        """Yield each way in which the output breaks the promise, never with transcript text."""
         raise NotImplementedError
 
     def excuser(self, rewrite: Rewrite) -> Callable[[Finding], bool]:
-        """Tells a finding whose damage was in the source all along, out of the client's sight."""
+        """Return a test for findings whose damage was in the source, unseen by the client."""
         return lambda _: False
 
-
-# The last gate: read the rendered bytes as the client would, and trust no planner.
 
 # Any edit to earlier history makes kept thinking stale; the report says so.
 _EXPECTED_OF_A_REWRITE = frozenset({kinds.THINKING_STALE.code})
@@ -88,7 +84,7 @@ class OutputRejected(CompressorError):
 def check_output(
     plan: Plan, source: Conversation, output: Conversation, promise: Promise
 ) -> list[Finding]:
-    """Returns the output's findings."""
+    """Return the output's findings, or raise if it breaks the plan or the promise."""
     _reject(list(_against_plan(plan, output)))
     changed = {
         line
@@ -99,7 +95,7 @@ def check_output(
 
 
 def require_kept(promise: Promise, rewrite: Rewrite) -> list[Finding]:
-    """The part of the check that needs no plan."""
+    """Run the part of the check that needs no plan, and return the output's findings."""
     findings = findings_of(rewrite.output)
     _reject([*promise.faults(rewrite), *_new_findings(promise, rewrite, findings)])
     return findings
@@ -116,11 +112,11 @@ def _reject(faults: list[str]) -> None:
 
 def _against_plan(plan: Plan, output: Conversation) -> Iterator[str]:
     written = output.transcript
-    copied, kept, edited = [False] * len(plan.source.records), Fate.KEPT, Fate.EDITED
+    copied, written_fates = [False] * len(plan.source.records), (Fate.KEPT, Fate.EDITED)
     for step in plan.steps:
         if step.source:
             copied[step.source.line - 1] = True
-    if copied != [fate is kept or fate is edited for fate in plan.fates]:
+    if copied != [fate in written_fates for fate in plan.fates]:
         yield "the fates do not match the lines written"
     if len(written.records) != len(plan.steps):
         yield f"it has {len(written.records)} lines, not {len(plan.steps)}"
@@ -142,18 +138,18 @@ def _only_relinks(step: Step) -> bool:
 
 
 def _content_of(record: Record) -> tuple[object, ...]:
-    """As far as the index knows it."""
+    """Return what the index knows of a record's content, without its place and links."""
     return record[Record._fields.index("subtype") :]
 
 
 def _same(ours: Transcript, copy: Record, theirs: Transcript, original: Record) -> bool:
-    """But for the line end, or a BOM."""
+    """Return whether two lines are the same, but for the line end or a BOM."""
     whole = ours.whole_line(copy) == theirs.whole_line(original)
     return whole or ours.raw(copy) == theirs.raw(original)
 
 
 def _new_findings(promise: Promise, rewrite: Rewrite, findings: list[Finding]) -> Iterator[str]:
-    """By count: one old fault does not excuse a second of its kind."""
+    """Yield the faults that the source lacked. An old one does not excuse a second like it."""
     faults = [
         finding
         for finding in findings
@@ -177,7 +173,7 @@ def _kind(finding: Finding) -> str:
 
 
 class ClosingPromise(Promise):
-    """The source is that output."""
+    """What may be added to an output that has passed, which is the source here."""
 
     def faults(self, rewrite: Rewrite) -> Iterator[str]:
         before, output = rewrite.source.records, rewrite.output

@@ -44,7 +44,7 @@ class Rejection:
 
     @cached_property
     def operations_since(self) -> set[str]:
-        """Those of ours that have tried to get past the error: a repair only by its named rule."""
+        """Our operations that tried to get past the error. A repair counts by its rule."""
         live, transcript = self.conversation.records, self.conversation.transcript
         later = {record.uuid for record in live[live.index(self.record) :]}
         done = {round_.operation for round_ in read_rounds(transcript) if round_.leaf in later}
@@ -75,7 +75,7 @@ class Rejection:
 
 
 def last_rejection(conversation: Conversation) -> Rejection | None:
-    """None where a reply has come since."""
+    """Return the API error that the session ends in, or None where a reply has come since."""
     live, body = conversation.records, conversation.transcript.body
     found: tuple[ApiError, Record] | None = None
     for record in reversed(live):
@@ -107,7 +107,7 @@ ABOUT_MEDIA = r"\bimages?\b|\bPDF\b|\bdocument\b|too much media"
 def suspect_exchanges(
     conversation: Conversation, rejection: Rejection | None
 ) -> list[ServerExchange]:
-    """Those that the error names, if it names any; else all."""
+    """Return the exchanges that the error names, or all if it names none."""
     every = server_exchanges(conversation.transcript, conversation.records)
     tools = ("advisor", "web_search", "web_fetch", "code_execution", "mcp_tool")
     wordings = {**{tool: tool for tool in tools}, "tool_search": "tool.reference|tool_search"}
@@ -121,7 +121,7 @@ def suspect_exchanges(
 
 
 def suspect_records(rejection: Rejection) -> list[Record]:
-    """Where an image or a document that looks sound would be the cause."""
+    """Return the records in which an image or a document that looks sound may be the cause."""
     if "repair" in rejection.operations_since:
         return []
     holders = [record for record in rejection.unproven if record.flags & Flag.IMAGE]

@@ -63,7 +63,7 @@ def is_blank_prompt(record: Record) -> bool:
 
 
 def blanks_in_results(transcript: Transcript, record: Record) -> list[tuple[Key, ...]]:
-    """Paths of blank blocks. An error keeps its only ones, since the API rejects an empty one."""
+    """Find blank blocks' paths. An error keeps its only ones: the API rejects an empty one."""
     if not record.flags & Flag.BLANK_IN_RESULT:
         return []
     paths: list[tuple[Key, ...]] = []
@@ -116,7 +116,7 @@ def _of_compaction(conversation: Conversation) -> Iterator[Finding]:
 
 
 def first_stale_thinking(conversation: Conversation) -> Record | None:
-    """Thinking that our own compression kept behind its summary."""
+    """Find the first thinking that our own compression kept behind its summary."""
     graph = conversation.graph
     if not (graph.boundary and graph.boundary.flags & Flag.LINEAGE):
         return None
@@ -139,7 +139,7 @@ def _of_lines(conversation: Conversation) -> Iterator[Finding]:
 
 
 def exact_repeats(graph: Graph, records: list[Record]) -> list[Record]:
-    """Later copies of these records. One that a compaction wrote again has a meaning, and stays."""
+    """Find later copies of these records. One that a compaction wrote has a meaning, and stays."""
     if not graph.earlier_copies:
         return []
     raw, repeats = graph.transcript.raw, list[Record]()

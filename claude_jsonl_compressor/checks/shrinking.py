@@ -113,7 +113,7 @@ class _Shrinking(Promise):
 
 
 def _same_words(rewrite: Rewrite, old: Record, new: Record) -> bool:
-    """Nothing lost, and nothing but stubs added."""
+    """Return whether no words were lost, and nothing but stubs was added."""
     said, kept = rewrite.source.transcript.words(old), rewrite.output.transcript.words(new)
     if said == kept:
         return True
@@ -161,7 +161,7 @@ _UNPIN = re.compile(r"^(?:\[R\d+:L\d+\] )?(unpin[:：].*)", re.MULTILINE)
 def unaccounted_words(
     history: History, transcript: Transcript, tail: list[Record], summary: str
 ) -> Iterator[str]:
-    """Of the whole history, less the `tail` of the session that stays."""
+    """Find the user's words that the summary misses, in all history but the `tail` that stays."""
     told = history.without(tail)
     listed = {(int(round_), int(line)) for round_, line in _ENTRY.findall(summary)}
 

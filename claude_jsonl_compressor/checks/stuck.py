@@ -117,7 +117,7 @@ def _row(rejection: Rejection) -> _Row | None:
 
 
 def stuck_findings(conversation: Conversation, findings: list[Finding]) -> list[Finding]:
-    """The reason first, then any guesses. `findings` are all the others."""
+    """Explain why the session is stuck, with any guesses last. `findings` are the others."""
     if not (rejection := last_rejection(conversation)):
         return []
     error, row, since = rejection.error, _row(rejection), rejection.operations_since
@@ -177,7 +177,7 @@ def stuck_reason(conversation: Conversation) -> Finding | None:
 
 
 def is_too_long(conversation: Conversation) -> bool:
-    """Whether the API refused the last request for its size, with no one record to blame."""
+    """Return whether the API refused the last request for its size, with no one record to blame."""
     if (rejection := last_rejection(conversation)) is None:
         return False
     codes = {finding.code for finding in findings_of(conversation)}
@@ -187,7 +187,7 @@ def is_too_long(conversation: Conversation) -> bool:
 
 
 def unsendable(output: Conversation, findings: list[Finding]) -> list[Finding]:
-    """A warning, where a trim or a compression has kept what the API refuses."""
+    """Warn where a trim or a compression has kept what the API refuses."""
     stuck = [found for found in stuck_findings(output, findings) if found.code == STUCK.code]
     refusable = (finding for finding in findings if finding.code in REFUSABLE)
     refused = stuck + [f for f in refusable if f.severity == "error" or f.code not in _HARMLESS]

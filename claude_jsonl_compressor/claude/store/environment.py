@@ -24,7 +24,7 @@ class Environment:
 
     @classmethod
     def current(cls, root: Path | None = None) -> Self:
-        """`root` stands in for the projects folder. Nothing is created."""
+        """Read the environment, with `root` as the projects folder if given. Nothing is created."""
         home = Path.home()
         try:
             cwd = Path.cwd()
@@ -47,13 +47,13 @@ class Environment:
 
 
 def anchored(path: str | Path, cwd: Path, home: Path) -> Path:
-    """Also expands `~`, which no shell has done for a tool call or a quoted argument."""
+    """Make a path absolute. Expand `~` too, which no shell has done for a tool call."""
     path = Path(path)
     return home.joinpath(*path.parts[1:]) if path.parts[:1] == ("~",) else cwd / path
 
 
 def real(path: Path) -> Path:
-    """Unlike `Path.resolve`, never raises for a symlink loop."""
+    """Follow symlinks. Unlike `Path.resolve`, this never raises for a loop."""
     return Path(os.path.realpath(path))
 
 
@@ -90,7 +90,7 @@ def require_live_session(path: Path, env: Environment) -> None:
 
 
 def require_session_place(path: Path, env: Environment) -> None:
-    """The same for a file that need not exist."""
+    """Refuse a path that is no place for a live session. The file need not exist."""
     if path.suffix != ".jsonl":
         raise _not_live(f"{path} is not a .jsonl file.")
     if not any(_is_under_projects(form, env) for form in spellings(path)):

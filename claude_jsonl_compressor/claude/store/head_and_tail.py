@@ -54,13 +54,13 @@ class Ends:
                 yield as_text(as_object(round_.get("source")).get("path"))
 
     def tokens_after_trim(self) -> int | None:
-        """As the trim noted them, while the session still ends where it did."""
+        """Return the tokens that a trim noted, while the session still ends where it did then."""
         leaf = _first_text(record.get("uuid") for record in reversed(self.tail))
         ours = next((ours for ours in self.lineages() if ours.get("leafUuid") == leaf), {})
         return plausible_count(ours.get("estimatedTokens"))
 
     def branched_from(self) -> str | None:
-        """The client's /branch says so on each record that it copies."""
+        """The session that /branch copied this one from, as each copied record says."""
         return _first_text(as_object(r.get("forkedFrom")).get("sessionId") for r in self.head)
 
 
@@ -82,7 +82,7 @@ def read_ends(path: Path) -> Ends:
 
 
 def last_session_id(path: Path) -> str | None:
-    """None too for a file that cannot be read."""
+    """Return the id that the file ends with, or None if it has none or cannot be read."""
     with suppress(OSError, ValueError):
         if path.is_file():
             with path.open("rb") as file:
@@ -95,7 +95,7 @@ def last_session_id(path: Path) -> str | None:
 
 
 def read_object(path: Path) -> Json:
-    """A small JSON file of the client's; empty if it is absent or damaged."""
+    """Read a small JSON file of the client's. An absent or damaged one is empty."""
     with suppress(OSError):
         if path.is_file():
             with path.open("rb") as file:
@@ -104,7 +104,7 @@ def read_object(path: Path) -> Json:
 
 
 def given_title(path: Path, ends: Ends) -> str | None:
-    """One that the user or the client gave it, in the order of the client's resume picker."""
+    """Return the title that the user or the client gave, in the order of the resume picker."""
     custom, automatic = TITLES
     return _first_title(
         [
@@ -117,7 +117,7 @@ def given_title(path: Path, ends: Ends) -> str | None:
 
 
 def title_of(path: Path, ends: Ends) -> str | None:
-    """Failing a given one, the last prompt where the client notes it, or else the first."""
+    """Return the given title, or else the last prompt that the client noted, or else the first."""
     return given_title(path, ends) or _first_title(_prompts(ends))
 
 
@@ -230,7 +230,7 @@ def _is_marked(data: bytes) -> bool:
 
 
 def metadata_in_torn(line: bytes) -> Json:
-    """Our member alone, of a line that does not parse, and that a repair may yet salvage."""
+    """Return our metadata from a line that does not parse, and that a repair may yet salvage."""
     with suppress(ValueError):
         start = line.index(_MARK)
         member = line[start : value_end(line, line.index(b"{", start))]

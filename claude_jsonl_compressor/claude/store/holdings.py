@@ -21,7 +21,7 @@ class Holdings:
 
 
 def holdings_under(root: Path, depth: int | None = None) -> Holdings:
-    """Found by name alone. A subagent's transcript counts only where it has a backup."""
+    """Find sessions and backups by name. A subagent's transcript counts only with a backup."""
     held, files = Holdings(), list[Path]()
     for folder, names in _folders(root, 0, depth, held.unreadable):
         files += [folder / name for name in names if name.endswith(".jsonl")]
@@ -81,7 +81,7 @@ def find_session_or_deleted(
 
 
 def _relocated(path: Path, env: Environment) -> Path | None:
-    """Where the client moved the session on entering a worktree."""
+    """Return where the client moved the session on entering a worktree."""
     namesakes = (other for other in session_paths(env) if other.name == path.name)
     return next((p for p in namesakes if read_ends(p).last_text("relocated", "relocatedCwd")), None)
 
@@ -89,7 +89,7 @@ def _relocated(path: Path, env: Environment) -> Path | None:
 def stray_backups(
     env: Environment, backup_dir: Path | None, session_name: str | None = None
 ) -> list[BackupName]:
-    """Those with no session beside them, each session's oldest first.
+    """Find the backups with no session beside them, each session's oldest first.
 
     The client deleted the session, or moved it to a worktree's folder, or they are in `backup_dir`.
     """

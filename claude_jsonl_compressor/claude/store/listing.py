@@ -39,7 +39,7 @@ class SessionEntry:
 def list_sessions(
     env: Environment, project: str | None = None, limit: int | None = None
 ) -> list[SessionEntry]:
-    """Newest first. Only the sessions that are returned are opened."""
+    """List sessions, newest first. Only those that are returned are opened."""
     registry, entries = Registry(env), []
     for path in session_paths(env, project)[:limit]:
         with suppress(OSError):  # Deleted since the folder was listed.
@@ -62,7 +62,7 @@ def session_title(path: Path) -> str | None:
 
 
 def given_title(path: Path) -> str | None:
-    """The same, but never one that is only a prompt."""
+    """Return the session's title on one line, but never one that is only a prompt."""
     return head_and_tail.given_title(path, _ends(path))
 
 

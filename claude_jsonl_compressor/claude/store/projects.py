@@ -38,7 +38,7 @@ def session_paths(env: Environment, project: str | None = None) -> list[Path]:
 
 
 def projects_folders(env: Environment) -> list[Path]:
-    """The one in use, then any other whose sessions may have their backups in it."""
+    """Return the projects folder in use, then any whose sessions may have their backups in it."""
     around = [env.projects_dir.parent] * (env.projects_dir.parent.name == "projects")
     return list(dict.fromkeys([env.projects_dir, *around, env.config_dir / "projects"]))
 

@@ -25,7 +25,7 @@ class Holder:
 
 
 class Registry:
-    """Reads each config folder's entries once."""
+    """The client's list of open sessions. Each config folder's entries are read once."""
 
     def __init__(self, env: Environment) -> None:
         self._env = env

@@ -21,7 +21,7 @@ class Settings:
 
     @classmethod
     def of(cls, *layers: Json) -> Self:
-        """A later layer wins."""
+        """Merge layers of settings, of which a later one wins."""
         variables = dict(os.environ)
         for layer in layers:
             variables |= {name: str(value) for name, value in as_object(layer.get("env")).items()}
@@ -32,7 +32,7 @@ class Settings:
 
 
 def read_settings(project: Path | None, env: Environment) -> Settings:
-    """From the user's and the project's files. An organization's managed settings are not read."""
+    """Read the user's and the project's settings. An organization's managed ones are not read."""
     files = [env.config_dir / "settings.json"]
     if project:
         files += [project / ".claude" / name for name in ("settings.json", "settings.local.json")]
@@ -41,7 +41,7 @@ def read_settings(project: Path | None, env: Environment) -> Settings:
 
 
 def global_config(env: Environment) -> Json:
-    """The older home of a few settings."""
+    """Read the client's global config, which is the older home of a few settings."""
     moved = os.environ.get("CLAUDE_CONFIG_DIR") or env.config_dir != env.home / ".claude"
     stored = read_object((env.config_dir if moved else env.home) / ".claude.json")
     return {name: stored[name] for name in ("env", "autoCompactEnabled") if name in stored}

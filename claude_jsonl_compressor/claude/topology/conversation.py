@@ -81,13 +81,11 @@ class Conversation:
 
 
 def newest_session(records: list[Record]) -> str:
-    """In the order of writing, which is not always that of loading. Empty if none has an id."""
+    """Return the session id that was written last, or empty text if no record has one."""
     named = filter(attrgetter("session"), records)
     newest = max(named, key=attrgetter("line"), default=None)
     return newest.session if newest else ""
 
-
-# Load what the client loads.
 
 _AS_THE_CLIENT = Selection()
 
@@ -95,14 +93,14 @@ _AS_THE_CLIENT = Selection()
 def load(
     transcript: Transcript, selection: Selection = _AS_THE_CLIENT, graph: Graph | None = None
 ) -> Conversation:
-    """Never refuses: whatever is ambiguous is among the findings."""
+    """Load the live conversation. This never refuses: what is ambiguous is among the findings."""
     graph = graph or Graph(transcript)
     pointer = last_pointer(graph)
     mode = Mode.ACTIVE_CHAIN if selection.resume_leaf is None else Mode.MANUAL_OVERRIDE
     if graph.newest is None or graph.newest_message is None:
         return Conversation(graph, [], None, pointer, mode, [kinds.NO_CONVERSATION.at(None)])
     if selection.preserve_physical_tail:
-        return _as_it_lies(graph)
+        return _load_in_file_order(graph)
     if selection.resume_leaf is None:
         choice = choose(graph, graph.newest, pointer)
     else:
@@ -141,7 +139,7 @@ def load(
 
 
 def analyze(transcript: Transcript, selection: Selection = _AS_THE_CLIENT) -> Conversation:
-    """The live conversation, or a refusal where it is ambiguous."""
+    """Load the live conversation, or refuse where it is ambiguous."""
     conversation = load(transcript, selection)
     if conversation.errors:
         raise refusal(conversation)
@@ -160,8 +158,8 @@ def refusal(conversation: Conversation) -> Refusal:
     )
 
 
-def _as_it_lies(graph: Graph) -> Conversation:
-    """Every main-thread record from the last boundary on, whatever its links say."""
+def _load_in_file_order(graph: Graph) -> Conversation:
+    """Load the thread's records from the last boundary on, whatever their links say."""
     start = graph.boundary.line if graph.boundary else 0
     preserved = set(graph.preserved)
     live: list[Record] = sorted(

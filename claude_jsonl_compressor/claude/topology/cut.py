@@ -68,7 +68,7 @@ def partition(
     at: int | None = None,
     for_recap: bool = False,
 ) -> Partition:
-    """`weigh` gives the tokens that a record will cost in the tail. `at` is a stored pack's cut."""
+    """Choose the cut. `weigh` gives a record's tokens in the tail; `at` is a stored pack's cut."""
     live, total = conversation.records, conversation.tokens
     notes: list[Finding] = []
     aim = int(total * cut.target_ratio)
@@ -114,19 +114,19 @@ def partition(
 
 
 def _summary_tokens(conversation: Conversation, cut: Cut, aim: int, recap: bool) -> tuple[int, int]:
-    """Planned for the sections, and for the whole summary. A recap is served before the tail."""
+    """Plan the tokens of the sections and of the whole. A recap is served before the tail."""
     budget = conversation.transcript.estimator.prose(" " * cut.summary_char_budget)
     if recap:
         whole = min(max(aim * 3 // 4, _LEAST_RECAP_TOKENS), DEFAULT_RECAP_TOKENS, budget)
-        return whole, min(whole, _tellable(conversation.records))
+        return whole, min(whole, _most_recap_tokens(conversation.records))
     sections = min(max(conversation.tokens // 12, 700), 5000, budget // 2)
     spoken = Flag.PERSON | Flag.SUMMARY
     words = sum(r.tokens for r in conversation.records if r.flags & spoken and not r.results)
     return sections, sections + min(words + 1000, budget // 2)
 
 
-def _tellable(live: list[Record]) -> int:
-    """About the most tokens that a recap of these could fill. One of earlier history fills any."""
+def _most_recap_tokens(live: list[Record]) -> int:
+    """Estimate the most tokens that a recap of these could fill. Earlier history fills any."""
     if live[0].flags & (Flag.BOUNDARY | Flag.LINEAGE):
         return DEFAULT_RECAP_TOKENS
     said = (r.tokens + 15 if r.flags & Flag.TEXT else min(r.tokens, 60) for r in live[:2000])
@@ -134,7 +134,7 @@ def _tellable(live: list[Record]) -> int:
 
 
 def shortest_tail(conversation: Conversation, cut: Cut) -> int:
-    """The records in the shortest tail that meets the floor; all, where none does."""
+    """Count the records in the shortest tail that meets the floor, or all where none does."""
     lengths = (point.records for point in _points(conversation, lambda _: 0))
     return next((length for length in lengths if length >= _floor(cut)), len(conversation.records))
 
@@ -182,7 +182,7 @@ def _over_target(point: _Point, cut: Cut) -> TargetNotReached:
 
 
 def _points(conversation: Conversation, weigh: Callable[[Record], int]) -> Iterator[_Point]:
-    """Newest first. None splits a reply or an exchange."""
+    """Yield where the tail may start, newest first. No point splits a reply or an exchange."""
     live = conversation.records
     earliest = _earliest_cut(conversation)
     # The newest reply always stays, even where only local commands such as /exit follow it.
@@ -218,7 +218,7 @@ def _reply_before(live: list[Record], index: int) -> str:
 
 
 def _earliest_cut(conversation: Conversation) -> int:
-    """Past the first message, every older pair, and every record of an earlier session id."""
+    """Return the index past the first message, any compaction, and any earlier session id."""
     live = conversation.records
     spliced = conversation.mode is Mode.PHYSICAL_TAIL
     current = ("", conversation.session_id)

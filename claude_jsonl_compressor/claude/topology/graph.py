@@ -26,7 +26,7 @@ def stands_for_history(record: Record) -> bool:
 
 @dataclass
 class Graph:
-    """Over a transcript, or a slice of its records."""
+    """The links between a transcript's records, or those of a slice. A uuid's last copy wins."""
 
     transcript: Transcript
     start: int = 0
@@ -74,7 +74,7 @@ class Graph:
 
     @property
     def boundary(self) -> Record | None:
-        """The physically last."""
+        """The boundary that was written last."""
         return self.boundaries[-1] if self.boundaries else None
 
     @cached_property
@@ -205,7 +205,7 @@ class Graph:
             self.relinked = dict(zip(uuids, [self.anchor, *uuids], strict=False))
 
     def span(self, head: str, tail: str) -> list[str]:
-        """The uuids from `head` down to `tail`; none where that is no chain."""
+        """Return the uuids from `head` down to `tail`, or none where that is no chain."""
         uuids = (
             [r.uuid for r in self.chain_to(self.nodes[tail]).records] if tail in self.nodes else []
         )
@@ -219,7 +219,7 @@ _NEIGHBOURS = 40  # Each way. Records are written in about the order of their ti
 
 
 def harmless_bridge(graph: "Graph", orphan: Record, walked: bytearray) -> Record | None:
-    """The client's choice, unless it loses history or may revive a dead branch."""
+    """Return the client's stand-in parent, unless it loses history or revives a dead branch."""
     if orphan.flags & (Flag.BOUNDARY | Flag.SUMMARY) or orphan.uuid in graph.relinked:
         return None
     target = _nearest_in_time(graph, orphan, walked)
@@ -267,7 +267,7 @@ def _message_at_or_above(graph: "Graph", record: Record) -> Record | None:
 
 
 def _interrupts(graph: "Graph", record: Record, message: Record) -> bool:
-    """Whether this record, in the gap, shows that `message` is not what came before."""
+    """Return whether this record, in the gap, shows that `message` is not what came before."""
     if not record.is_on_thread:
         return record.role is Role.UNREADABLE or marks_a_rewind(graph, record)
     if record.response:

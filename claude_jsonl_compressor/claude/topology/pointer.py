@@ -47,7 +47,7 @@ def last_pointer(graph: Graph) -> Pointer | None:
 
 
 def choose(graph: Graph, newest: Record, pointer: Pointer | None) -> Choice:
-    """The client's choice. Where that is ambiguous, with an error finding."""
+    """Choose the leaf as the client does, with an error finding where that is ambiguous."""
     choice = _by_pointer(graph, newest, pointer)
     if choice.finding and choice.finding.severity == "error":
         return choice
@@ -135,7 +135,7 @@ def _choose_between(graph: Graph, pointed: Chain, newest: Chain, line: int) -> C
 
 
 def _is_withdrawn(graph: Graph, record: Record, live: list[Record]) -> bool:
-    """Of a message that is not loaded and has no reply: the client went on beside it."""
+    """Return whether the client went on beside this unloaded message, which has no reply."""
     if record.type != "user" or record.results:
         return False
     pointer = last_pointer(graph)

@@ -137,7 +137,7 @@ def repeat_findings(graph: Graph, live: list[Record]) -> Iterator[Finding]:
 
 
 def _gist(graph: Graph, record: Record) -> object:
-    """Copies may differ in bookkeeping, such as usage or the session id."""
+    """Return what a record says and where it hangs. Copies may differ in usage or session id."""
     body = graph.transcript.body(record)
     said = (
         as_object(body.get("message")).get("content"),

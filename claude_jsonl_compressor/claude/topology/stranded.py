@@ -3,8 +3,7 @@
 import shlex
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import compress, pairwise, takewhile
-from operator import not_
+from itertools import pairwise, takewhile
 from typing import NamedTuple
 
 from ...findings import Finding
@@ -24,7 +23,7 @@ class Shortcut(NamedTuple):
 
 
 def turns_before(graph: Graph, line: int) -> int:
-    """On the branch that was written last before this line, across its gaps."""
+    """Count the turns on the branch that was written last before this line, across its gaps."""
     turns, wanted = 0, None
     for record in reversed(graph.records[: line - 1]):
         if record.is_on_thread and wanted in (None, record.uuid):
@@ -59,11 +58,11 @@ def stranded_findings(graph: Graph, chain: list[Record], live: list[Record]) -> 
 
 
 def _branches(graph: Graph, loaded: bytearray, after: int) -> list[tuple[Record, list[Record]]]:
-    """Each that hangs off a live record, with that record. `loaded` is by line."""
+    """Return each unloaded branch, with the live record that it hangs off. `loaded` is by line."""
     branch_of: dict[str | None, list[Record]] = {}
     found = []
-    for record in compress(graph.records[after:], map(not_, loaded[after + 1 :])):
-        if not record.is_on_thread or graph.nodes[record.uuid] is not record:
+    for record in graph.records[after:]:
+        if loaded[record.line] or not record.is_on_thread or graph.nodes[record.uuid] is not record:
             continue
         parent = graph.parent_of(record)
         if (branch := branch_of.get(parent)) is None:
@@ -92,7 +91,7 @@ def _outlived_its_fork(graph: Graph, fork: Record, branch: list[Record], loaded:
 
 
 def shortcuts(graph: Graph, chain: list[Record], live: list[Record]) -> Iterator[Shortcut]:
-    """A rewind leaves a prompt behind first; this leaves the rest of a turn."""
+    """Find where the chain skips the rest of a turn. A rewind would leave a prompt behind first."""
     loaded = set[Record]()
     for above, record in pairwise(chain):
         progress = graph.nodes.get(record.parent or "")
@@ -112,7 +111,7 @@ def shortcuts(graph: Graph, chain: list[Record], live: list[Record]) -> Iterator
 def _last_branch_beside(
     graph: Graph, between: list[Record], fork: Record, loaded: set[Record]
 ) -> list[Record]:
-    """Oldest first. Empty unless it hangs off `fork`, or off the rest of that reply."""
+    """Return the last unloaded branch, oldest first, if it hangs off `fork` or its reply."""
     unseen = {record.uuid: record for record in between if record not in loaded}
     branch, uuid = [], next(reversed(unseen), None)
     while record := unseen.pop(uuid or "", None):
@@ -202,7 +201,7 @@ def bypassing(graph: Graph, chain: list[Record]) -> Record | None:
 
 
 def end_of_compaction(graph: Graph, record: Record) -> Record | None:
-    """What the bypassing record should follow. None where that would lose other records."""
+    """Return what the bypassing record should follow, or None where that would lose records."""
     boundary = graph.boundaries[-1]
     if graph.preserved_incomplete or (record.results and not record.copy_of):
         return None

@@ -13,7 +13,7 @@ LINEAGE_KEY = "jsonlCompressor"  # Our own member, there or at any record's top 
 
 @dataclass(frozen=True, slots=True)
 class Boundary:
-    """Any record reads as one; what it does not say is empty."""
+    """What a compaction's boundary says. Any record reads as one; what it does not say is empty."""
 
     logical_parent: str  # The last record of the history before it. Often dangles.
     trigger: str

@@ -72,7 +72,7 @@ def call_arguments(call: Json) -> list[str]:
 
 
 def _value_text(value: object) -> str:
-    """As JSON, but with nothing escaped, so that a nested string can be found and quoted."""
+    """Write a value as unescaped JSON, so that a nested string can be found and quoted."""
     if isinstance(value, str):
         return value
     return _ESCAPE.sub(
@@ -122,7 +122,7 @@ def time_of(body: Json) -> str:
 
 
 def is_blocked_prompt(body: Json) -> bool:
-    """Whether this is the client's notice of a prompt that it never sent.
+    """Return whether this is the client's notice of a prompt that it never sent.
 
     The notice quotes the prompt, and the hook's reason may. Old clients mark it only by its text.
     """
@@ -136,7 +136,7 @@ def is_blocked_prompt(body: Json) -> bool:
 
 
 def record_parts(body: Json) -> Iterator[Json]:
-    """Blocks, with those inside a result in its place."""
+    """Yield a record's blocks, with those inside a result in its place."""
     match body.get("type"):
         case "attachment":
             outer = _attachment_parts(body)
@@ -171,15 +171,17 @@ def is_medium(part: Json) -> bool:
     return part.get("type") in ("image", "document") and encoded
 
 
-# An image's size in pixels, from the first bytes of its base64.
-
-_HEAD_CHARACTERS = 256 << 10  # A JPEG may put a thumbnail and a colour profile first.
+_IMAGE_HEAD_CHARACTERS = 256 << 10  # A JPEG may put a thumbnail and a colour profile first.
 _JPEG_FRAMES = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 
 
 def image_size(data: str) -> tuple[int, int] | None:
+    """Return an image's width and height, from the first bytes of its base64.
+
+    Every command needs this for its token estimate, and Pillow would add a tenth to start-up.
+    """
     try:
-        head = base64.b64decode(data[: min(len(data), _HEAD_CHARACTERS) // 4 * 4])
+        head = base64.b64decode(data[: min(len(data), _IMAGE_HEAD_CHARACTERS) // 4 * 4])
         if head.startswith(b"\x89PNG"):
             return struct.unpack_from(">II", head, 16)
         if head.startswith(b"GIF8"):
@@ -213,17 +215,16 @@ def _webp(head: bytes) -> tuple[int, int]:
     return width & 0x3FFF, height & 0x3FFF
 
 
-# Whether a thinking signature was cut short. One in a format that we don't know is trusted.
-
-# Anthropic's are base64 of a protocol buffer whose main field states its own length.
-_HEADER = re.compile(
+# Anthropic's signatures are base64 of a protocol buffer whose main field states its own length.
+_SIGNATURE_HEADER = re.compile(
     rb"(?:\x08.)?\x12([\x80-\xff]{0,3}[\x00-\x7f])\x0a[\x80-\xff]?.\x08", re.DOTALL
 )
 _BASE64 = re.compile(r"(?![0-9a-fA-F]*$)[A-Za-z0-9+/]{40,}=?")
-_HEAD = 16
+_SIGNATURE_HEAD_CHARACTERS = 16
 
 
 def is_whole_signature(signature: object) -> bool:
+    """Return whether a thinking signature was not cut short. An unknown format is trusted."""
     if not signature or not isinstance(signature, str):
         return False
     if len(signature) % 4 and _BASE64.fullmatch(signature):
@@ -231,23 +232,25 @@ def is_whole_signature(signature: object) -> bool:
     if signature[0] not in "CE":
         return True
     try:
-        head = binascii.a2b_base64(signature[: min(len(signature), _HEAD) // 4 * 4])
+        head = binascii.a2b_base64(
+            signature[: min(len(signature), _SIGNATURE_HEAD_CHARACTERS) // 4 * 4]
+        )
     except ValueError:
         return True
-    if not (found := _HEADER.match(head)):
+    if not (found := _SIGNATURE_HEADER.match(head)):
         return True
     stated = sum((byte & 0x7F) << 7 * place for place, byte in enumerate(found[1]))
     return len(signature) * 3 // 4 > found.end(1) + stated
 
 
-# An error of the API, which the client stores as a reply.
-
 _STATUS = re.compile(r"API Error:? \(?(\d{3})\b")
 _ENVELOPE = re.compile(r'"message": ?"((?:[^"\\]|\\.)*)"')
-_LONGEST = 4000
+_LONGEST_ERROR = 4000
 
 
 class ApiError(NamedTuple):
+    """An error of the API, which the client stores as a reply."""
+
     shown: str  # What the user saw, without the JSON around it.
     text: str  # That, and the API's own words where the client put them otherwise.
     status: int | None
@@ -257,9 +260,9 @@ class ApiError(NamedTuple):
 def api_error(body: Json) -> ApiError | None:
     if not body.get("isApiErrorMessage"):
         return None
-    shown = message_text(body)[:_LONGEST]
+    shown = message_text(body)[:_LONGEST_ERROR]
     own_words = as_object(body.get("apiErrorParams")).get("server_message")
-    text = "\n".join([shown, as_text(own_words or body.get("errorDetails"))[:_LONGEST]])
+    text = "\n".join([shown, as_text(own_words or body.get("errorDetails"))[:_LONGEST_ERROR]])
     status, stated = body.get("apiErrorStatus"), _STATUS.search(shown)
     if type(status) is not int:
         status = int(stated[1]) if stated else None

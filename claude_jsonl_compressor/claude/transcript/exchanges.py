@@ -49,7 +49,7 @@ class Calls:
         return caller.tools[caller.calls.index(call)] if caller else ""
 
     def tool_in(self, record: Record) -> str:
-        """That of the record's first call or result."""
+        """Return the tool of the record's first call or result."""
         return self.tool(record.results[0]) if record.results else "".join(record.tools[:1])
 
     def input(self, call: str) -> Json:

@@ -82,7 +82,7 @@ def with_label(text: str, kind: Kind, origin: Origin) -> str:
 
 
 def our_text(body: Json) -> Labelled | None:
-    """A label counts only in a summary or a row that a plugin built. Pasting one does nothing."""
+    """Read our text from a summary or a row that a plugin built. A pasted label does nothing."""
     if body.get("type") != "user":
         return None
     if body.get("isCompactSummary"):

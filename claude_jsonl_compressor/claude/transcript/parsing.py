@@ -34,7 +34,7 @@ CAPPED = _is_capped()
 
 
 def has_room(size: int) -> bool:
-    """For a JSON text of `size` bytes."""
+    """Return whether orjson has room for a JSON text of `size` bytes."""
     global _left
     _left -= size * _RESERVED_PER_BYTE
     if _left < 0:
@@ -47,7 +47,7 @@ def has_room(size: int) -> bool:
 
 
 def rough_size(value: object) -> int:
-    """Of its JSON, escapes aside; never too low."""
+    """Estimate the size of a value's JSON, escapes aside. The estimate is never too low."""
     size, waiting = 0, [value]
     for item in waiting:
         size += 32
@@ -211,7 +211,7 @@ def _parse_abridged(raw: bytes) -> tuple[Json, int]:
 
 
 def encode_quickly(value: object) -> bytes | None:
-    """None if it is too deep, too large for the memory left, or holds a path that is not UTF-8."""
+    """Encode with orjson. Return None if the value is too deep, too large, or not all UTF-8."""
     if CAPPED and not has_room(rough_size(value)):
         return None
     try:

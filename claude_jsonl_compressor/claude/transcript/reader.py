@@ -52,15 +52,15 @@ class Transcript:
 
     @property
     def model(self) -> Model:
-        """That of the newest reply."""
+        """The model of the newest reply."""
         return self.estimator.model
 
     def has(self, flags: int = 0, kind: str | None = None) -> bool:
-        """Whether any record has one of the flags, or this type or subtype. It spares a search."""
+        """Return whether any record has one of the flags, or this type or subtype."""
         return any(f & flags or kind in (type_, subtype) for f, type_, subtype in self._sorts)
 
     def among(self, records: Iterable[Record], flags: int, kind: str | None = None) -> list[Record]:
-        """Those of these records of ours that have one of the flags, or this subtype."""
+        """Return those of `records` that have one of the flags, or this subtype."""
         if not self.has(flags, kind):
             return []
         return [record for record in records if record.flags & flags or record.subtype == kind]
@@ -91,7 +91,7 @@ class Transcript:
         return parse_line(self.whole_line(record), record.line)[0] or {}
 
     def unreadable_lines(self) -> int:
-        """A torn last line, which an open session may have, is not counted."""
+        """Count the unreadable lines, but not a torn last one, which an open session may have."""
         last = self.records[-1]
         growing = last.role is Role.UNREADABLE and not self.whole_line(last).endswith(b"\n")
         return len(self.unreadable) - growing
@@ -209,7 +209,7 @@ def _opened(path: Path) -> Iterator[IO[bytes]]:
 
 
 def _size(file: IO[bytes], most: int | None) -> int:
-    """How much to read, of a file that can be read."""
+    """Return how many bytes to read, or refuse a file that is too large or not UTF-8."""
     present = file.seek(0, os.SEEK_END)
     size = present if most is None else min(most, present)
     if size > MAX_FILE:

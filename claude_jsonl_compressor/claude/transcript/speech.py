@@ -259,7 +259,7 @@ def _from_machine(holder: Json) -> bool:
 
 
 def _is_signed(holder: Json) -> bool:
-    """Whether the client says that a person wrote this prompt, in a terminal or headless."""
+    """Return whether the client says that a person wrote this prompt, in a terminal or headless."""
     if _origin(holder) == "human":  # A program that hosts the client may send its own text so.
         return holder.get("promptSource") in ("typed", "queued") or "commandMode" in holder
     return (holder.get("promptSource"), holder.get("rowSource")) == ("sdk", "local")

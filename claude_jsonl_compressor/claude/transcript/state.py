@@ -170,7 +170,7 @@ class Skill(NamedTuple):
 
 
 def invoked_skills(transcript: Transcript, records: list[Record]) -> list[Skill]:
-    """Oldest first, each as it was last invoked."""
+    """Return the skills that were invoked, oldest first, each as it was last invoked."""
     skills: dict[str, Skill] = {}
     called: dict[str, str] = {}
     previous: Record | None = None

@@ -13,7 +13,7 @@ SMALL_WINDOW, LARGE_WINDOW = 200_000, 1_000_000
 
 
 class Model(NamedTuple):
-    """The defaults are those of current models."""
+    """A model's limits. The defaults are those of current models."""
 
     name: str = ""
     window: int = LARGE_WINDOW
@@ -25,7 +25,7 @@ class Model(NamedTuple):
 
     @property
     def most_images(self) -> int:
-        """In one request."""
+        """The most images that one request may have."""
         return 600 if self.window > SMALL_WINDOW else 100
 
 
@@ -43,7 +43,7 @@ _BEDROCK_IMAGE_BYTES = 5 << 20
 
 
 def model_named(name: str, response: str = "") -> Model:
-    """`response` is the id of one of its replies, which tells Bedrock's."""
+    """Look a model up. `response`, the id of one of its replies, shows if Bedrock runs it."""
     model = next((row for form, row in _MODELS.items() if re.search(form, name)), Model())
     if name.lower().endswith("[1m]"):
         model = model._replace(window=LARGE_WINDOW)
@@ -61,7 +61,7 @@ def model_of(body: Json) -> Model | None:
     return model_named(name, as_text(message.get("id")))
 
 
-# A local estimate of tokens from UTF-8 bytes. docs/benchmarks.md has its measured error.
+# Tokens are estimated from UTF-8 bytes.
 
 # Tokens a byte, for the tokenizer of models up to 4.6.
 _PROSE, _TOOL_INPUT, _TOOL_OUTPUT, _SIGNATURE = 0.27, 0.30, 0.33, 0.21
@@ -83,13 +83,11 @@ def utf8_size(text: str) -> int:
 
 
 class Estimator:
-    __slots__ = ("model", "scale")
-
     def __init__(self, model: Model) -> None:
         self.model, self.scale = model, model.token_scale
 
     def prose(self, text: str) -> int:
-        return int((len(text) if text.isascii() else utf8_size(text)) * _PROSE * self.scale) + 1
+        return int(utf8_size(text) * _PROSE * self.scale) + 1
 
     def prose_characters(self, tokens: int) -> int:
         """How much ASCII prose these tokens buy."""
@@ -100,7 +98,7 @@ class Estimator:
         return _TOOL_OUTPUT * self.scale
 
     def dense(self, text: str) -> float:
-        """For mixed text that must not pass a ceiling: the highest rate."""
+        """Estimate at the highest rate, for mixed text that must not pass a ceiling."""
         return utf8_size(text) * self.dense_rate
 
     def tool_output(self, text: str) -> int:
@@ -117,7 +115,7 @@ class Estimator:
         text, signature = block.get("thinking"), block.get("signature") or block.get("data")
         shown = self.prose(text) if isinstance(text, str) else 1
         sealed = int(len(signature) * _SIGNATURE * self.scale) if isinstance(signature, str) else 0
-        return shown if shown > sealed else sealed
+        return max(shown, sealed)
 
     def block(self, block: Json) -> int:
         match block.get("type"):
@@ -149,7 +147,7 @@ class Estimator:
 
 
 class NoEstimate(Estimator):
-    """For a reader that weighs nothing."""
+    """An estimator that counts no tokens, for a reader that needs none."""
 
     def _nothing(self, _: object, /) -> int:
         return 0

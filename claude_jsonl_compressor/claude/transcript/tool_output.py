@@ -47,12 +47,12 @@ _HANDLE = re.compile(rf"\n(?:{'|'.join(_HANDLES)})")
 
 
 def handle_lines(output: str) -> list[str]:
-    """Those that name a commit, a background task, a subagent or a saved output."""
+    """Return the lines that name a commit, a background task, a subagent or a saved output."""
     return list(dict.fromkeys(found[0][1:] for found in _HANDLE.finditer(f"\n{output}")))
 
 
 def was_not_run(error: str) -> bool:
-    """Whether an error result says that its call was cancelled, blocked or denied."""
+    """Return whether an error result says that its call was cancelled, blocked or denied."""
     return bool(_NOT_RUN.match(error))
 
 
@@ -62,12 +62,12 @@ def was_cut_short(error: str) -> bool:
 
 
 def resets_folder(output: str) -> bool:
-    """Whether the client undid the command's `cd`."""
+    """Return whether the client undid the command's `cd`."""
     return "Shell cwd was reset to " in output
 
 
 def is_incomplete(output: str) -> bool:
-    """Whether the client or a trim left some of it out."""
+    """Return whether the client or a trim left some of the output out."""
     return bool(_INCOMPLETE.search(output))
 
 
@@ -81,7 +81,7 @@ def ended_tasks(notice: str) -> dict[str, bool | None]:
 
 
 def says_task_is_over(output: str) -> bool:
-    """Whether a call that polled or stopped a task found it ended."""
+    """Return whether a call that polled or stopped a task found it ended."""
     return bool(_TASK_OVER.search(output.partition("<output>")[0].partition("<stdout>")[0]))
 
 
@@ -95,7 +95,7 @@ def is_launch_notice(output: str) -> bool:
 
 
 def without_reminder(output: str) -> str:
-    """The client adds a note of its own to some results."""
+    """Remove the note of its own that the client adds to some results."""
     if output.rstrip().endswith("</system-reminder>") and "<system-reminder>" in output:
         return output.rpartition("<system-reminder>")[0].rstrip()
     return output
@@ -109,5 +109,5 @@ def references_in(words: str) -> set[str]:
 
 
 def is_about(subject: str, references: set[str]) -> bool:
-    """Whether a call with this subject fetches one of them."""
+    """Return whether a call with this subject fetches one of them."""
     return any(re.search(rf"(?<![\w.-]){re.escape(r)}(?![\w-])", subject[:300]) for r in references)
