@@ -3,7 +3,6 @@
 from bisect import bisect_right
 from collections.abc import Iterator
 from itertools import takewhile
-from weakref import WeakKeyDictionary
 
 from ..claude.topology.conversation import Conversation, Mode
 from ..claude.topology.graph import Graph, marks_a_rewind, stands_for_history
@@ -11,24 +10,12 @@ from ..claude.topology.parallel import with_parallel_siblings
 from ..claude.topology.pointer import choose, last_pointer
 from ..claude.transcript import Flag, Record, Role, Transcript
 from ..claude.transcript.boundary import Boundary
-from ..claude.transcript.parsing import as_text
-
-# A compression asks for the summary and again for the fates, and the walk is a tenth of its time.
-_WALKED: WeakKeyDictionary[Conversation, list[list[Record]]] = WeakKeyDictionary()
+from ..claude.transcript.decoded import RecordContent
 
 
-def earlier_history(
-    conversation: Conversation, live: list[Record] | None = None
-) -> list[list[Record]]:
-    """One list for each compaction, newest first. A preserved record may be in several.
-
-    `live` is what a later rewind left of the conversation.
-    """
-    if live is not None and live is not conversation.records:
-        return list(_stretches(conversation, live))
-    if conversation not in _WALKED:
-        _WALKED[conversation] = list(_stretches(conversation, conversation.records))
-    return _WALKED[conversation]
+def earlier_history(conversation: Conversation) -> list[list[Record]]:
+    """Return one list for each compaction, newest first. A preserved record may be in several."""
+    return list(_stretches(conversation, conversation.records))
 
 
 def whole_history(
@@ -40,7 +27,7 @@ def whole_history(
         return stretches, False
     if before := _before_gaps(graph, live):
         stretches.append(before)
-    stretches += earlier_history(conversation, stretches[-1])
+    stretches += _stretches(conversation, stretches[-1])
     oldest = stretches[-1]
     if _is_boundary(oldest[0]):
         return stretches, any(map(stands_for_history, oldest))
@@ -80,7 +67,7 @@ def _end_before_gap(graph: Graph, chain: list[Record]) -> Record | None:
     for line in range(graph.first_line(first) - 1, graph.start, -1):
         record = graph.transcript.records[line - 1]
         if end is None and marks_a_rewind(graph, record):
-            leaf = as_text(graph.transcript.body(record).get("leafUuid"))
+            leaf = RecordContent.of(graph.transcript, record).leaf_uuid
             named = graph.nodes.get(graph.resolve(leaf) or "")
             return named if named and named.is_on_thread else None
         if not record.is_on_thread:
@@ -107,7 +94,7 @@ def _stretches(conversation: Conversation, later: list[Record]) -> Iterator[list
     starts = [r.line for r in transcript.records if r.flags & Flag.BOUNDARY]
     while later[0].flags & Flag.BOUNDARY and not _summary_rewound(graph, later):
         end = conversation.graph.first_line(later[0]) - 1
-        boundary = Boundary.of(transcript.body(later[0]))
+        boundary = RecordContent.of(transcript, later[0]).boundary
         del starts[bisect_right(starts, end) :]
         rows, standing = _rows_of_a_mod(transcript, later[0]), {record.uuid for record in later}
         gone = [row for row in rows if row.uuid not in standing]

@@ -134,6 +134,17 @@ class History:
         record = self.records[position]
         return type_of(record)(self._merged.sources[position], record, position)
 
+    def by_record(self) -> Iterator[Message]:
+        """Yield one message for each record. A result has the first call that it answers."""
+        answers = self.answers()
+        answer = next(answers, None)
+        for position in self._positions(newest_first=False):
+            message = self.at(position)
+            while answer and answer[0] == position:
+                message.call = message.call or self._call(answer)
+                answer = next(answers, None)
+            yield message
+
     def flagged(self, flags: int) -> Iterator[Message]:
         """Yield the message of each record that has one of these flags."""
         return (self.at(at) for at, record in enumerate(self.records) if record.flags & flags)

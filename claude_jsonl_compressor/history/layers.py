@@ -12,9 +12,9 @@ from ..claude.topology.graph import stands_for_history
 from ..claude.transcript import Flag, Record, Transcript
 from ..claude.transcript.decoded import RecordContent
 from ..claude.transcript.parsing import Json, parse_line
+from ..claude.transcript.queued import with_queued_messages
 from ..options import Selection
 from .compactions import whole_history
-from .queued import with_queued_messages
 from .rounds import COMPACT, STUB_OPENING, Round, next_round_number, read_rounds
 from .sources import Places
 

@@ -11,12 +11,11 @@ from pathlib import Path
 from typing import Literal
 
 from ..claude.store.environment import Environment, real
-from ..claude.store.head_and_tail import marked_lines, metadata_in_torn
+from ..claude.store.head_and_tail import marked_records
 from ..claude.store.holdings import Holdings, holdings_under
 from ..claude.store.projects import projects_folders
 from ..claude.transcript import Flag, open_outline
 from ..claude.transcript.errors import LimitExceeded, NotASession, WrongEncoding
-from ..claude.transcript.parsing import parse_line
 from ..errors import CompressorError
 from ..fingerprint import Fingerprint
 from ..transaction.names import BackupName, backed_up_name, backups_in
@@ -185,8 +184,8 @@ class Survey:
             return None
         self._roots[path], self._rounds[path] = root, []
         try:
-            for line in marked_lines(path):
-                self._rounds[path] += rounds_in(parse_line(line)[0] or metadata_in_torn(line))
+            for content in marked_records(path):
+                self._rounds[path] += rounds_in(content)
         except (OSError, CompressorError):
             self.unreadable.append(path)
         return status

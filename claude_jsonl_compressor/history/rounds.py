@@ -8,13 +8,11 @@ from typing import NamedTuple, Self
 
 from ..claude.topology import Conversation, Mode
 from ..claude.transcript import labels
-from ..claude.transcript.boundary import LINEAGE_KEY, Boundary
+from ..claude.transcript.decoded import RecordContent
 from ..claude.transcript.labels import (
     RECALL_TOOL,
     Labelled,
     Origin,
-    our_text,
-    recall_label,
     require_known,
 )
 from ..claude.transcript.parsing import Json, as_list, as_object, as_text
@@ -53,9 +51,8 @@ class Round:
     leaf: str  # With `mode`, what was live in the source. A label gives only a uuid's end.
     mode: str
     handoff: tuple[str, ...] = ()  # Kept whole, since no other file that we know of holds it.
-    last_summarized: str = (
-        ""  # Records up to this uuid left the session, so no rewind reaches them.
-    )
+    # Records up to this uuid left the session, so no rewind reaches them.
+    last_summarized: str = ""
 
     def to_json(self) -> Json:
         source = {"path": self.source_path, "bytes": self.source.size, "sha256": self.source.sha256}
@@ -85,22 +82,19 @@ class Round:
         )
 
 
-def stored_metadata(body: Json, line: int | None = None) -> list[Json]:
-    """Our members of a record: inside a boundary's metadata, or at the top level."""
-    found = [
-        stored for stored in (Boundary.of(body).ours, as_object(body.get(LINEAGE_KEY))) if stored
-    ]
-    for stored in found:
+def stored_metadata(content: RecordContent, line: int | None = None) -> list[Json]:
+    """Return what our rewrites stored in a record. A later release's format is refused."""
+    for stored in content.our_metadata:
         require_known(stored.get("formatVersion"), FORMAT_VERSION, line)
-    return found
+    return content.our_metadata
 
 
-def rounds_in(body: Json, line: int | None = None) -> list[Round]:
-    """Those that one record names."""
-    rounds = [each for stored in stored_metadata(body, line) for each in _listed_in(stored)]
-    if ours := our_text(body):
+def rounds_in(content: RecordContent, line: int | None = None) -> list[Round]:
+    """Return the rounds that one record names."""
+    rounds = [each for stored in stored_metadata(content, line) for each in _listed_in(stored)]
+    if ours := content.our_text:
         require_known(ours.version, labels.FORMAT_VERSION, line)
-        own = f"{as_text(body.get('sessionId'))}.jsonl"
+        own = f"{content.session_id}.jsonl"
         rounds += [each for each in _named_by(ours) if each.source_path != own]
     return rounds
 
@@ -121,20 +115,21 @@ def _named_by(ours: Labelled) -> list[Round]:
 
 
 def origin_of(conversation: Conversation, path: Path, round_: int) -> Origin:
-    """What a label must say, for its anchors to be found from a branch of this session."""
+    """Return what a label must say, for its anchors to be found from a branch of this session."""
     source, leaf = conversation.transcript.fingerprint, conversation.leaf
     return Origin(round_, path.stem, source.size, source.sha256, leaf.uuid if leaf else "")
 
 
 def read_rounds(transcript: Transcript) -> list[Round]:
-    """Oldest first.
+    """Return the rounds that a session names, oldest first.
 
     The client's branch or fork numbers its lines anew. So where one has copied our plugin's text,
     the session that the text was written in counts as a round, and keeps its anchors.
     """
     rewrites: dict[int, Round] = {}
     for record in transcript.among(transcript.records, Flag.LINEAGE):
-        rewrites |= {each.number: each for each in rounds_in(transcript.body(record), record.line)}
+        named = rounds_in(RecordContent.of(transcript, record), record.line)
+        rewrites |= {each.number: each for each in named}
     copied: dict[int, Round] = {}
     for record, ours in _labelled(transcript):
         require_known(ours.version, labels.FORMAT_VERSION, record.line)
@@ -151,18 +146,18 @@ def _labelled(transcript: Transcript) -> Iterator[tuple[Record, Labelled]]:
     for record in transcript.records:
         found = None
         if record.flags & Flag.SUMMARY:
-            found = our_text(transcript.body(record))
+            found = RecordContent.of(transcript, record).our_text
         elif RECALL_TOOL in record.tools:
             pairs = zip(record.calls, record.tools, strict=True)
             recalls.update(call for call, tool in pairs if tool == RECALL_TOOL)
         elif recalls and record.results and recalls.issuperset(record.results):
-            found = recall_label(transcript.body(record))
+            found = RecordContent.of(transcript, record).recall_label
         if found:
             yield record, found
 
 
 def next_round_number(earlier: list[Round], transcript: Transcript, live: list[Record]) -> int:
-    """One that no anchor in the session uses yet."""
+    """Return a number that no anchor in the session uses yet."""
     if earlier:
         return earlier[-1].number + 1
     # A branch can keep stubs and lose their rounds. It then begins at a compaction by the client,
@@ -185,6 +180,6 @@ def stub(what: str, anchor: Anchor) -> str:
 
 
 def lineage_json(current: Round, earlier: list[Round]) -> Json:
-    """The value to store under LINEAGE_KEY."""
+    """Return the value to store under LINEAGE_KEY."""
     before = [entry.to_json() for entry in earlier]
     return {"formatVersion": FORMAT_VERSION, **current.to_json(), "earlierRounds": before}

@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ..claude.transcript import Record, Transcript
-from ..claude.transcript.content import message_text
-from ..claude.transcript.labels import our_text
-from ..claude.transcript.parsing import Json, as_list
+from ..claude.transcript.decoded import RecordContent
+from ..claude.transcript.parsing import Json, as_list, as_object, as_text
 from ..findings import Finding, FindingKind
 from ..text import paragraphs
 from .history import History
 from .messages import Summary
 from .rounds import stored_metadata
+from .words import Quote, Words
 
 HISTORY_MISSING = FindingKind(
     "history-missing",
@@ -30,30 +30,46 @@ CUT_OFF = (
 
 class StoredSummary(NamedTuple):
     until: tuple[int, float]  # The round and line of the anchors that it stands for.
-    metadata: Json  # Empty for a compaction inside the client, which can store only text.
     text: str
+    words: Words
+    # The text and anchor of each entry, by list. A compaction inside the client stores only text.
+    ledger: dict[str, list[tuple[str, str]]] | None = None
 
 
 def stored_summaries(history: History) -> Iterator[StoredSummary]:
-    """Each summary of ours that may stand for a missing source."""
+    """Yield each summary of ours that may stand for a missing source."""
     if not history.missing:
         return
     compressions = [r.number for r in history.rounds if r.operation == "compress"]
     for summary in history.messages_of(Summary):
-        source, record = summary.source, summary.record
-        body = source.transcript.body(record)
         # Each compression folds the summary before it, so this one is the last one's.
-        round_ = max((n for n in compressions if n < source.round), default=0)
-        if ours := our_text(body):
-            yield StoredSummary((source.round, record.line), {}, ours.text)
+        round_ = max((n for n in compressions if n < summary.round), default=0)
+        if ours := summary.content.our_text:
+            until = summary.round, summary.record.line
+            yield StoredSummary(until, ours.text, Words.from_text(ours.text))
         elif round_ >= history.missing[0].number:
-            for stored in stored_metadata(body, record.line):
+            for stored in stored_metadata(summary.content, summary.record.line):
                 if "words" in stored:
-                    yield StoredSummary((round_, math.inf), stored, message_text(body))
+                    words, ledger = Words.from_json(stored), _ledger_in(stored)
+                    yield StoredSummary((round_, math.inf), summary.text, words, ledger)
+
+
+def stored_words(content: RecordContent) -> list[Quote]:
+    """Return the user's words that a compression stored beside its summary."""
+    stored = map(Words.from_json, stored_metadata(content))
+    return [quote for words in stored for quote in words.messages]
+
+
+def _ledger_in(stored: Json) -> dict[str, list[tuple[str, str]]]:
+    """Each stored entry is a key that only earlier releases read, its text and its anchor."""
+    return {
+        name: [(as_text(r[1]), as_text(r[2])) for r in map(as_list, as_list(rows)) if len(r) == 3]
+        for name, rows in as_object(stored.get("ledger")).items()
+    }
 
 
 def missing_history(history: History) -> str:
-    """One sentence, or nothing."""
+    """Say in one sentence what is missing from the history, if anything is."""
     if gone := [f"R{r.number}" for r in history.missing if r.operation != "repair"]:
         names = ", ".join(gone) if len(gone) < 6 else f"{len(gone)} rounds up to {gone[-1]}"
         return (
@@ -71,15 +87,15 @@ def missing_history_findings(history: History) -> list[Finding]:
 
 
 def sections_of(transcript: Transcript, summary: Record) -> str:
-    """An earlier summary's text, less the parts that code builds anew."""
-    body = transcript.body(summary)
-    if ours := our_text(body):
+    """Return an earlier summary's text, less the parts that code builds anew."""
+    content = RecordContent.of(transcript, summary)
+    if ours := content.our_text:
         if (sections := ours.stated_sections) is not None:
             return sections
         own = _BUILT_BY_CODE.split(ours.text.partition("\n\n")[2], maxsplit=1)[0].strip()
         return own if ours.is_whole_summary else paragraphs(ours.before, own)
-    text = message_text(body)
-    for stored in stored_metadata(body, summary.line):
+    text = content.text
+    for stored in stored_metadata(content, summary.line):
         match as_list(stored.get("sections")):
             case [int(start), int(end)]:
                 return text[start:end]

@@ -9,9 +9,9 @@ from ..claude.transcript.parsing import Json
 from ..history import History
 from ..history.rounds import FORMAT_VERSION
 from ..history.stored import sections_of
+from ..history.words import Words
 from ..options import Cut
 from ..recaps.appendix import Appendix
-from ..recaps.words import Words
 from ..text import fenced, paragraphs
 from .pack.document import Allowance
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from functools import cached_property
 
 from ..claude.transcript import Transcript
-from ..claude.transcript.content import record_text
+from ..claude.transcript.decoded import RecordContent
 from ..claude.transcript.speech import without_questions
 from .matching import fold, stems
 from .outline import number_of
@@ -65,4 +65,4 @@ class Sources:
         return sorted(found, key=lambda anchor: abs(number_of(anchor) - number_of(near)))[:3]
 
     def _line(self, line: int) -> str:
-        return record_text(self._transcript.body(self._transcript.records[line - 1]))
+        return RecordContent.of(self._transcript, self._transcript.records[line - 1]).full_text

@@ -4,11 +4,11 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from ..history import History
+from ..history.words import Words
 from ..text import paragraphs
 from .demands import Demand, demands_text, open_demands
 from .ledger import Ledger, ledger_of
 from .spoken import Measure, Spoken
-from .words import Words
 
 
 class Appendix(NamedTuple):

@@ -7,7 +7,6 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from ..claude.transcript.decoded import Todo
-from ..claude.transcript.parsing import Json, as_list, as_object, as_text
 from ..claude.transcript.record_types import (
     EDITING_TOOLS,
     POLLING_TOOLS,
@@ -97,7 +96,7 @@ class Ledger:
                 parts.append("\n".join([f"{title}{more}:", *(f"- {t} [{a}]" for t, a in shown)]))
         return "\n\n".join([HEADING, *parts]) if parts else ""
 
-    def to_json(self) -> Json:
+    def to_json(self) -> dict[str, list[list[str]]]:
         """Each entry is a key, its text and its anchor. Only earlier releases read the key."""
         return {
             name: [[str(at), *line] for at, line in enumerate(self.lists[name][-limit:])]
@@ -109,11 +108,6 @@ def _newest(entries: list[Line], count: int) -> list[Line]:
     """In their order. What was only inferred goes first."""
     kept = set(sorted(entries, key=lambda entry: not is_inferred(entry[0]))[-count:])
     return [entry for entry in entries if entry in kept]
-
-
-def _lists_in_json(stored: Json) -> Lists:
-    rows = {name: map(as_list, as_list(stored.get(name))) for name in _LISTS}
-    return {n: [(as_text(r[1]), as_text(r[2])) for r in rows[n] if len(r) == 3] for n in rows}
 
 
 def _lists_in_text(summary: str) -> Lists:
@@ -133,9 +127,10 @@ def _lists_in_text(summary: str) -> Lists:
 def ledger_of(history: History) -> Ledger:
     """Read the whole history. Where a source is gone, go on from what a summary stored of it."""
     stored = list(stored_summaries(history))
-    texts = {summary.until: summary.text for summary in stored if not summary.metadata}
-    newest = max((s for s in stored if s.metadata), key=attrgetter("until"), default=None)
-    state = _State(_lists_in_json(as_object(newest.metadata.get("ledger"))) if newest else {})
+    texts = {summary.until: summary.text for summary in stored if summary.ledger is None}
+    with_lists = (summary for summary in stored if summary.ledger is not None)
+    newest = max(with_lists, key=attrgetter("until"), default=None)
+    state = _State(newest.ledger if newest and newest.ledger else {})
     start = read_until = newest.until[0] if newest else 0
     for event in filter(_is_tracked, history.messages()):
         if (round_ := event.round) <= start:

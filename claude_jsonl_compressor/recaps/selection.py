@@ -8,16 +8,19 @@ from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from heapq import nlargest
 from typing import NamedTuple
 
 from ..claude.transcript.speech import APPROVED_PLAN, PIN_MARK
-from .importance import Importance, importance_of, is_correction, subjects_of, wording_of
-from .words import UNPINNED, Message
+from ..history.words import CUT_MARK_LENGTH, UNPINNED, Quote
+from .importance import Importance, importance_of, is_correction, rules_in, subjects_of, wording_of
 
-Size = Callable[[Message], int]
+Size = Callable[[Quote], int]
 
-_SHORTEST_PASTE = 600
+_SHORTEST_PASTE = 600  # Characters. No message is cut to less.
+_MUCH_PADDING = 500  # So many spaces at the ends of lines are worth a mark of their own.
+_SEARCHED_FOR_RULES = 400_000  # Characters of one message, which bounds the time for a paste.
 _LONGEST_AFTERTHOUGHT = 80  # Such as "scratch that", which names no subject.
 _AFTERTHOUGHTS = 3
 _RARE = 5  # So few messages name a subject that each of them may bear on the others.
@@ -26,19 +29,19 @@ _FAILED_TRIES = 100  # In a row. By then the room is as good as full.
 
 
 class Selection(NamedTuple):
-    messages: list[Message]  # In order. Each one's `gap` counts those left out directly after it.
+    messages: list[Quote]  # In order. Each one's `gap` counts those left out directly after it.
     before: int  # Left out before the first.
 
 
 def select(
-    messages: Sequence[Message], room: int, size: Size, mark: int, keep: Collection[int] = ()
+    messages: Sequence[Quote], room: int, size: Size, mark: int, keep: Collection[int] = ()
 ) -> Selection:
     """Shorten pastes around their rules, then leave out messages, the least important first.
 
     `size` measures a message, and `mark` is the size of a gap's mark. The messages at the places
     in `keep` stay as they are, even if they do not fit.
     """
-    sizes = [size(m if at in keep else m.within(_SHORTEST_PASTE)) for at, m in enumerate(messages)]
+    sizes = [size(m if at in keep else cut_to(m, _SHORTEST_PASTE)) for at, m in enumerate(messages)]
 
     def marks(kept: Collection[int]) -> int:
         gaps = sum(bool(messages[at].gap) or at + 1 not in kept for at in kept)
@@ -48,7 +51,7 @@ def select(
     def fits(kept: Collection[int]) -> bool:
         return sum(sizes[at] for at in kept) + marks(kept) <= room
 
-    def shortened(kept: set[int]) -> dict[int, Message]:
+    def shortened(kept: set[int]) -> dict[int, Quote]:
         places = sorted(kept.difference(keep))
         left = room - marks(kept) - sum(sizes[at] for at in keep)
         fitted = _shortened([messages[at] for at in places], left, size)
@@ -65,7 +68,34 @@ def select(
     return _with_gaps(messages, shown)
 
 
-def _with_gaps(messages: Sequence[Message], shown: dict[int, Message]) -> Selection:
+def cut_to(quote: Quote, limit: int) -> Quote:
+    """Cut the middle out of a long quote, but for the sentences there that state a rule."""
+    length = len(quote.head) + len(quote.tail)
+    if length <= limit + CUT_MARK_LENGTH:
+        return quote
+    # A paste from a terminal can be mostly spaces at the ends of its lines.
+    if not quote.cut and (padding := length - len(lean := _unpadded(quote.head))) > _MUCH_PADDING:
+        return cut_to(replace(quote, head=lean, cut=padding), limit)
+    head, ending = quote.head[: limit * 2 // 3], quote.tail or quote.head
+    tail = ending[len(ending) - min(len(ending), limit // 3) :]
+    rules, room = [], min(limit, (length - limit) // 2)
+    for rule in _rules_of(quote):
+        if rule not in head and rule not in tail and (room := room - len(rule)) >= 0:
+            rules.append(rule)
+    cut = quote.cut + length - len(head) - len(tail)
+    return replace(quote, head=head, tail=tail, cut=cut, rules=tuple(rules))
+
+
+def _rules_of(quote: Quote) -> tuple[str, ...]:
+    return (*rules_in(quote.head[:_SEARCHED_FOR_RULES]), *quote.rules, *rules_in(quote.tail))
+
+
+@lru_cache(maxsize=256)
+def _unpadded(text: str) -> str:
+    return "\n".join(line.rstrip(" ") for line in text.split("\n"))
+
+
+def _with_gaps(messages: Sequence[Quote], shown: dict[int, Quote]) -> Selection:
     gaps, last = Counter[int](), -1
     for at, message in enumerate(messages):
         if at in shown:
@@ -77,8 +107,8 @@ def _with_gaps(messages: Sequence[Message], shown: dict[int, Message]) -> Select
 class _Thread:
     """The messages by their places, with what each is about."""
 
-    def __init__(self, messages: Sequence[Message]) -> None:
-        self._texts = [message.within(_SHORTEST_PASTE).said for message in messages]
+    def __init__(self, messages: Sequence[Quote]) -> None:
+        self._texts = [cut_to(message, _SHORTEST_PASTE).said for message in messages]
         self._ranks = [_importance(message) for message in messages]
         wordings = [(wording_of(t), m.refused) for t, m in zip(self._texts, messages, strict=True)]
         newest = {wording: at for at, wording in enumerate(wordings)}
@@ -154,7 +184,7 @@ class _Thread:
         return after
 
 
-def _importance(message: Message) -> Importance:
+def _importance(message: Quote) -> Importance:
     if message.label == UNPINNED:
         return Importance.BARE
     is_unpin = not message.label and PIN_MARK.match(message.head)
@@ -165,18 +195,18 @@ def _importance(message: Message) -> Importance:
     return importance_of(message.text)
 
 
-def _loses_a_rule(whole: Message, shown: Message) -> bool:
-    return shown is not whole and any(rule not in shown.text for rule in whole.all_rules)
+def _loses_a_rule(whole: Quote, shown: Quote) -> bool:
+    return shown is not whole and any(rule not in shown.text for rule in _rules_of(whole))
 
 
-def _shortened(messages: list[Message], room: int, size: Size) -> list[Message]:
+def _shortened(messages: list[Quote], room: int, size: Size) -> list[Quote]:
     """Plans stay whole while shortening the pastes makes enough room."""
     short = [m for m in messages if len(m.head) <= _SHORTEST_PASTE and not m.cut]
     long = [m for m in messages if len(m.head) > _SHORTEST_PASTE or m.cut]
     room -= sum(map(size, short))
 
-    def within(pastes: int, plans: int) -> list[Message]:
-        return [m.within(plans if m.label == APPROVED_PLAN else pastes) for m in long]
+    def within(pastes: int, plans: int) -> list[Quote]:
+        return [cut_to(m, plans if m.label == APPROVED_PLAN else pastes) for m in long]
 
     least = _SHORTEST_PASTE
     plans = max(longest_within(room, lambda n: sum(map(size, within(least, n)))), least)

@@ -11,10 +11,10 @@ from ..history import History, Notice, UserMessage
 from ..history.pins import LONGEST_OPENING, is_pin, standing_pins
 from ..history.rounds import Anchor
 from ..history.stored import missing_history, stored_summaries
+from ..history.words import UNPINNED, Quote, Words, gap_mark
 from ..text import one_line
 from .importance import Importance, importance_of
-from .selection import longest_within, select
-from .words import UNPINNED, Message, Words, gap_mark
+from .selection import cut_to, longest_within, select
 
 Measure = Callable[[str], int]
 
@@ -32,8 +32,8 @@ class PinsTooLarge(CompressorError):
 
 @dataclass(frozen=True, slots=True)
 class Spoken:
-    pins: list[Message]
-    others: list[Message]  # A `gap` counts what was not read, or is in a source that is gone.
+    pins: list[Quote]
+    others: list[Quote]  # A `gap` counts what was not read, or is in a source that is gone.
     lost: int  # The same, where the place is not known.
     missing: str
 
@@ -44,8 +44,8 @@ class Spoken:
         messages, lost = _with_stored(history, originals, unread)
         own = ["" if message.label else message.head for message in messages]
         pinned = {at for at in standing_pins([*own, *later]) if at < len(own)}
-        pins: list[Message] = []
-        others: list[Message] = []
+        pins: list[Quote] = []
+        others: list[Quote] = []
         lost += unread
         for at, message in enumerate(messages):
             if at in pinned:
@@ -76,10 +76,10 @@ class Spoken:
         opening, left = [messages[at] for at in keep], room - self._marks(measure)
         if _size(opening, measure) > left:
             limit = longest_within(
-                left // 3, lambda n: _size([m.within(n) for m in opening], measure)
+                left // 3, lambda n: _size([cut_to(m, n) for m in opening], measure)
             )
             for at in keep:
-                messages[at] = messages[at].within(limit)
+                messages[at] = cut_to(messages[at], limit)
         chosen = select(messages, room, lambda m: _size([m], measure), self._mark(measure), keep)
         return self._words(chosen.messages, chosen.before)
 
@@ -89,7 +89,7 @@ class Spoken:
 
     def _framing(self, measure: Measure) -> int:
         """The heading, the pins, and what is said of lost messages."""
-        return measure(str(self._words([Message("", "")], 0)))
+        return measure(str(self._words([Quote("", "")], 0)))
 
     def _mark(self, measure: Measure) -> int:
         """The size of the longest mark of a gap."""
@@ -101,7 +101,7 @@ class Spoken:
         opening = self._opening()
         return self._mark(measure) * (sum(at + 1 not in opening for at in [-1, *opening]))
 
-    def _words(self, shown: list[Message], before: int) -> Words:
+    def _words(self, shown: list[Quote], before: int) -> Words:
         return Words(tuple(self.pins), tuple(shown), before + self.lost, self.missing)
 
     def _opening(self) -> list[int]:
@@ -117,10 +117,10 @@ class Spoken:
         return [*before, first] if start else []
 
 
-def _originals(history: History) -> tuple[list[Message], int]:
+def _originals(history: History) -> tuple[list[Quote], int]:
     """Return the user's messages, and how many were passed over unread."""
     newest_unread = sum(1 for _ in history.flagged(Flag.PERSON)) - _NEWEST_READ
-    messages: list[Message] = []
+    messages: list[Quote] = []
     seen = unread = 0
     request = unpinned = None  # The places of the newest prompt, and of the newest that is no pin.
     for found in history.messages():
@@ -141,24 +141,22 @@ def _originals(history: History) -> tuple[list[Message], int]:
             refused = one_line(f"{call.tool} {call.subject}", _LONGEST_CALL)
         if not speech.words and not refused:
             continue
-        message = Message(
+        message = Quote(
             found.anchor, speech.words, label=speech.label, uuid=found.uuid, refused=refused
         )
         if isinstance(found, UserMessage) and found.starts_turn:
             request = len(messages)
         if not (isinstance(found, UserMessage) and found.has_pin_mark):
-            message, unpinned = message.within(_LONGEST_HELD), len(messages)
+            message, unpinned = cut_to(message, _LONGEST_HELD), len(messages)
         messages.append(message)
     return messages, unread
 
 
-def _with_stored(
-    history: History, messages: list[Message], unread: int
-) -> tuple[list[Message], int]:
-    """Adds what only an earlier summary still has, and counts what that too had left out."""
+def _with_stored(history: History, messages: list[Quote], unread: int) -> tuple[list[Quote], int]:
+    """Add what only an earlier summary still has, and count what that too had left out."""
     lost = 0
-    for until, stored, text in stored_summaries(history):
-        words = Words.from_json(stored) if stored else Words.from_text(text)
+    for summary in stored_summaries(history):
+        words = summary.words
         known = {key for m in messages for key in (m.anchor, m.uuid) if key}
         # Format 1 stored no uuid, and a source that is gone may have shared the record.
         texts = {m.head for m in messages if m.uuid}
@@ -169,15 +167,15 @@ def _with_stored(
             if known.isdisjoint((m.anchor, m.uuid)) and (m.uuid or m.head not in texts)
         ]
         messages = sorted([*messages, *added], key=_place) if added else messages
-        found = unread + sum(_place(m) <= until for m in messages)
+        found = unread + sum(_place(m) <= summary.until for m in messages)
         lost = max(lost, len(words.others) + words.left_out - found)
     return messages, lost
 
 
-def _place(message: Message) -> tuple[int, int]:
+def _place(message: Quote) -> tuple[int, int]:
     anchor = Anchor.parse(message.anchor)
     return (anchor.round or 0, anchor.number) if anchor else (0, 0)
 
 
-def _size(messages: Iterable[Message], measure: Measure) -> int:
+def _size(messages: Iterable[Quote], measure: Measure) -> int:
     return sum(measure(str(message)) + 2 for message in messages)

@@ -101,7 +101,7 @@ def assignment_for(parts: Partition, options: Options, frame: Frame) -> Assignme
         for uuid in {record.uuid, record.copy_of} & uuids
     }
     earlier_words = [earlier_words_item(m.anchor, m.text) for m in spoken if m.uuid not in shown]
-    return Assignment(parts, options, frame.allowance, frame.timeline.present, earlier_words)
+    return Assignment(parts, options, frame.allowance, frame.timeline, earlier_words)
 
 
 def recap_aim(partition: Partition, frame: Frame) -> int:

@@ -5,7 +5,7 @@ import sys
 import time
 
 from claude_jsonl_compressor import recap
-from claude_jsonl_compressor.recaps.words import Words
+from claude_jsonl_compressor.history.words import Words
 from tests.support.client import MockApi, Script, converse, tool_call
 from tests.support.marks import needs_client
 from tests.support.terminal import Terminal

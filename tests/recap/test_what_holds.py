@@ -8,8 +8,8 @@ import pytest
 
 from claude_jsonl_compressor import recall, recap
 from claude_jsonl_compressor.claude.transcript.speech import PERHAPS_FEEDBACK, Kind, speech_of
+from claude_jsonl_compressor.history.words import HEADING, Quote, Words
 from claude_jsonl_compressor.recaps.spoken import Spoken
-from claude_jsonl_compressor.recaps.words import HEADING, Message, Words
 from tests.support.builder import Builder
 
 REFUSED = "The user doesn't want to proceed with this tool use."
@@ -223,7 +223,7 @@ def chatter(rng, count):
 
 
 def fitted(texts, room):
-    messages = [Message(f"R1:L{line}", text) for line, text in enumerate(texts, 1)]
+    messages = [Quote(f"R1:L{line}", text) for line, text in enumerate(texts, 1)]
     return Spoken([], messages, 0, "").fitted(room, len)
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ...text import one_line
 from ..transcript.boundary import LINEAGE_KEY, Boundary, plausible_count
+from ..transcript.decoded import RecordContent
 from ..transcript.errors import LimitExceeded
 from ..transcript.parsing import Json, as_list, as_object, as_text, parse_line
 from ..transcript.reader import MAX_LINE
@@ -218,6 +219,12 @@ _LABELS = (b"<!-- cjc v", b"<!-- claude-jsonl-compressor v")  # Our plugin can s
 _BLOCK = 1 << 20
 
 
+def marked_records(path: Path) -> Iterator[RecordContent]:
+    """Yield each record that may hold metadata or a label of ours."""
+    for line in marked_lines(path):
+        yield RecordContent(parse_line(line)[0] or _metadata_in_torn(line))
+
+
 def marked_lines(path: Path) -> Iterator[bytes]:
     with path.open("rb") as file:
         while block := file.read(_BLOCK) + file.readline(MAX_LINE):
@@ -229,7 +236,7 @@ def _is_marked(data: bytes) -> bool:
     return _MARK in data or any(label in data for label in _LABELS)
 
 
-def metadata_in_torn(line: bytes) -> Json:
+def _metadata_in_torn(line: bytes) -> Json:
     """Return our metadata from a line that does not parse, and that a repair may yet salvage."""
     with suppress(ValueError):
         start = line.index(_MARK)

@@ -19,6 +19,8 @@ from .content import (
 from .exchanges import hides_failure, input_in, result_in, subject_of, was_interrupted
 from .labels import Labelled, our_text, recall_label
 from .parsing import Json, as_list, as_object, as_text, parse_line
+from .reader import Transcript
+from .record import Record
 from .speech import Speech, hooked_call, speech_of
 from .tool_output import without_reminder
 
@@ -144,6 +146,10 @@ class RecordContent:
     _body: Json
 
     @classmethod
+    def of(cls, transcript: Transcript, record: Record) -> Self:
+        return cls(transcript.body(record))
+
+    @classmethod
     def of_text(cls, text: str) -> Self:
         """Return the content of a message that has only this text."""
         return cls({"message": {"content": text}})
@@ -238,6 +244,15 @@ class RecordContent:
         return hides_failure(self._body)
 
     @property
+    def boundary(self) -> Boundary:
+        return Boundary.of(self._body)
+
+    @property
+    def leaf_uuid(self) -> str:
+        """The record that a pointer names."""
+        return as_text(self._body.get("leafUuid"))
+
+    @property
     def our_text(self) -> Labelled | None:
         """What our plugin wrote, if the record is a summary with its label."""
         return our_text(self._body)
@@ -250,7 +265,7 @@ class RecordContent:
     @property
     def our_metadata(self) -> list[Json]:
         """What a rewrite of ours stored here: inside a boundary's metadata, or at the top level."""
-        stored = Boundary.of(self._body).ours, as_object(self._body.get(LINEAGE_KEY))
+        stored = self.boundary.ours, as_object(self._body.get(LINEAGE_KEY))
         return [each for each in stored if each]
 
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from ...claude.topology.cut import Partition
 from ...errors import CompressorError
+from ...history import History
 from ...options import Options
 from ...text import handoff_lines
 from .document import Allowance, Group, Pack, item_text
@@ -51,8 +52,12 @@ class Assignment:
     partition: Partition
     options: Options
     allowance: Allowance
-    round: int
+    history: History
     earlier_words: list[Item]  # The user's, from outside the records that are summarized.
+
+    @property
+    def round(self) -> int:
+        return self.history.present
 
     @cached_property
     def summarized_sha256(self) -> str:
@@ -65,7 +70,8 @@ class Assignment:
         return _Size(len(text), self.partition.conversation.transcript.estimator.dense(text))
 
     def cost(self, item: Item) -> _Size:
-        return self.size(f"{item_text(item)}\n\n" + f"{item.anchor}, " * item.required)
+        in_checklist = f"{item.anchor}, " if item.required else ""
+        return self.size(f"{item_text(item)}\n\n{in_checklist}")
 
     @cached_property
     def room(self) -> _Size:
@@ -135,12 +141,11 @@ def _part_scope(number: int, count: int) -> str:
 
 def all_items(assignment: Assignment, *, skipping: bool = True) -> Iterator[Item]:
     """Without `skipping`, also the records that say too little for a pack to show."""
-    partition, evidence = assignment.partition, assignment.options.evidence
+    history, evidence = assignment.history, assignment.options.evidence
     yield from handoff_items(evidence)
     yield from assignment.earlier_words
-    yield from record_items(
-        partition.conversation.transcript, partition.summarized, evidence, skipping=skipping
-    )
+    summarized = history.part(history.session, assignment.partition.summarized)
+    yield from record_items(summarized, evidence, skipping=skipping)
 
 
 def _within_room(assignment: Assignment, items: Iterable[Item]) -> list[Item]:

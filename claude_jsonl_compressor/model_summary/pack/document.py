@@ -82,7 +82,8 @@ class Pack:
 
 def item_text(item: Item) -> str:
     answers = f"for L{item.call_line}" if item.call_line else ""
-    marks = (item.anchor, item.kind, item.detail, answers, item.time, "REQUIRED" * item.required)
+    required = "REQUIRED" if item.required else ""
+    marks = (item.anchor, item.kind, item.detail, answers, item.time, required)
     return f"### {' · '.join(filter(None, marks))}\n{quoted(item.text)}"
 
 

@@ -6,10 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 
-from ...claude.transcript import Flag, Record, Transcript
-from ...claude.transcript.content import blocks, blocks_of_type, call_arguments, record_text
-from ...claude.transcript.exchanges import Calls, subject_of
-from ...claude.transcript.parsing import Json, as_list, as_object, as_text
+from ...claude.transcript import Flag, Record
+from ...claude.transcript.decoded import RecordContent
 from ...claude.transcript.record_types import (
     ACKNOWLEDGING_TOOLS,
     EDITING_TOOLS,
@@ -21,8 +19,6 @@ from ...claude.transcript.speech import (
     APPROVED_PLAN,
     PERHAPS_FEEDBACK,
     UNKNOWN_AUTHOR,
-    labelled_words,
-    speaker_of,
 )
 from ...claude.transcript.tool_output import (
     is_about,
@@ -30,7 +26,8 @@ from ...claude.transcript.tool_output import (
     references_in,
     without_reminder,
 )
-from ...history.rounds import stored_metadata
+from ...history import History, Message
+from ...history.stored import stored_words
 from ...options import Evidence
 from ...text import handoff_lines, one_line, printable, shorten
 
@@ -71,7 +68,9 @@ _KINDS_OF_WORDS = {
 }
 _UNDER_DISCUSSION = (60, 8000)  # A page or an issue that the user pointed at.
 _REFERRING = 2000  # Characters of a message. Past them it is a paste.
-_CHANGE_RANK, _NEEDLE_RANK, _RECENCY_RANK = 20, 50, 12
+_CHANGE_RANK = 20  # Added for a call that edits or commits.
+_NEEDLE_RANK = 50  # Added for each of the user's importance words that a record has.
+_RECENCY_RANK = 12  # Added for the newest record, and less for each older one.
 _NEEDLE_CONTEXT = 150
 _LONGEST_ARGUMENT = {"Write": 3000, "Edit": 700, "TodoWrite": 1500, "AskUserQuestion": 2000}
 
@@ -108,23 +107,20 @@ def handoff_items(options: Evidence) -> list[Item]:
     ]
 
 
-def record_items(
-    transcript: Transcript, records: list[Record], options: Evidence, *, skipping: bool = True
-) -> Iterator[Item]:
+def record_items(part: History, options: Evidence, *, skipping: bool = True) -> Iterator[Item]:
+    """Yield an item for each record. With `skipping`, those that say too little are left out."""
     needles = [(word, "") for word in options.importance_words]
     needles += [(needle, t.name) for t in options.topic_patterns for needle in t.needles]
     patterns = [(_finder(needle), topic) for needle, topic in needles if needle]
-    calls = Calls(transcript, records)
-    todo_lists = [record for record in records if record.tools == ("TodoWrite",)]
+    todo_lists = [record for record in part.records if record.tools == ("TodoWrite",)]
     superseded = {record.line for record in todo_lists[:-1] if not record.flags & Flag.TEXT}
     references: set[str] = set()
-    for position, record in enumerate(records):
+    for message in part.by_record():
+        record, call = message.record, message.call
         if not record.tokens or (skipping and record.subtype in REANNOUNCED_ATTACHMENTS):
             continue
-        body = transcript.body(record)
-        caller = calls.callers.get(record.results[0]) if record.results else None
-        tool, call_line = (calls.tool_in(record), caller.line) if caller else ("", 0)
-        kind, text = _classify(transcript, record, body, tool)
+        tool = call.tool if call else ""
+        kind, text = _classify(message, tool)
         if kind is EvidenceKind.USER:
             references |= references_in(text[:_REFERRING])
         says_little = kind in _OPTIONAL and (
@@ -135,46 +131,54 @@ def record_items(
         if not text.strip() or (skipping and says_little):
             continue
         detail = one_line(tool or ", ".join(record.tools) or record.subtype, 60)
-        time = re.sub(r"[^\d:\- ]", " ", as_text(body.get("timestamp"))[:16])
         rank, shown = 0.0, text
         if kind in _OPTIONAL:
             rank, limit = _OPTIONAL[kind]
-            if kind is EvidenceKind.RESULT and references:
-                if is_about(subject_of(calls.input(record.results[0])), references):
+            if kind is EvidenceKind.RESULT and call and references:
+                if is_about(call.subject, references):
                     rank, limit = _UNDER_DISCUSSION
-            rank += _RECENCY_RANK * position / len(records)
-            rank += _CHANGE_RANK * (_changes_something(record, text))
-            shown = _shortened_calls(body) if kind is EvidenceKind.CALL else shorten(text, limit)
+            rank += _RECENCY_RANK * message.position / len(part.records)
+            if _changes_something(record, text):
+                rank += _CHANGE_RANK
+            shown = _shortened_calls(message) if kind is EvidenceKind.CALL else shorten(text, limit)
             for pattern, topic in patterns:
                 if hit := pattern.search(text):
                     rank += _NEEDLE_RANK
-                    shown += "" if pattern.search(shown) else _around(text, hit)
-                    detail += f" · topic: {one_line(topic, 40)}" * (topic not in detail)
-        said = text if kind is EvidenceKind.USER else carried_words(body)
-        head = (f"L{record.line}", kind, printable(shown), record.line)
-        yield Item(*head, detail, time, rank, shown != text, said, call_line)
+                    if not pattern.search(shown):
+                        shown += _around(text, hit)
+                    if topic not in detail:
+                        detail += f" · topic: {one_line(topic, 40)}"
+        yield Item(
+            anchor=f"L{record.line}",
+            kind=kind,
+            text=printable(shown),
+            line=record.line,
+            detail=detail,
+            time=re.sub(r"[^\d:\- ]", " ", message.time[:16]),
+            rank=rank,
+            shortened=shown != text,
+            said=text if kind is EvidenceKind.USER else carried_words(message.content),
+            call_line=call.record.line if call else 0,
+        )
 
 
 def _finder(needle: str) -> re.Pattern[str]:
-    """In any case, and with accents composed or not."""
+    """Return a pattern for the needle in any case, and with accents composed or not."""
     forms = (unicodedata.normalize(form, needle) for form in ("NFC", "NFD"))
     return re.compile("|".join(map(re.escape, forms)), re.IGNORECASE)
 
 
-def _classify(
-    transcript: Transcript, record: Record, body: Json, tool: str
-) -> tuple[EvidenceKind, str]:
-    speaker = speaker_of(record)
-    if record.flags & (Flag.PERSON | Flag.ERROR):
-        if found := labelled_words(body, transcript.questions, tool):
-            return _KINDS_OF_WORDS[found[0]], found[1]
-    text = record_text(body)
+def _classify(message: Message, tool: str) -> tuple[EvidenceKind, str]:
+    record, speaker = message.record, message.speaker
+    if record.flags & (Flag.PERSON | Flag.ERROR) and message.speech.words:
+        return _KINDS_OF_WORDS[message.speech.label], message.speech.words
+    text = message.content.full_text
     if speaker == "summary":
         return EvidenceKind.EARLIER_SUMMARY, text
     if record.type == "assistant" and not record.flags & Flag.SYNTHETIC:
         if speaker == "assistant":
             return EvidenceKind.ASSISTANT, text
-        if record.flags & Flag.THINKING and (not record.calls or _has_thoughts(body)):
+        if record.flags & Flag.THINKING and (not record.calls or message.content.thinking.strip()):
             return EvidenceKind.THINKING, text
         return (
             EvidenceKind.CALL if PLANNING_TOOLS.isdisjoint(record.tools) else EvidenceKind.REPORT
@@ -188,18 +192,14 @@ def _classify(
     return EvidenceKind.NOTE, text
 
 
-def _shortened_calls(body: Json) -> str:
-    """Each argument by itself, so that a cut never hides where one ends and the next begins."""
+def _shortened_calls(message: Message) -> str:
+    """Shorten each argument by itself, so that no cut hides where one ends and the next begins."""
+    _, usual = _OPTIONAL[EvidenceKind.CALL]
     lines = []
-    for call in blocks_of_type(body, "tool_use"):
-        name = as_text(call.get("name"))
-        limit = _LONGEST_ARGUMENT.get(name, _OPTIONAL[EvidenceKind.CALL][1])
-        lines += [name, *(shorten(argument, limit) for argument in call_arguments(call))]
-    return "\n".join(lines) or shorten(record_text(body), _OPTIONAL[EvidenceKind.CALL][1])
-
-
-def _has_thoughts(body: Json) -> bool:
-    return any(as_text(block.get("thinking")).strip() for block in blocks(body))
+    for tool, arguments in message.content.call_arguments:
+        limit = _LONGEST_ARGUMENT.get(tool, usual)
+        lines += [tool, *(shorten(argument, limit) for argument in arguments)]
+    return "\n".join(lines) or shorten(message.content.full_text, usual)
 
 
 def _changes_something(record: Record, text: str) -> bool:
@@ -211,14 +211,13 @@ def _around(text: str, hit: re.Match[str]) -> str:
     return f"\n[from the cut part] {text[start : hit.end() + _NEEDLE_CONTEXT]}"
 
 
-def carried_words(body: Json) -> str:
+def carried_words(content: RecordContent) -> str:
     """An earlier summary of ours holds the user's words first-hand: code put them there."""
-    words = (as_object(w) for stored in stored_metadata(body) for w in as_list(stored.get("words")))
-    own = (w for w in words if not w.get("label"))
-    return "\n".join(f"{as_text(w.get('head'))}\n{as_text(w.get('tail'))}" for w in own)
+    own = (quote for quote in stored_words(content) if not quote.label)
+    return "\n".join(f"{quote.head}\n{quote.tail}" for quote in own)
 
 
 def earlier_words_item(anchor: str, text: str) -> Item:
-    """Its anchor names its round, since it may be in an earlier source."""
+    """Return an item whose anchor names its round, since it may be in an earlier source."""
     kind = EvidenceKind.EARLIER_WORDS
     return Item(anchor, kind, printable(text), rank=_OPTIONAL[kind][0], said=text)

@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from ...claude.topology import Conversation
+from ...claude.transcript.decoded import RecordContent
 from .document import Allowance, Group, Pack, shown_digest
 from .evidence import EvidenceKind, Item, carried_words
 from .protocol import HEADER_FIELDS, Header, digest
@@ -88,9 +89,9 @@ class StoredPack:
         self, conversation: Conversation, round_: int, cited_in: Callable[[Item], dict[str, Item]]
     ) -> Pack:
         """For a merge, `cited_in` gives the records that a part's summary cites."""
-        transcript = conversation.transcript
+        transcript, records = conversation.transcript, conversation.transcript.records
         items = [
-            replace(item, said=carried_words(transcript.body(transcript.records[item.line - 1])))
+            replace(item, said=carried_words(RecordContent.of(transcript, records[item.line - 1])))
             if item.kind is EvidenceKind.EARLIER_SUMMARY
             else item
             for item in self.items

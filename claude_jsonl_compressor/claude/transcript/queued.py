@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from ..claude.transcript import Flag, Record, Transcript
-from ..claude.transcript.content import record_text
-from ..claude.transcript.parsing import as_text
+from . import Flag, Record, Transcript
+from .content import record_text
+from .parsing import as_text
 
 _LOG = "queue-operation"
 _DELIVERED = ("", "absorbed_mid_turn")  # The reasons for a removal; old clients give none.

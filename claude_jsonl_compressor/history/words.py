@@ -2,14 +2,12 @@
 
 import re
 from dataclasses import asdict, dataclass, replace
-from functools import lru_cache
 from typing import Self
 
 from ..claude.transcript.boundary import plausible_count
 from ..claude.transcript.parsing import Json, as_list, as_object, as_text
 from ..claude.transcript.speech import APPROVED_PLAN, PERHAPS_FEEDBACK, UNKNOWN_AUTHOR
 from ..text import fenced
-from .importance import rules_in
 
 HEADING = (
     "## The user's own words\n\nVerbatim and in order. A later message overrides an earlier one."
@@ -17,9 +15,7 @@ HEADING = (
 UNPINNED = "the user took this pin back later"
 _LABELS = (APPROVED_PLAN, PERHAPS_FEEDBACK, UNKNOWN_AUTHOR, UNPINNED)
 _PINNED, _OTHERS = "Pinned by the user; these hold until unpinned:", "The others:"
-_CUT_MARK_LENGTH = 60
-_MUCH_PADDING = 500
-_SEARCHED_FOR_RULES = 400_000
+CUT_MARK_LENGTH = 60
 _NO_WORDS = "(no words)"
 _REFUSED = "  ↳ This refused or stopped the call: "
 _PERHAPS_REFUSED = "  ↳ It reads as a refusal of the call: "
@@ -36,7 +32,9 @@ _SHOWN = re.compile(
 
 
 @dataclass(frozen=True, slots=True)
-class Message:
+class Quote:
+    """One message of the user's, whole or with its middle cut."""
+
     anchor: str
     head: str
     cut: int = 0  # Characters missing between head and tail.
@@ -49,28 +47,8 @@ class Message:
     gap: int = 0  # Messages left out directly after it.
 
     @property
-    def all_rules(self) -> tuple[str, ...]:
-        return (*rules_in(self.head[:_SEARCHED_FOR_RULES]), *self.rules, *rules_in(self.tail))
-
-    def within(self, limit: int) -> Self:
-        length = len(self.head) + len(self.tail)
-        if length <= limit + _CUT_MARK_LENGTH:
-            return self
-        # A paste from a terminal can be mostly spaces at the ends of its lines.
-        if not self.cut and (padding := length - len(lean := _unpadded(self.head))) > _MUCH_PADDING:
-            return replace(self, head=lean, cut=padding).within(limit)
-        head, ending = self.head[: limit * 2 // 3], self.tail or self.head
-        tail = ending[len(ending) - min(len(ending), limit // 3) :]
-        rules, room = [], min(limit, (length - limit) // 2)
-        for rule in self.all_rules:
-            if rule not in head and rule not in tail and (room := room - len(rule)) >= 0:
-                rules.append(rule)
-        cut = self.cut + length - len(head) - len(tail)
-        return replace(self, head=head, tail=tail, cut=cut, rules=tuple(rules))
-
-    @property
     def said(self) -> str:
-        """All that it holds of the user's, without our marks."""
+        """All the words that the quote holds, without our marks."""
         return "\n".join(filter(None, [self.head, *self.rules, self.tail, self.refused]))
 
     @property
@@ -78,7 +56,7 @@ class Message:
         if not self.cut:
             return self.head
         mark = f"[… {self.cut - sum(map(len, self.rules))} characters cut; recall {self.anchor} …]"
-        if not self.tail and not self.rules and len(self.head) > _CUT_MARK_LENGTH:
+        if not self.tail and not self.rules and len(self.head) > CUT_MARK_LENGTH:
             return f"{self.head}\n{mark.replace('…', '… spaces at line ends:', 1)}"
         return "\n".join([self.head, mark, *(f"{rule}\n[…]" for rule in self.rules), self.tail])
 
@@ -111,13 +89,15 @@ class Message:
 
 @dataclass(frozen=True, slots=True)
 class Words:
-    pins: tuple[Message, ...] = ()
-    others: tuple[Message, ...] = ()
+    """The section of a summary that quotes the user. Its text and its JSON are stored formats."""
+
+    pins: tuple[Quote, ...] = ()
+    others: tuple[Quote, ...] = ()
     unplaced: int = 0  # Left out before the first message, or at places that are not known.
     missing: str = ""  # What no file has any more.
 
     @property
-    def messages(self) -> tuple[Message, ...]:
+    def messages(self) -> tuple[Quote, ...]:
         return self.pins + self.others
 
     @property
@@ -147,19 +127,19 @@ class Words:
 
     @classmethod
     def from_json(cls, stored: Json) -> Self:
-        messages = tuple(Message.from_json(as_object(m)) for m in as_list(stored.get("words")))
+        messages = tuple(Quote.from_json(as_object(m)) for m in as_list(stored.get("words")))
         left_out = plausible_count(stored.get("wordsLeftOut")) or 0
         return cls((), messages, max(left_out - sum(message.gap for message in messages), 0))
 
     @classmethod
     def from_text(cls, text: str) -> Self:
-        """A compaction inside the client can store nothing but its text."""
-        messages: list[Message] = []
+        """Read the section back from a summary's text, which is all that the client can store."""
+        messages: list[Quote] = []
         unplaced = 0
         for found in _SHOWN.finditer(f"\n{text}".partition(f"\n{HEADING}")[2]):
             if found["anchor"]:
                 head, refused = found["line"] or found["lines"] or "", found["refused"] or ""
-                message = Message(
+                message = Quote(
                     found["anchor"],
                     "" if refused and head == _NO_WORDS else head,
                     label=found["label"] or "",
@@ -174,11 +154,6 @@ class Words:
             else:
                 break
         return cls((), tuple(messages), unplaced)
-
-
-@lru_cache(maxsize=256)
-def _unpadded(text: str) -> str:
-    return "\n".join(line.rstrip(" ") for line in text.split("\n"))
 
 
 def gap_mark(count: int, after: str) -> str:
