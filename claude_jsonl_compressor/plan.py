@@ -7,13 +7,14 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from .claude.transcript import Record, Transcript
-from .claude.transcript.parsing import BOM, Json, encode, parse_line
+from .claude.transcript.parsing import BOM
 from .claude.transcript.spans import Edit, splice
+from .claude.transcript.writing import names_other_session, session_edit
 from .findings import Finding
 
 
 class Fate(StrEnum):
-    __hash__ = str.__hash__  # Enum's own is written in Python, and this one is a hot key.
+    """What becomes of one line of the source."""
 
     KEPT = "kept"  # Byte for byte, but for a parent link or a session id.
     EDITED = "edited"
@@ -40,8 +41,8 @@ class Step(NamedTuple):
     data: bytes | None = None
 
     @classmethod
-    def insert(cls, body: Json) -> "Step":
-        return cls(None, (), encode(body))
+    def insert(cls, data: bytes) -> "Step":
+        return cls(None, (), data)
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,28 +59,18 @@ class Plan:
         counts = Counter(self.fates)
         return {fate.value: counts[fate] for fate in Fate if counts[fate]}
 
-    def twin_of(self, line: int, raw: bytes) -> Record | None:
-        """The source record whose bytes this line of the output has. A BOM reads by position."""
-        source = self.steps[line - 1].source if line <= len(self.steps) else None
-        if source and source.length == len(raw) and not raw.startswith(BOM):
-            return source if self.source.whole_line(source) == raw else None
-        return None
-
     def edits_of(self, step: Step) -> Sequence[Edit]:
         if self.session_id is None:
             return step.edits
         if step.data is not None:
-            differs = _session_of(step.data) not in (None, self.session_id)
+            differs = names_other_session(step.data, self.session_id)
         else:
             differs = step.source is not None and step.source.session not in ("", self.session_id)
-        return [*step.edits, Edit(("sessionId",), self.session_id)] if differs else step.edits
-
-
-def _session_of(data: bytes) -> object:
-    return (parse_line(data)[0] or {}).get("sessionId")
+        return [*step.edits, session_edit(self.session_id)] if differs else step.edits
 
 
 def render(plan: Plan) -> Iterator[bytes]:
+    """Yield the bytes of the output: each line, and then its line end."""
     last = len(plan.steps) - 1
     line_end = b"\n"
     if plan.keeps_line_ends and plan.source.whole_line(plan.source.records[0]).startswith(BOM):
@@ -92,7 +83,7 @@ def render(plan: Plan) -> Iterator[bytes]:
             marked = whole.startswith(BOM)
             if marked and step.source.line > 1 and step.data is None:
                 yield BOM
-            ending = whole[len(raw) + marked * len(BOM) :]
+            ending = whole[len(raw) + (len(BOM) if marked else 0) :]
             if ending.endswith(b"\n"):
                 line_end = b"\r\n" if ending.endswith(b"\r\n") else b"\n"
             elif index < last:

@@ -10,9 +10,9 @@ from ..claude.topology.cut import NothingToGain, partition
 from ..findings import Finding
 from ..masking import Masker
 from ..options import Cut
-from ..rewrite.division import tail_weight
 from ..rewrite.gain import LEAST_SAVING
-from ..rewrite.trim.choosing import tokens_after_trim
+from ..rewrite.tail import tail_weight
+from ..rewrite.trim import tokens_after_trim
 from .compactions import CompactionLog, find_compactions
 from .composition import Contents, Item, KindShare, Repeat, ToolShare, find_repeats
 from .gauge import Gauge, read_gauge

@@ -21,8 +21,7 @@ from ..fingerprint import Fingerprint, file_signature, read_chunks
 from ..history.rounds import read_rounds
 from ..plan import Plan, render
 from ..progress import listener
-from ..rewrite.closing import closed, closing_records
-from ..rewrite.identity import fork_title, with_identity
+from ..rewrite.forks import closed, closing_records, fork_title, with_identity
 from ..transaction import (
     create_fork,
     deferred_interrupts,
@@ -58,7 +57,7 @@ def deliver(
         _require_no_source(route.path, source)
     with ExitStack() as spools:
         spool = spools.enter_context(_rendered(plan))
-        output = load(read_transcript(spool, None, plan.source.estimator, plan.twin_of))
+        output = load(read_transcript(spool, None, plan.source.estimator))
         findings = check_output(plan, source, output, promise)
         if route.operation != "repair":  # Its report lists all that remains.
             plan.notes.extend(unsendable(output, findings))
@@ -66,7 +65,7 @@ def deliver(
         if _forks_own_session(route) and (closing := closing_records(output)):
             plan, unclosed = closed(plan, closing), output
             spool = spools.enter_context(_rendered(plan))
-            output = load(read_transcript(spool, None, plan.source.estimator, plan.twin_of))
+            output = load(read_transcript(spool, None, plan.source.estimator))
             check_output(plan, unclosed, output, ClosingPromise())
         report = report_type(**report_fields(route, source, plan, output))
         if isinstance(route.destination, DryRun):

@@ -8,7 +8,7 @@ from ..claude.store import Environment
 from ..claude.topology import analyze
 from ..claude.transcript import Role, open_transcript, skipping
 from ..rewrite.gain import require_gain
-from ..rewrite.trim.planning import Characters, TrimOptions, plan_trim
+from ..rewrite.trim import Characters, TrimOptions, plan_trim
 from .delivery import deliver
 from .destinations import Destination, Route
 from .files import explained_io

@@ -13,7 +13,7 @@ from ..claude.topology.finding_kinds import POINTER_DIVERGED
 from ..claude.topology.pointer import strands_newest_message
 from ..claude.transcript import Flag, Record, Role
 from ..claude.transcript.boundary import LINEAGE_KEY
-from ..claude.transcript.parsing import as_text
+from ..claude.transcript.parsing import as_text, encode
 from ..errors import CompressorError
 from ..history.rounds import Round, lineage_json, next_round_number, read_rounds
 from ..options import Selection
@@ -221,5 +221,5 @@ def _with_round(
     # A pointer stays last, and a torn line stays the torn last line.
     stays_last = last.source is None or last.source.role is Role.POINTER
     is_torn = last.source is not None and last.source.role is Role.UNREADABLE and last.data is None
-    steps.insert(-1 if stays_last or is_torn else len(steps), Step.insert(body))
+    steps.insert(-1 if stays_last or is_torn else len(steps), Step.insert(encode(body)))
     return replace(plan, steps=steps)

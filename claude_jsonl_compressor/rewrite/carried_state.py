@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from ..claude.topology.cut import Partition
-from ..claude.transcript.content import attachment_blocks
 from ..claude.transcript.parsing import Json
+from ..claude.transcript.parts import attachment_tokens
 from ..claude.transcript.state import (
     Skill,
     discovered_tools,
@@ -13,6 +13,7 @@ from ..claude.transcript.state import (
     schedule_attachment,
 )
 from ..claude.transcript.tokens import Estimator
+from ..claude.transcript.writing import skills_attachment
 from ..findings import Finding, FindingKind
 from ..history import History
 from ..history.client_state import start_up_context
@@ -37,14 +38,14 @@ class CarriedState:
 def carried_state(
     partition: Partition, timeline: History, token_room: int, plan_room: int
 ) -> CarriedState:
-    """The same attachments as the client's own compaction writes, so that it words them itself."""
+    """Make the attachments that the client's own compaction writes, so that it words them."""
     conversation = partition.conversation
     transcript, estimator = conversation.transcript, conversation.transcript.estimator
     kept = {record.uuid for record in partition.tail}
     attachments, tokens, is_whole = [], 0, True
     for output in start_up_context(timeline):
         if output.uuid not in kept:
-            if tokens + (cost := _cost(output.attachment(), estimator)) <= token_room:
+            if tokens + (cost := attachment_tokens(output.attachment(), estimator)) <= token_room:
                 attachments.append(output.attachment())
                 tokens += cost
             else:
@@ -57,11 +58,11 @@ def carried_state(
     fitted = _fitted(skills, token_room - tokens, timeline.present, estimator)
     is_whole = is_whole and fitted == skills
     if fitted:
-        attachments.append(_skills_attachment(fitted))
+        attachments.append(skills_attachment(fitted))
 
     # The tail may change both, and follows them.
     if plan := plan_attachment(transcript, partition.summarized):
-        if _cost(plan, estimator) <= plan_room:
+        if attachment_tokens(plan, estimator) <= plan_room:
             attachments.append(plan)
         else:
             is_whole = False
@@ -70,26 +71,17 @@ def carried_state(
     return CarriedState(
         attachments,
         discovered_tools(transcript, partition.summarized),
-        sum(_cost(attachment, estimator) for attachment in attachments),
+        sum(attachment_tokens(attachment, estimator) for attachment in attachments),
         [] if is_whole else [STATE_SHORTENED.at(None)],
     )
 
 
-def _cost(attachment: Json, estimator: Estimator) -> int:
-    return sum(map(estimator.block, attachment_blocks({"attachment": attachment})))
-
-
-def _skills_attachment(skills: list[Skill]) -> Json:
-    listed = [{"name": s.name, "path": s.path, "content": s.content} for s in skills]
-    return {"type": "invoked_skills", "skills": listed}
-
-
 def _fitted(skills: list[Skill], room: int, round_: int, estimator: Estimator) -> list[Skill]:
-    """All are shortened alike, and then the oldest go."""
+    """Fit the skills into `room` tokens: all are shortened alike, and then the oldest go."""
     length = _LONGEST_SKILL
     while skills:
         fitted = [_within(skill, length, round_) for skill in skills]
-        if _cost(_skills_attachment(fitted), estimator) <= room:
+        if attachment_tokens(skills_attachment(fitted), estimator) <= room:
             return fitted
         if length > _SHORTEST_SKILL:
             length = length * 3 // 4

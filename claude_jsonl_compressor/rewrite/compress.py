@@ -1,21 +1,12 @@
 """Compression: a boundary and a summary in place of the older records, then the raw tail."""
 
-import uuid
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
 
 from ..claude.topology import Conversation, Mode
 from ..claude.topology.cut import NothingToGain, Partition
 from ..claude.transcript import Flag
-from ..claude.transcript.boundary import (
-    LINEAGE_KEY,
-    LOGICAL_PARENT,
-    METADATA,
-    PRESERVED_LIST,
-    PRESERVED_SEGMENT,
-)
-from ..claude.transcript.parsing import Json, as_text
 from ..claude.transcript.tokens import utf8_size
+from ..claude.transcript.writing import NewCompaction, derived_uuids
 from ..findings import FindingKind
 from ..history import History
 from ..history.rounds import Round, lineage_json, read_rounds
@@ -27,10 +18,9 @@ from ..options import Options
 from ..plan import Fate, Plan, Step
 from ..recaps.sections import recap_sections
 from .carried_state import CarriedState, carried_state
-from .division import Division, divide
 from .gain import is_worthwhile
 from .side_records import PHYSICAL_TAIL, require_decided, surroundings
-from .tail import plan_tail
+from .tail import Division, divide, plan_tail
 
 STALE_THINKING = FindingKind(
     "thinking-kept",
@@ -50,7 +40,6 @@ TAIL_UNLOADED = FindingKind(
 # The client's own compaction allows invoked skills about as much.
 _MOST_CARRIED_TOKENS = 25_000
 _LEAST_CARRIED_TOKENS = 3000
-_CONTEXT_MEMBERS = ("userType", "entrypoint", "cwd", "sessionId", "version", "gitBranch", "slug")
 
 
 @dataclass(frozen=True, slots=True)
@@ -125,13 +114,16 @@ def installed_recap(
 
 
 def plan_compression(compression: Compression, summary: InstalledSummary, source_path: str) -> Plan:
-    """`source_path` is where the source will be kept."""
+    """Plan the compressed session. `source_path` is where the source will be kept."""
     parts, options = compression.assignment.partition, compression.assignment.options
     conversation = parts.conversation
-    opening = _opening_records(compression, summary)
-    tail = plan_tail(compression.division, options.cut, options.selection, opening[-1]["uuid"])
-    listed = [record["uuid"] for record in opening[1:]] + tail.loaded
-    opening[0][METADATA] = _metadata(compression, summary, source_path, opening[0]["uuid"], listed)
+    # A boundary, a summary and the carried attachments open the conversation.
+    seed = f"{conversation.transcript.fingerprint.sha256}/{len(parts.tail)}"
+    uuids = derived_uuids(seed, 2 + len(compression.carried.attachments))
+    tail = plan_tail(compression.division, options.cut, options.selection, uuids[-1])
+    listed = uuids + tail.loaded
+    compaction = _compaction(compression, summary, source_path, uuids, tail.loaded)
+    opening = compaction.lines(conversation.transcript)
 
     kept = [step.source for step in tail.steps if step.source]
     around = surroundings(
@@ -148,61 +140,25 @@ def plan_compression(compression: Compression, summary: InstalledSummary, source
         notes.append(TAIL_TRIMMED.at(None, f"Records: {trimmed}."))
     if not options.cut.drop_thinking and any(record.flags & Flag.THINKING for record in kept):
         notes.append(STALE_THINKING.at(None))
-    as_it_lies = conversation.mode is Mode.PHYSICAL_TAIL
-    if as_it_lies:
+    is_physical = conversation.mode is Mode.PHYSICAL_TAIL
+    if is_physical:
         notes.append(PHYSICAL_TAIL.at(None))
     if unloaded := len(kept) - len(tail.loaded):
         notes.append(TAIL_UNLOADED.at(None, f"Records: {unloaded}."))
     steps = [*around.before, *map(Step.insert, opening), *tail.steps, *around.after]
-    loads = None if as_it_lies else [opening[0]["uuid"], *listed]
+    loads = None if is_physical else listed
     return Plan(conversation.transcript, steps, around.fates, loads, notes)
 
 
-def _opening_records(compression: Compression, summary: InstalledSummary) -> list[Json]:
-    """The boundary, the summary and carried attachments, each the parent of the next."""
-    parts = compression.assignment.partition
-    contents: list[Json] = [
-        {"type": "system", "subtype": "compact_boundary", "content": "Conversation compacted"},
-        {"type": "user", "message": {"role": "user", "content": summary.text}},
-        *({"type": "attachment", "attachment": a} for a in compression.carried.attachments),
-    ]
-    contents[0] |= {
-        "level": "info",
-        "isMeta": False,
-        LOGICAL_PARENT: parts.summarized[-1].uuid,
-    }
-    contents[1] |= {"isCompactSummary": True, "isVisibleInTranscriptOnly": True}
-    contents[1][LINEAGE_KEY] = summary.metadata
-    source, context = parts.conversation.transcript.fingerprint, _context(parts)
-    records: list[Json] = []
-    for index, content in enumerate(contents):
-        # Derived, so that a dry run and the real run give the same bytes.
-        seed = uuid.uuid5(uuid.NAMESPACE_OID, f"{source.sha256}/{len(parts.tail)}/{index}")
-        links = {"parentUuid": records[-1]["uuid"] if records else None, "isSidechain": False}
-        records.append(
-            {**links, "uuid": str(uuid.UUID(int=seed.int, version=4)), **context, **content}
-        )
-    return records
-
-
-def _context(parts: Partition) -> Json:
-    """Just before the first kept record: older clients take the newest timestamp as the leaf."""
-    body = parts.conversation.transcript.body((parts.tail or parts.summarized[-1:])[0])
-    step = timedelta(milliseconds=-1 if parts.tail else 1)
-    try:
-        moment = datetime.fromisoformat(as_text(body.get("timestamp")))
-        moment = moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC) + step
-    except (ValueError, OverflowError):
-        moment = datetime.fromtimestamp(0, UTC)
-    stamp = moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
-    return {"timestamp": stamp, **{name: body[name] for name in _CONTEXT_MEMBERS if name in body}}
-
-
-def _metadata(
-    compression: Compression, summary: InstalledSummary, path: str, anchor: str, listed: list[str]
-) -> Json:
-    assignment = compression.assignment
-    conversation = assignment.partition.conversation
+def _compaction(
+    compression: Compression,
+    summary: InstalledSummary,
+    path: str,
+    uuids: list[str],
+    kept: list[str],
+) -> NewCompaction:
+    assignment, parts = compression.assignment, compression.assignment.partition
+    conversation = parts.conversation
     handoff = assignment.options.evidence.handoff_summary
     current = Round(
         assignment.round,
@@ -212,16 +168,19 @@ def _metadata(
         conversation.leaf.uuid if conversation.leaf else "",
         conversation.mode.value,
         tuple(handoff.split("\n")) if handoff else (),
-        assignment.partition.summarized[-1].uuid,
+        parts.summarized[-1].uuid,
     )
     added = conversation.transcript.estimator.prose(summary.text) + compression.carried.tokens
-    return {
-        "trigger": "manual",
-        "preTokens": conversation.tokens,
-        "postTokens": added + assignment.partition.tail_tokens,
-        LINEAGE_KEY: lineage_json(current, read_rounds(conversation.transcript)),
-        "preCompactDiscoveredTools": compression.carried.discovered_tools,
-        # Anchored on the summary, a rewind to the first kept prompt would not stay rewound.
-        PRESERVED_SEGMENT: {"anchorUuid": anchor, "headUuid": listed[0], "tailUuid": listed[-1]},
-        PRESERVED_LIST: {"anchorUuid": anchor, "uuids": listed, "allUuids": listed},
-    }
+    return NewCompaction(
+        uuids=uuids,
+        summary=summary.text,
+        attachments=compression.carried.attachments,
+        last_summarized=parts.summarized[-1],
+        first_kept=parts.tail[0] if parts.tail else None,
+        kept=kept,
+        tokens_before=conversation.tokens,
+        tokens_after=added + parts.tail_tokens,
+        discovered_tools=compression.carried.discovered_tools,
+        lineage=lineage_json(current, read_rounds(conversation.transcript)),
+        summary_facts=summary.metadata,
+    )

@@ -7,7 +7,7 @@ LEAST_SAVING = 0.05
 
 
 def is_worthwhile(source: Conversation, tokens: int, size: int) -> bool:
-    """A saving in either tokens or bytes is enough."""
+    """Whether an output of these tokens and bytes saves enough of either."""
     most = 1 - LEAST_SAVING
     return tokens < source.tokens * most or size < source.transcript.fingerprint.size * most
 

@@ -16,7 +16,7 @@ from claude_jsonl_compressor.operations.destinations import Fork, Replace
 from claude_jsonl_compressor.operations.recall import recall
 from claude_jsonl_compressor.operations.trim import trim
 from claude_jsonl_compressor.options import Cut, Options
-from claude_jsonl_compressor.rewrite.trim.planning import TrimOptions
+from claude_jsonl_compressor.rewrite.trim import TrimOptions
 from tests.support.builder import Builder, filler
 from tests.support.cli import records
 from tests.trim.cases import STUB, append

@@ -101,6 +101,11 @@ def _block(body: Json, kind: str, call: str) -> Json:
 
 def tool_slots(transcript: Transcript, record: Record) -> Iterator[tuple[str, Slot]]:
     """Each call and result of the record, with its tool id."""
-    for position, block in enumerate(blocks(transcript.body(record))):
+    return slots_in(record, transcript.body(record))
+
+
+def slots_in(record: Record, body: Json) -> Iterator[tuple[str, Slot]]:
+    """Yield the same as `tool_slots`, for a record that is already parsed."""
+    for position, block in enumerate(blocks(body)):
         if name := _ID_MEMBERS.get(as_text(block.get("type"))):
             yield as_text(block.get(name)), Slot(record, position, block)

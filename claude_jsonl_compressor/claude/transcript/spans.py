@@ -75,21 +75,9 @@ def members(raw: bytes, start: int = 0) -> list[Member]:
 
 def splice(raw: bytes, edits: Sequence[Edit]) -> bytes:
     """Apply edits whose paths all refer to `raw` as it is."""
-    if edits and not edits[0].path:
-        raw, edits = edits[0].value, edits[1:]
     if not edits:
         return raw
     return _splice_canonical(raw, edits) or _splice_spans(raw, edits)
-
-
-def spliced_ahead(raw: bytes, root: Any, edits: Sequence[Edit]) -> Sequence[Edit]:
-    """One edit that holds the outcome of these, which spares parsing `raw` a second time.
-
-    `root` is its parsed value, and is used up. Later edits may follow, if they move no item.
-    """
-    done = _splice_canonical(raw, edits, root)
-    # A copy, since orjson's buffer is far larger than what it holds.
-    return (Edit((), bytes(memoryview(done))),) if done and len(done) * 2 < len(raw) else edits
 
 
 def members_along(raw: bytes, path: Sequence[Key]) -> Iterator[list[Member]]:
@@ -101,11 +89,11 @@ def members_along(raw: bytes, path: Sequence[Key]) -> Iterator[list[Member]]:
         yield found
 
 
-def _splice_canonical(raw: bytes, edits: Sequence[Edit], root: Any = None) -> bytes | None:
+def _splice_canonical(raw: bytes, edits: Sequence[Edit]) -> bytes | None:
     """Where encoding gives back the very same bytes, editing the value is a splice, and faster."""
     if len(raw) > _CANONICAL_LIMIT:
         return None
-    root = root or parse_line(raw)[0]
+    root: Any = parse_line(raw)[0]
     if root is None or encode_quickly(root) != raw:
         return None
     targets = []

@@ -5,7 +5,7 @@ from typing import Annotated
 from ...claude.store import Environment
 from ...operations.trim import trim
 from ...options import CheckpointPolicy
-from ...rewrite.trim.planning import TrimOptions
+from ...rewrite.trim import TrimOptions
 from ...text import counted
 from .. import flags, option_flags
 from ..flags import flag

@@ -1,1 +1,0 @@
-"""Shrinking with no model: every turn stays, and stubs stand in for bulky tool content."""
