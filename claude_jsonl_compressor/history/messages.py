@@ -6,11 +6,12 @@ from functools import cached_property
 from ..claude.transcript import Flag, Record
 from ..claude.transcript.decoded import Edit, RecordContent, Todo, ToolInput
 from ..claude.transcript.exchanges import Exchange
-from ..claude.transcript.record_types import REPORTING_TOOLS, SHELL_TOOLS
+from ..claude.transcript.record_types import MONITOR_TOOL, REPORTING_TOOLS, SHELL_TOOLS
 from ..claude.transcript.speech import Kind, Speaker, Speech, speaker_of
 from ..claude.transcript.tool_output import (
     BACKGROUND_AGENT,
     BACKGROUND_COMMAND,
+    BACKGROUND_MONITOR,
     ended_tasks,
     is_incomplete,
     listed_todos,
@@ -323,6 +324,8 @@ class ToolCall(Message):
         """The id of the background task that the call started."""
         if self.tool in REPORTING_TOOLS:
             found = BACKGROUND_AGENT.match(self.output)
+        elif self.tool == MONITOR_TOOL:
+            found = BACKGROUND_MONITOR.match(self.output)
         elif self.tool in SHELL_TOOLS and self.exchange.result.tokens < _LONGEST_LAUNCH_NOTICE:
             found = BACKGROUND_COMMAND.match(self.output)
         else:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from ..claude.transcript.decoded import Todo
 from ..claude.transcript.record_types import (
     EDITING_TOOLS,
+    MONITOR_TOOL,
     POLLING_TOOLS,
     REPORTING_TOOLS,
     SHELL_TOOLS,
@@ -53,7 +54,7 @@ _TRACKED = (
     | REPORTING_TOOLS
     | STOPPING_TOOLS
     | _LISTING_TOOLS
-    | {"Read"}
+    | {"Read", MONITOR_TOOL}
 )
 _RECENT_READS = 200  # Only so many calls of Read are opened, since few files are shown.
 _ENTRY_LENGTH, _TODO_LENGTH = 200, 400
@@ -208,7 +209,7 @@ class _State:
             if path := call.file_path:
                 self._changed.note(path, call.anchor)
                 self._failures.files_were_edited()
-        elif call.tool in REPORTING_TOOLS:
+        elif call.tool in REPORTING_TOOLS or call.tool == MONITOR_TOOL:
             self._launch(call)
         else:
             self._todo_list(call)

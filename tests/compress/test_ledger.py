@@ -127,6 +127,31 @@ def test_background_tasks(tool, output, failed, is_open, ledger):
 
 
 @pytest.mark.parametrize("trimmed", [False, True])
+@pytest.mark.parametrize(
+    ("report", "is_open"),
+    [
+        ("<event>queue: 12</event>", True),
+        ("<event>the log says [Monitor stopped]</event>", True),
+        ("<status>completed</status>", False),
+        ("<status>failed</status>", False),
+        ("<event>[Monitor expired after 1s]</event>", False),
+        ("<event>[Monitor timed out]</event>", False),
+    ],
+)
+def test_a_monitor_is_a_background_task_until_it_ends(home, report, is_open, trimmed):
+    b = Builder()
+    b.user("Go")
+    watch = {"command": "tail -f queue.log", "description": "Queue depth"}
+    b.exchange("Monitor", watch, "Monitor started (task b7, timeout 1000ms). " + "Go on. " * 400)
+    b.user(f"<task-notification>\n<task-id>b7</task-id>\n{report}\n</task-notification>")
+    session = home.install(b.turns(10).data())
+    if trimmed:
+        cjc("trim", session, "--keep-recent", 0, *REPLACE)
+
+    assert listed("Background tasks", session) == (["b7: Queue depth"] if is_open else [])
+
+
+@pytest.mark.parametrize("trimmed", [False, True])
 def test_a_background_task_with_a_large_copy_beside_its_notice(home, trimmed):
     b = Builder()
     b.user("Go")

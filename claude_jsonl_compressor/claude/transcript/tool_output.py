@@ -9,6 +9,12 @@ COMMITTING = re.compile(r"\bgit\b[^\n|;&]{0,400}\b(?:commit|cherry-pick|revert)\
 COMMIT = re.compile(r"^\[([^\]\n]{1,120}) ([0-9a-f]{7,40})\] (.{0,200})", re.MULTILINE)
 BACKGROUND_COMMAND = re.compile(r"^Command [^\n]{0,120}background[^\n]{0,120}?ID: (\w+).{0,200}")
 BACKGROUND_AGENT = re.compile(r"^Async agent launched.*?agentId: (\w+)", re.DOTALL)
+BACKGROUND_MONITOR = re.compile(r"^Monitor started \(task (\w+)")
+# The client reports a monitor that it ended as one more event, with no status.
+_MONITOR_END = r"\[Monitor (?:expired|timed out|stopped)"
+_ENDED_MONITOR = re.compile(
+    rf"<task-id>([^<]+)</(?:(?!<task-id>).)*?(?:<event>|\n){_MONITOR_END}", re.DOTALL
+)
 _TASK_STATUS = re.compile(
     r"<(?:task|shell)[-_]id>([^<]+)</(?:(?!<(?:task|shell)[-_]id>).)*?<status>(\w+)</status>"
     r"(?:\s*<summary>[^<]*exit code (\d+)\)?</summary>)?",
@@ -38,6 +44,8 @@ _REFERENCE = re.compile(
 _HANDLES = (
     COMMIT.pattern[1:],
     BACKGROUND_COMMAND.pattern[1:],
+    BACKGROUND_MONITOR.pattern[1:],
+    rf"(?:<event>)?{_MONITOR_END}",
     r"Async agent launched.{0,14}|agentId: \w+",
     r"Output too large.{0,300}",
     r"<(?:task[-_]id|shell[-_]id|status)>[^<\n]{1,80}</[\w-]{1,10}>",
@@ -73,7 +81,7 @@ def is_incomplete(output: str) -> bool:
 
 def ended_tasks(notice: str) -> dict[str, bool | None]:
     """Return the tasks that a notice says are over, each with whether it exited with 0."""
-    return {
+    return dict.fromkeys(_ENDED_MONITOR.findall(notice)) | {
         task: code == "0" if code else None
         for task, status, code in _TASK_STATUS.findall(notice)
         if status not in ("running", "pending")
