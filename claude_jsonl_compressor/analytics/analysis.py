@@ -8,19 +8,20 @@ from ..claude.store.settings import Settings
 from ..claude.topology import Conversation
 from ..claude.topology.cut import NothingToGain, partition
 from ..findings import Finding
+from ..history import History
 from ..masking import Masker
 from ..options import Cut
 from ..rewrite.gain import LEAST_SAVING
 from ..rewrite.tail import tail_weight
 from ..rewrite.trim import tokens_after_trim
 from .compactions import CompactionLog, find_compactions
-from .composition import Contents, Item, KindShare, Repeat, ToolShare, find_repeats
+from .composition import Composition, Item, KindShare, Repeat, ToolShare
 from .gauge import Gauge, read_gauge
 
-_ROOMY_RISK = 0.5
+_ROOMY_RISK = 0.5  # Below this share of the way to auto-compaction, a session has room.
 _HEAVY_TOKENS = 100_000  # Whatever the window, every turn pays for this much again.
-_FEW_TURNS = 5
-_GOOD_TRIM = 0.25
+_FEW_TURNS = 5  # With fewer left, a session has no room, however small it is.
+_GOOD_TRIM = 0.25  # A trim that frees this share makes a summary needless.
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,50 +41,6 @@ class Advice:
     reason: str
 
 
-def estimate_savings(conversation: Conversation) -> Savings:
-    most = conversation.tokens * (1 - LEAST_SAVING)
-    trimmed = tokens_after_trim(conversation)
-    after_trim = trimmed if 0 < trimmed < most else None
-    cut = Cut()
-    try:
-        parts = partition(conversation, cut, lambda record: tail_weight(record, cut))
-    except NothingToGain:
-        return Savings(after_trim, None, None, None)
-    compressed = parts.tail_tokens + parts.summary_tokens
-    if compressed >= most:
-        return Savings(after_trim, None, None, None)
-    first_kept = parts.tail[0].line if parts.tail else None
-    return Savings(after_trim, compressed, first_kept, parts.tail_tokens)
-
-
-def advise(
-    conversation: Conversation, gauge: Gauge, savings: Savings, stuck: Finding | None
-) -> Advice:
-    tokens = conversation.tokens
-    if stuck:
-        if is_too_long(conversation) and (advice := _shrinking(tokens, gauge, savings)).command:
-            return advice
-        return Advice("validate", "The API refuses this session; `validate` gives the way out.")
-    soon = gauge.turns_left is not None and gauge.turns_left < _FEW_TURNS
-    if gauge.risk < _ROOMY_RISK and tokens < _HEAVY_TOKENS and not soon:
-        return Advice(None, "The session has plenty of room.")
-    return _shrinking(tokens, gauge, savings)
-
-
-def _shrinking(tokens: int, gauge: Gauge, savings: Savings) -> Advice:
-    """The gentlest command that leaves real room."""
-    trimmed, compressed = savings.after_trim, savings.after_compress
-    if trimmed is not None:
-        roomy = gauge.tokens * trimmed / tokens < gauge.auto_compact_at * _ROOMY_RISK
-        if roomy and trimmed <= tokens * (1 - _GOOD_TRIM):
-            return Advice("trim", "Trimming frees enough, keeps every turn and needs no model.")
-    if compressed is not None and (trimmed is None or compressed < trimmed):
-        return Advice("compress", "Trimming would not free enough; a summary will.")
-    if trimmed is not None:
-        return Advice("trim", "Trimming frees at least as much as a summary would.")
-    return Advice(None, "Neither command would free much: what is here has to stay.")
-
-
 @dataclass(frozen=True, slots=True)
 class Analysis:
     conversation: Conversation
@@ -99,25 +56,71 @@ class Analysis:
 
 
 def analyze_context(
-    conversation: Conversation,
+    history: History,
     settings: Settings,
     window: int | None,
     masker: Masker,
 ) -> Analysis:
-    savings = estimate_savings(conversation)
+    """Analyze the history's live conversation. `window` overrides the model's context window."""
+    conversation = history.conversation
+    savings = _estimate_savings(conversation)
     compactions = find_compactions(conversation.transcript)
     gauge = read_gauge(conversation, compactions, settings, window)
-    contents = Contents(conversation.transcript, conversation.records, masker)
+    composition = Composition(history, masker)
     stuck = stuck_reason(conversation)
     return Analysis(
         conversation=conversation,
         compactions=compactions,
         gauge=gauge,
-        by_kind=contents.by_kind(),
-        by_tool=contents.by_tool(),
-        largest=contents.largest(),
-        repeated=find_repeats(contents),
+        by_kind=composition.by_kind(),
+        by_tool=composition.by_tool(),
+        largest=composition.largest(),
+        repeated=composition.repeats(),
         savings=savings,
-        advice=advise(conversation, gauge, savings, stuck),
+        advice=_advise(conversation, gauge, savings, stuck),
         stuck=stuck,
     )
+
+
+def _estimate_savings(conversation: Conversation) -> Savings:
+    most = conversation.tokens * (1 - LEAST_SAVING)
+    trimmed = tokens_after_trim(conversation)
+    after_trim = trimmed if 0 < trimmed < most else None
+    cut = Cut()
+    try:
+        parts = partition(conversation, cut, lambda record: tail_weight(record, cut))
+    except NothingToGain:
+        return Savings(after_trim, None, None, None)
+    compressed = parts.tail_tokens + parts.summary_tokens
+    if compressed >= most:
+        return Savings(after_trim, None, None, None)
+    first_kept = parts.tail[0].line if parts.tail else None
+    return Savings(after_trim, compressed, first_kept, parts.tail_tokens)
+
+
+def _advise(
+    conversation: Conversation, gauge: Gauge, savings: Savings, stuck: Finding | None
+) -> Advice:
+    tokens = conversation.tokens
+    if stuck:
+        if is_too_long(conversation) and (advice := _shrinking(tokens, gauge, savings)).command:
+            return advice
+        return Advice("validate", "The API refuses this session; `validate` gives the way out.")
+    soon = gauge.turns_left is not None and gauge.turns_left < _FEW_TURNS
+    if gauge.risk < _ROOMY_RISK and tokens < _HEAVY_TOKENS and not soon:
+        return Advice(None, "The session has plenty of room.")
+    return _shrinking(tokens, gauge, savings)
+
+
+def _shrinking(tokens: int, gauge: Gauge, savings: Savings) -> Advice:
+    """Advise the gentlest command that leaves real room."""
+    trimmed, compressed = savings.after_trim, savings.after_compress
+    if trimmed is not None:
+        roomy = gauge.tokens * trimmed / tokens < gauge.auto_compact_at * _ROOMY_RISK
+        if roomy and trimmed <= tokens * (1 - _GOOD_TRIM):
+            return Advice("trim", "Trimming frees enough, keeps every turn and needs no model.")
+    if compressed is not None and (trimmed is None or compressed < trimmed):
+        return Advice("compress", "Trimming would not free enough; a summary will.")
+    if trimmed is not None:
+        return Advice("trim", "Trimming frees at least as much as a summary would.")
+    return Advice(None, "Neither command would free much: what is here has to stay.")

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from ..claude.topology import Conversation
 from ..claude.transcript import Record
+from ..claude.transcript.decoded import RecordContent
 from ..claude.transcript.times import epoch_seconds
 from .analysis import Analysis
 from .compactions import Compaction, CompactionLog
@@ -19,9 +20,10 @@ from .markup import Html, css_percent, tag
 _MOST_POINTS = 600
 _LONGEST_PAUSE = 300  # Seconds that any longer pause takes up, so that a night is not the chart.
 
-_SIZE = 1000
+_SIZE = 1000  # Of the SVG's own square of coordinates.
+_HEADROOM = 1.03
 _LABELLED_EVENTS = 12
-_LABEL_ROOM = 0.035
+_LABEL_ROOM = 0.035  # The share of the width that a compaction's number takes.
 _MOST_MARKS = 200
 # The limit is drawn once the session has come this close; else it would flatten the curve.
 _LIMIT_IN_VIEW = 0.5
@@ -48,8 +50,8 @@ def build_timeline(conversation: Conversation, compactions: CompactionLog) -> Ti
         totals = dict(zip((r.line for r in sent), accumulate(r.tokens for r in sent), strict=True))
         series = [(record, totals[record.line]) for record in live]
     kept = _thinned(series)
-    body = conversation.transcript.body
-    times = [epoch_seconds(body(series[index][0]).get("timestamp")) for index in kept]
+    transcript = conversation.transcript
+    times = [epoch_seconds(RecordContent.of(transcript, series[index][0]).time) for index in kept]
     steps = [0.0]
     for at in range(1, len(kept)):
         earlier, later, skipped = times[at - 1], times[at], kept[at] - kept[at - 1]
@@ -64,7 +66,7 @@ def build_timeline(conversation: Conversation, compactions: CompactionLog) -> Ti
 
 
 def _thinned(series: list[tuple[Record, int]]) -> list[int]:
-    """Indexes of the ends, and of each bucket's peak and trough."""
+    """Return the indexes of the ends, and of each bucket's peak and trough."""
     if len(series) <= _MOST_POINTS:
         return list(range(len(series)))
     width = -(-2 * len(series) // _MOST_POINTS)
@@ -92,7 +94,7 @@ def chart(analysis: Analysis, timeline: Timeline) -> Html:
     points, limit = timeline.points, analysis.gauge.auto_compact_at
     peak = max(point.tokens for point in points)
     shows_limit = peak >= limit * _LIMIT_IN_VIEW
-    reach = int(max(peak, limit * shows_limit) * 1.03) + 1
+    reach = int((max(peak, limit) if shows_limit else peak) * _HEADROOM) + 1
     step = _step(reach)
     axes = _Axes(points, -(-reach // step) * step)
     layers = [
@@ -128,7 +130,8 @@ def _curve(axes: _Axes) -> Html:
     corners = []
     for earlier, point in pairwise([axes.points[0], *axes.points]):
         # A fall happens at once; a slope would read as a gradual loss.
-        levels = [earlier.tokens] * (point.tokens < earlier.tokens * 0.8) + [point.tokens]
+        falls = point.tokens < earlier.tokens * 0.8
+        levels = [earlier.tokens, point.tokens] if falls else [point.tokens]
         x = point.position * _SIZE
         corners += [f"{x:.1f},{_SIZE * (1 - level / axes.top):.1f}" for level in levels]
     line = " ".join(corners)
@@ -142,7 +145,7 @@ def _curve(axes: _Axes) -> Html:
 
 
 def _marks(events: list[Compaction], axes: _Axes) -> list[Html]:
-    """Numbered as in the table, where there is room."""
+    """Mark each compaction, with its number in the table where there is room."""
     marks, last_label = [], -1.0
     for number, event in list(enumerate(events, 1))[-_MOST_MARKS:]:
         x, labels = axes.x_of_line(event.line), []
@@ -154,7 +157,7 @@ def _marks(events: list[Compaction], axes: _Axes) -> list[Html]:
 
 
 def _probes(axes: _Axes) -> list[Html]:
-    """A column for each point, which shows its figures under the pointer."""
+    """Make a column for each point, which shows its figures under the pointer."""
     ends = [*(point.position for point in axes.points[1:]), 1.0]
     return [
         tag(

@@ -6,19 +6,19 @@ from dataclasses import dataclass
 from heapq import nlargest
 from itertools import islice
 from operator import attrgetter
-from typing import Literal
+from typing import Literal, NamedTuple
 
-from ..claude.transcript import Flag, Record, Transcript
-from ..claude.transcript.content import as_blocks, blocks, record_text
-from ..claude.transcript.exchanges import Calls, subject_of
-from ..claude.transcript.parsing import Json, as_text
+from ..claude.transcript import Flag, Record
+from ..claude.transcript.block_tokens import block_tokens
+from ..claude.transcript.exchanges import Calls
 from ..claude.transcript.speech import Speaker, speaker_of, tagged
-from ..history.env_files import env_file_records
+from ..history import History, Message
 from ..masking import Masker
 from ..text import one_line
 
-ITEMS_SHOWN = 10
-_LABEL, _LABEL_REACH = 120, 2000
+_ITEMS_SHOWN = 10
+_LABEL_CHARACTERS = 120
+_NOTICE_CHARACTERS = 2000  # How much of a notice is searched for its summary.
 _UNKNOWN_TOOL = "(unknown)"
 
 ContentKind = Literal[
@@ -35,7 +35,7 @@ ContentKind = Literal[
 
 _TEXT_KINDS: dict[Speaker, ContentKind] = {"summary": "summary", "user": "user-text"}
 
-_LEAST_TOKENS = 100
+_LEAST_TOKENS = 100  # A smaller repeat is not worth listing.
 # Bodies are read to compare these, so on a huge session only the newest are.
 _MOST_COMPARED = 1500
 _LINES_LISTED = 20
@@ -72,119 +72,6 @@ class Item:
     label: str
 
 
-class Contents:
-    """Weighs live records from the index; a body is read only where a record is of mixed kinds."""
-
-    def __init__(self, transcript: Transcript, records: list[Record], masker: Masker) -> None:
-        self._masker = masker
-        for record in env_file_records(transcript, records):
-            masker.learn(record_text(transcript.body(record)))
-        self.transcript, self.records = transcript, records
-        self.calls = Calls(transcript, records)
-        self._kinds: defaultdict[ContentKind, int] = defaultdict(int)
-        self._inputs: defaultdict[str, int] = defaultdict(int)
-        self._results: defaultdict[str, int] = defaultdict(int)
-        for record in records:
-            for kind, tool, tokens in self._parts(record):
-                self._kinds[kind] += tokens
-                if tool:
-                    (self._inputs if kind == "tool-inputs" else self._results)[tool] += tokens
-        self._total = sum(self._kinds.values()) or 1
-
-    def by_kind(self) -> list[KindShare]:
-        ranked = Counter(self._kinds).most_common()
-        return [KindShare(kind, n, round(n / self._total, 4)) for kind, n in ranked if n]
-
-    def by_tool(self) -> list[ToolShare]:
-        calls = Counter(tool or _UNKNOWN_TOOL for record in self.records for tool in record.tools)
-        inputs, results = self._inputs, self._results
-        return [
-            ToolShare(
-                one_line(tool, _LABEL),
-                calls[tool],
-                inputs[tool],
-                results[tool],
-                round(tokens / self._total, 4),
-            )
-            for tool, tokens in (Counter(inputs) + Counter(results)).most_common()
-        ]
-
-    def largest(self) -> list[Item]:
-        heaviest = nlargest(ITEMS_SHOWN, self.records, key=attrgetter("tokens"))
-        return [self.item(record) for record in heaviest if record.tokens]
-
-    def item(self, record: Record) -> Item:
-        kind, tool, _ = max(self._parts(record), key=lambda part: part[2])
-        if tool:
-            calls = record.results or record.calls
-            arguments = self.calls.input(next((c for c in calls if self.tool_of(c) == tool), ""))
-            label = _subject(arguments, as_text(self.transcript.body(record).get("cwd")))
-        elif kind == "system-text" and record.subtype:
-            text = record_text(self.transcript.body(record))[:_LABEL_REACH]
-            label = tagged(text, "summary") or f"{record.subtype}: {text}"
-        else:
-            label = self.transcript.words(record) or record_text(self.transcript.body(record))
-        name = one_line(tool, _LABEL) or None
-        return Item(record.line, kind, name, record.tokens, self._masker.line(label, _LABEL))
-
-    def tool_of(self, call: str) -> str:
-        return self.calls.tool(call) or _UNKNOWN_TOOL
-
-    def _parts(self, record: Record) -> list[tuple[ContentKind, str, int]]:
-        """Kind, tool and tokens. They add up to the record's tokens."""
-        exchanges = record.calls or record.results
-        if exchanges and (len(exchanges) > 1 or record.flags & (Flag.TEXT | Flag.IMAGE)):
-            return list(self._block_parts(record))
-        if record.results:
-            return [("tool-results", self.tool_of(record.results[0]), record.tokens)]
-        if record.flags & Flag.IMAGE:
-            return list(self._block_parts(record))
-        rest = record.tokens - record.thinking_tokens
-        part: tuple[ContentKind, str, int] = (
-            ("tool-inputs", record.tools[0] or _UNKNOWN_TOOL, rest)
-            if record.calls
-            else (_text_kind(record), "", rest)
-        )
-        if record.thinking_tokens:
-            return [part, ("thinking", "", record.thinking_tokens)]
-        return [part]
-
-    def _block_parts(self, record: Record) -> Iterator[tuple[ContentKind, str, int]]:
-        weigh = self.transcript.estimator.block
-        for block in blocks(self.transcript.body(record)):
-            tokens = weigh(block)
-            match block.get("type"):
-                case "tool_use":
-                    yield "tool-inputs", as_text(block.get("name")) or _UNKNOWN_TOOL, tokens
-                case "tool_result":
-                    tool = self.tool_of(as_text(block.get("tool_use_id")))
-                    nested = as_blocks(block.get("content"))
-                    images = sum(weigh(b) for b in nested if b.get("type") in ("image", "document"))
-                    yield "tool-results", tool, tokens - images
-                    yield "images", tool, images
-                case "thinking" | "redacted_thinking":
-                    yield "thinking", "", tokens
-                case "image" | "document":
-                    yield "images", "", tokens
-                case _:
-                    yield _text_kind(record), "", tokens
-
-
-def _text_kind(record: Record) -> ContentKind:
-    if record.type == "assistant":
-        return "assistant-text"
-    return _TEXT_KINDS.get(speaker_of(record), "system-text")
-
-
-def _subject(arguments: Json, cwd: str) -> str:
-    subject = subject_of(arguments)
-    if subject != arguments.get("file_path"):
-        return subject
-    if cwd and subject.startswith((f"{cwd}/", f"{cwd}\\")):
-        subject = subject[len(cwd) + 1 :]
-    return f"…{subject[1 - _LABEL :]}" if len(subject) > _LABEL else subject
-
-
 @dataclass(frozen=True, slots=True)
 class Repeat:
     reason: Reason
@@ -197,56 +84,197 @@ class Repeat:
     """The first twenty."""
 
 
-def find_repeats(contents: Contents) -> list[Repeat]:
-    """The costliest first. No record is in two of them."""
-    reads = _rereads(contents)
-    taken = {record.line for group in reads for record in group}
-    results = [r for r in contents.records if r.result_hash and r.line not in taken]
-    copies = Counter(record.result_hash for record in results)
-    similar = (record for record in results if copies[record.result_hash] > 1)
-    alike = _groups((hash(record_text(contents.transcript.body(r))), r) for r in similar)
-    found: list[tuple[Reason, list[Record]]] = [("same-read", group) for group in reads]
-    found += [("same-result", group) for group in alike]
-    found += [("same-text", group) for group in _same_texts(contents)]
-    repeats = []
-    for reason, group in nlargest(ITEMS_SHOWN, found, key=lambda entry: _spare(entry[1])):
-        if (tokens := _spare(group)) >= _LEAST_TOKENS:
-            item, lines = contents.item(group[-1]), [r.line for r in group[:_LINES_LISTED]]
-            repeats.append(Repeat(reason, item.tool, item.label, len(group), tokens, lines))
-    return repeats
+class _Part(NamedTuple):
+    """The tokens of one kind in a record."""
+
+    kind: ContentKind
+    tokens: int
+    tool: str = ""
 
 
-def _spare(group: list[Record]) -> int:
-    return sum(record.tokens for record in group[:-1])
+class Composition:
+    """The conversation that the client would load, weighed from the index.
+
+    A record is parsed only where it mixes kinds, may be a repeat, or is shown.
+    """
+
+    def __init__(self, history: History, masker: Masker) -> None:
+        self._records = history.conversation.records
+        self._live = history.part(history.session, self._records)
+        self._transcript = history.conversation.transcript
+        self._calls = Calls(self._transcript, self._records)
+        self._masker = masker
+        for message in self._live.env_files():
+            masker.learn(message.text)
+
+        self._by_kind: Counter[ContentKind] = Counter()
+        self._inputs: Counter[str] = Counter()
+        self._results: Counter[str] = Counter()
+        for record in self._records:
+            for part in self._parts(record):
+                self._by_kind[part.kind] += part.tokens
+                if part.kind == "tool-inputs":
+                    self._inputs[part.tool] += part.tokens
+                elif part.tool:
+                    self._results[part.tool] += part.tokens
+        self._total = self._by_kind.total() or 1
+
+    def by_kind(self) -> list[KindShare]:
+        ranked = self._by_kind.most_common()
+        return [KindShare(kind, tokens, self._share(tokens)) for kind, tokens in ranked if tokens]
+
+    def by_tool(self) -> list[ToolShare]:
+        calls = Counter(tool or _UNKNOWN_TOOL for record in self._records for tool in record.tools)
+        return [
+            ToolShare(
+                one_line(tool, _LABEL_CHARACTERS),
+                calls[tool],
+                self._inputs[tool],
+                self._results[tool],
+                self._share(tokens),
+            )
+            for tool, tokens in (self._inputs + self._results).most_common()
+        ]
+
+    def largest(self) -> list[Item]:
+        records = self._records
+        heaviest = nlargest(_ITEMS_SHOWN, range(len(records)), key=lambda at: records[at].tokens)
+        return [self._item(self._live.at(at)) for at in heaviest if records[at].tokens]
+
+    def repeats(self) -> list[Repeat]:
+        """Return what is there more than once, costliest first. No record is in two repeats."""
+        reads = self._rereads()
+        groups: list[tuple[Reason, list[int]]] = [("same-read", group) for group in reads]
+        listed = {position for group in reads for position in group}
+        groups += [("same-result", group) for group in self._same_results(listed)]
+        groups += [("same-text", group) for group in self._same_texts()]
+        repeats = []
+        for reason, group in nlargest(_ITEMS_SHOWN, groups, key=lambda g: self._spare_tokens(g[1])):
+            if (tokens := self._spare_tokens(group)) >= _LEAST_TOKENS:
+                item = self._item(self._live.at(group[-1]))
+                lines = [self._records[at].line for at in group[:_LINES_LISTED]]
+                repeats.append(Repeat(reason, item.tool, item.label, len(group), tokens, lines))
+        return repeats
+
+    def _share(self, tokens: int) -> float:
+        return round(tokens / self._total, 4)
+
+    def _tool_of(self, call: str) -> str:
+        return self._calls.tool(call) or _UNKNOWN_TOOL
+
+    def _parts(self, record: Record) -> list[_Part]:
+        """Divide a record's tokens by kind and tool."""
+        exchanges = record.calls or record.results
+        if record.flags & Flag.IMAGE or len(exchanges) > 1:
+            return list(self._block_parts(record))
+        if exchanges and record.flags & Flag.TEXT:
+            return list(self._block_parts(record))
+        if record.results:
+            return [_Part("tool-results", record.tokens, self._tool_of(record.results[0]))]
+        rest = record.tokens - record.thinking_tokens
+        if record.calls:
+            parts = [_Part("tool-inputs", rest, record.tools[0] or _UNKNOWN_TOOL)]
+        else:
+            parts = [_Part(_text_kind(record), rest)]
+        if record.thinking_tokens:
+            parts.append(_Part("thinking", record.thinking_tokens))
+        return parts
+
+    def _block_parts(self, record: Record) -> Iterator[_Part]:
+        for block in block_tokens(self._transcript, record):
+            match block.kind:
+                case "call":
+                    yield _Part("tool-inputs", block.tokens, block.tool or _UNKNOWN_TOOL)
+                case "result":
+                    yield _Part("tool-results", block.tokens, self._tool_of(block.call))
+                case "result-media":
+                    yield _Part("images", block.tokens, self._tool_of(block.call))
+                case "media":
+                    yield _Part("images", block.tokens)
+                case "thinking":
+                    yield _Part("thinking", block.tokens)
+                case "text":
+                    yield _Part(_text_kind(record), block.tokens)
+
+    def _item(self, message: Message) -> Item:
+        """Describe a record by its heaviest part."""
+        record = message.record
+        kind, _, tool = max(self._parts(record), key=attrgetter("tokens"))
+        if tool:
+            label = self._subject(message, tool)
+        elif kind == "system-text" and record.subtype:
+            text = message.content.full_text[:_NOTICE_CHARACTERS]
+            label = tagged(text, "summary") or f"{record.subtype}: {text}"
+        else:
+            label = message.speech.words or message.content.full_text
+        name = one_line(tool, _LABEL_CHARACTERS) or None
+        label = self._masker.line(label, _LABEL_CHARACTERS)
+        return Item(record.line, kind, name, record.tokens, label)
+
+    def _subject(self, message: Message, tool: str) -> str:
+        """Say what the message's call of this tool was about. A long path keeps its end."""
+        calls = message.record.results or message.record.calls
+        call = next((call for call in calls if self._tool_of(call) == tool), "")
+        if not (caller := self._calls.callers.get(call)):
+            return ""
+        arguments = message.source.content(caller).tool_input(call)
+        subject, cwd = arguments.subject, message.content.cwd
+        if subject != arguments.file_path:
+            return subject
+        if cwd and subject.startswith((f"{cwd}/", f"{cwd}\\")):
+            subject = subject[len(cwd) + 1 :]
+        if len(subject) > _LABEL_CHARACTERS:
+            return f"…{subject[1 - _LABEL_CHARACTERS :]}"
+        return subject
+
+    def _rereads(self) -> list[list[int]]:
+        """Group the reads of the same part of the same file, even if it changed in between."""
+        reads = (
+            call
+            for call in self._live.calls({"Read"}, newest_first=True)
+            if len((result := call.exchange.result).results) == 1
+            if result.tokens >= _LEAST_TOKENS and not result.flags & Flag.ERROR
+        )
+        newest = islice(reads, _MOST_COMPARED)
+        return self._grouped((call.input.key, call.position) for call in newest if call.input.key)
+
+    def _same_results(self, already_listed: set[int]) -> list[list[int]]:
+        hashes = {
+            at: record.result_hash
+            for at, record in enumerate(self._records)
+            if record.result_hash and at not in already_listed
+        }
+        copies = Counter(hashes.values())
+        return self._grouped_by_text(at for at, value in hashes.items() if copies[value] > 1)
+
+    def _same_texts(self) -> list[list[int]]:
+        """Group equal pastes, reminders and listings. Only records of equal weight can be equal."""
+        weights = {
+            at: record.tokens
+            for at, record in enumerate(self._records)
+            if record.tokens >= _LEAST_TOKENS
+            if not (record.response or record.results or record.flags & Flag.IMAGE)
+        }
+        copies = Counter(weights.values())
+        suspects = [at for at, weight in weights.items() if copies[weight] > 1]
+        return self._grouped_by_text(suspects[-_MOST_COMPARED:])
+
+    def _grouped_by_text(self, positions: Iterable[int]) -> list[list[int]]:
+        return self._grouped((hash(self._live.at(at).content.full_text), at) for at in positions)
+
+    def _grouped(self, keyed: Iterable[tuple[Hashable, int]]) -> list[list[int]]:
+        """Return each group of positions that share a key, in the order of their lines."""
+        groups: defaultdict[Hashable, list[int]] = defaultdict(list)
+        for key, position in keyed:
+            groups[key].append(position)
+        repeated = (group for group in groups.values() if len(group) > 1)
+        return [sorted(group, key=lambda at: self._records[at].line) for group in repeated]
+
+    def _spare_tokens(self, group: list[int]) -> int:
+        return sum(self._records[at].tokens for at in group[:-1])
 
 
-def _groups(keyed: Iterable[tuple[Hashable, Record]]) -> list[list[Record]]:
-    groups: defaultdict[Hashable, list[Record]] = defaultdict(list)
-    for key, record in keyed:
-        groups[key].append(record)
-    return [sorted(group) for group in groups.values() if len(group) > 1]
-
-
-def _rereads(contents: Contents) -> list[list[Record]]:
-    """The same part of the same file, even if it changed in between."""
-    reads = (
-        record
-        for record in reversed(contents.records)
-        if len(record.results) == 1 and record.tokens >= _LEAST_TOKENS
-        if not record.flags & Flag.ERROR and contents.tool_of(record.results[0]) == "Read"
-    )
-    asked = ((contents.calls.input(r.results[0]), r) for r in islice(reads, _MOST_COMPARED))
-    return _groups((repr(sorted(arguments.items())), r) for arguments, r in asked if arguments)
-
-
-def _same_texts(contents: Contents) -> list[list[Record]]:
-    """Pastes, reminders and listings. Only records of equal weight can be equal."""
-    texts = [
-        record
-        for record in contents.records
-        if record.tokens >= _LEAST_TOKENS and not (record.response or record.results)
-        if not record.flags & Flag.IMAGE
-    ]
-    weights = Counter(record.tokens for record in texts)
-    suspects = [record for record in texts if weights[record.tokens] > 1][-_MOST_COMPARED:]
-    return _groups((hash(record_text(contents.transcript.body(r))), r) for r in suspects)
+def _text_kind(record: Record) -> ContentKind:
+    if record.type == "assistant":
+        return "assistant-text"
+    return _TEXT_KINDS.get(speaker_of(record), "system-text")

@@ -5,15 +5,14 @@ from itertools import chain
 
 from ..claude.topology import load
 from ..claude.transcript import Record, Role, Transcript
-from ..claude.transcript.content import record_text
-from ..claude.transcript.parsing import as_text
+from ..claude.transcript.decoded import RecordContent
 from ..claude.transcript.times import epoch_seconds
 from ..history.compactions import earlier_history
 from ..history.env_files import env_file_records
 from ..masking import Masker
-from .compactions import Basis, Compaction, CompactionKind, Sign
+from .compactions import Basis, Compaction, CompactionKind, Marker
 
-_EXCERPT = 160
+_EXCERPT_CHARACTERS = 160
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,54 +48,54 @@ class Event:
     preceding_lines: list[LeadUp]
 
 
-def describe(source: Transcript, compactions: list[Compaction]) -> list[Event]:
-    """For compactions in file order. The preceding lines get no text here."""
-    times = _Times(source)
-    return [_event(source, entry, times) for entry in compactions]
+def describe(transcript: Transcript, compactions: list[Compaction]) -> list[Event]:
+    """Describe compactions that are in file order. The preceding lines get no text here."""
+    times = _Times(transcript)
+    return [_event(transcript, entry, times) for entry in compactions]
 
 
-def _event(source: Transcript, entry: Compaction, times: "_Times") -> Event:
-    sign, before, after = entry.sign, entry.before, entry.after
-    legacy = source.body(entry.legacy) if entry.legacy else {}
-    own = source.body(sign.record).get("timestamp")
+def _event(transcript: Transcript, entry: Compaction, times: "_Times") -> Event:
+    marker, before, after = entry.marker, entry.before, entry.after
+    legacy = RecordContent.of(transcript, entry.legacy) if entry.legacy else None
+    own = RecordContent.of(transcript, marker.record).time
     inferred = epoch_seconds(own) is None
     timestamp = times.near(entry.line) if inferred else own
     return Event(
         kind=entry.kind,
         counted=entry.counted,
         trigger=entry.trigger,
-        session_id=sign.session,
+        session_id=marker.session,
         line_number=entry.line,
-        last_reply_line=entry.last_reply and _last_fragment(source, entry.last_reply, sign),
+        last_reply_line=entry.last_reply and _last_fragment(transcript, entry.last_reply, marker),
         timestamp=timestamp,
         timestamp_inferred=inferred and timestamp is not None,
-        turn_index=sign.turns,
+        turn_index=marker.turns,
         tokens_before=before,
         tokens_after=after,
         tokens_after_basis=entry.basis if after else None,
         delta=before - after if before and after else None,
         retention_pct=round(100 * after / before, 1) if before and after else None,
         messages_since_previous=entry.messages_since_previous,
-        compaction_summary=as_text(legacy.get("summary")) or None,
-        leaf_uuid=as_text(legacy.get("leafUuid")) or None,
-        preceding_lines=[LeadUp(n, source.records[n - 1].type, None) for n in sign.lead_up],
+        compaction_summary=(legacy.legacy_summary or None) if legacy else None,
+        leaf_uuid=(legacy.leaf_uuid or None) if legacy else None,
+        preceding_lines=[LeadUp(n, transcript.records[n - 1].type, None) for n in marker.lead_up],
     )
 
 
-def _last_fragment(source: Transcript, reply: Record, sign: Sign) -> int:
-    between = source.records[reply.line - 1 : sign.record.line]
+def _last_fragment(transcript: Transcript, reply: Record, marker: Marker) -> int:
+    between = transcript.records[reply.line - 1 : marker.record.line]
     return max(record.line for record in between if record.response == reply.response)
 
 
 class _Times:
-    """The time of the last timestamped record before a line, else of the next. Lines ascend."""
+    """Dates a line by the last dated record before it, else by the next. Lines must ascend."""
 
-    def __init__(self, source: Transcript) -> None:
-        self._source, self._searched = source, 0
+    def __init__(self, transcript: Transcript) -> None:
+        self._transcript, self._searched = transcript, 0
         self._found: str | None = None
 
     def near(self, line: int) -> str | None:
-        records = self._source.records
+        records = self._transcript.records
         self._found = self._first(records[self._searched : line][::-1]) or self._found
         if self._found is None and not self._searched:
             self._found = self._first(records[line:])
@@ -104,11 +103,13 @@ class _Times:
         return self._found
 
     def _first(self, records: list[Record]) -> str | None:
-        stamps = (self._source.body(record).get("timestamp") for record in records)
+        stamps = (RecordContent.of(self._transcript, record).time for record in records)
         return next((stamp for stamp in stamps if epoch_seconds(stamp) is not None), None)
 
 
 def with_lead_up_text(events: list[Event], transcript: Transcript, masker: Masker) -> list[Event]:
+    """Give the lines before each event their text, where that text was never rewound."""
+    # A `History` would refuse some of the files that `compactions` must answer for.
     if not any(record.role is Role.NODE for record in transcript.records):
         return events
     conversation = load(transcript)
@@ -117,9 +118,9 @@ def with_lead_up_text(events: list[Event], transcript: Transcript, masker: Maske
     wanted = {entry.line for event in events for entry in event.preceding_lines}
     known = chain(conversation.records, chain.from_iterable(earlier_history(conversation)))
     for record in env_file_records(transcript, transcript.records):
-        masker.learn(record_text(transcript.body(record)))
+        masker.learn(RecordContent.of(transcript, record).full_text)
     texts = {
-        line: masker.line(record_text(transcript.body(record)), _EXCERPT)
+        line: masker.line(RecordContent.of(transcript, record).full_text, _EXCERPT_CHARACTERS)
         for record in known
         if (line := conversation.graph.first_line(record)) in wanted
     }

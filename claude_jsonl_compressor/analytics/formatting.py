@@ -11,13 +11,14 @@ REPEAT_REASONS = {"same-result": "same result", "same-read": "read again", "same
 
 
 def short(tokens: int | None) -> str:
-    """Three digits at most: 940, 9.4k, 94k, 1.2M."""
+    """Write a number in three digits at most: 940, 9.4k, 94k, 1.2M."""
     if tokens is None:
         return "-"
     for unit, suffix in ((10**9, "G"), (10**6, "M"), (10**3, "k")):
         if abs(tokens) >= unit * 0.9995:
             value = tokens / unit
-            return f"{value:.{int(abs(value) < 9.95)}f}".removesuffix(".0") + suffix
+            decimals = 1 if abs(value) < 9.95 else 0
+            return f"{value:.{decimals}f}".removesuffix(".0") + suffix
     return str(tokens)
 
 

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from ..claude.store.settings import Settings
 from ..claude.topology import Conversation
 from ..claude.transcript import Flag, Record
-from ..claude.transcript.parsing import as_object, as_text
+from ..claude.transcript.decoded import RecordContent
 from ..claude.transcript.tokens import LARGE_WINDOW, SMALL_WINDOW
 from ..findings import Finding, FindingKind
 from ..text import one_line
@@ -25,10 +25,11 @@ NEARLY_FULL = FindingKind(
     "The session is within 20k tokens of a full window, and auto-compaction is off.",
 )
 
-_FOR_THE_REPLY, _BUFFER = 20_000, 13_000  # What the client leaves free.
-_LEAST_SETTING = 100_000
+_REPLY_RESERVE = 20_000  # Tokens that the client leaves free for the reply.
+_COMPACTION_RESERVE = 13_000  # It compacts this much earlier still.
+_LEAST_SETTING = 100_000  # The smallest window that the client's settings can give.
 _PLAUSIBLE = 0.7  # An auto-compaction below this share of the window was under another one.
-_WINDOW_VARIABLE, _WINDOW_SETTING = "CLAUDE_CODE_AUTO_COMPACT_WINDOW", "autoCompactWindow"
+_WINDOW_VARIABLE = "CLAUDE_CODE_AUTO_COMPACT_WINDOW"
 _PERCENT_VARIABLE = "CLAUDE_AUTOCOMPACT_PCT_OVERRIDE"
 _NUMBER = re.compile(r"(\d{1,12}(?:\.\d+)?(?:e\d)?)([km]?)")
 _UNITS = {"": 1, "k": 10**3, "m": 10**6}
@@ -72,7 +73,7 @@ def read_gauge(
     stale = set(conversation.graph.preserved)
     recent = _recent_turns(conversation.records)
     tokens, measured = _in_use(conversation.records, stale)
-    window = find_window(conversation, compactions, tokens, settings, given)
+    window = _find_window(conversation, compactions, tokens, settings, given)
     left, pace = max(0, window.limit - tokens), _pace(recent, stale)
     return Gauge(
         tokens=tokens,
@@ -94,7 +95,10 @@ def _states_usage(record: Record, stale: set[str]) -> bool:
 
 
 def _in_use(live: list[Record], stale: set[str]) -> tuple[int, bool]:
-    """A reply's usage covers what came before its first fragment."""
+    """Return the tokens in use, and whether a reply's usage gave them.
+
+    A reply's usage covers what came before its first fragment. The rest is estimated.
+    """
     last = next((record for record in reversed(live) if _states_usage(record, stale)), None)
     if last is None:
         return sum(record.tokens for record in live), False
@@ -109,7 +113,7 @@ def _in_use(live: list[Record], stale: set[str]) -> tuple[int, bool]:
 
 
 def _recent_turns(live: list[Record]) -> list[list[Record]]:
-    """Newest first, each reversed. Prompts that got no reply go with the turn before."""
+    """Return the last turns, newest record first. An unanswered prompt joins the turn before."""
     turns: list[list[Record]] = []
     turn: list[Record] = []
     answered = False
@@ -125,7 +129,7 @@ def _recent_turns(live: list[Record]) -> list[list[Record]]:
 
 
 def _pace(turns: list[list[Record]], stale: set[str]) -> int | None:
-    """Mean growth a turn: by usage where turns state it, else by the estimate."""
+    """Return the mean growth a turn: by usage where turns state it, else by the estimate."""
     ends = [next((r.context for r in turn if _states_usage(r, stale)), 0) for turn in turns]
     ends = [end for end in ends if end]
     if len(ends) > 1 and ends[0] > ends[-1]:
@@ -134,46 +138,51 @@ def _pace(turns: list[list[Record]], stale: set[str]) -> int | None:
     return max(1, total // len(turns)) if turns else None
 
 
-class Window(NamedTuple):
+class _Window(NamedTuple):
     size: int
     limit: int  # Where the client compacts; with auto-compaction off, where it stops.
     compacts: bool
     set_by: list[str]  # The settings and variables that count here.
 
 
-def find_window(
+def _find_window(
     conversation: Conversation,
     compactions: CompactionLog,
     tokens: int,
     settings: Settings,
     given: int | None,
-) -> Window:
-    """`tokens` are in use now. A `given` size stands in for all that the model implies."""
-    size, set_by = (given, []) if given else _size(conversation, compactions, tokens, settings)
+) -> _Window:
+    """Find the window, with `tokens` in use now. A `given` size overrides the model's."""
+    size, set_by = (
+        (given, []) if given else _window_size(conversation, compactions, tokens, settings)
+    )
     off = [name for name in ("DISABLE_AUTO_COMPACT", "DISABLE_COMPACT") if settings.is_on(name)]
-    off += ["autoCompactEnabled"] * (settings.members.get("autoCompactEnabled") is False)
+    if not settings.auto_compact_enabled:
+        off.append("autoCompactEnabled")
     if off:
-        return Window(size, _less(size, _FOR_THE_REPLY), False, set_by + off)
+        return _Window(size, _usable(size, _REPLY_RESERVE), False, set_by + off)
 
     chosen, names = _chosen_window(settings)
     percent = _number(settings, _PERCENT_VARIABLE)
-    names += [_PERCENT_VARIABLE] * (0 < percent <= 100)
+    if 0 < percent <= 100:
+        names.append(_PERCENT_VARIABLE)
     usual = conversation.transcript.model.compaction_window
     # A session that is already past the model's usual point may fill the whole window.
-    end = min(size, chosen or (size if names or given or tokens > usual else usual))
-    limit = _less(end, _FOR_THE_REPLY + _BUFFER)
+    fills_window = names or given or tokens > usual
+    end = min(size, chosen or (size if fills_window else usual))
+    limit = _usable(end, _REPLY_RESERVE + _COMPACTION_RESERVE)
     if _PERCENT_VARIABLE in names:
-        limit = min(limit, max(1, int(_less(end, _FOR_THE_REPLY) * percent / 100)))
+        limit = min(limit, max(1, int(_usable(end, _REPLY_RESERVE) * percent / 100)))
     if not names and (seen := _last_automatic(compactions)[1]) >= end * _PLAUSIBLE:
         limit = min(limit, seen)
-    return Window(size, limit, True, set_by + names)
+    return _Window(size, limit, True, set_by + names)
 
 
-def _less(size: int, reserve: int) -> int:
+def _usable(size: int, reserve: int) -> int:
     return size - reserve if size >= _LEAST_SETTING else size * 4 // 5
 
 
-def _size(
+def _window_size(
     conversation: Conversation, compactions: CompactionLog, tokens: int, settings: Settings
 ) -> tuple[int, list[str]]:
     model = conversation.transcript.model
@@ -188,23 +197,23 @@ def _size(
 
 
 def _asks_for_large(conversation: Conversation, settings: Settings) -> bool:
+    """Whether the model was chosen with the suffix `[1m]`, in the session or in the settings."""
     transcript = conversation.transcript
     notice = next((r for r in reversed(conversation.records) if r.subtype == "model"), None)
-    attachment = as_object(transcript.body(notice).get("attachment")) if notice else {}
-    name = settings.variables.get("ANTHROPIC_MODEL") or as_text(settings.members.get("model"))
-    name = as_text(as_object(attachment.get("identity")).get("modelId")) or name
+    announced = RecordContent.of(transcript, notice).announced_model if notice else ""
+    name = announced or settings.model
     stem, suffix, _ = name.lower().partition("[1m]")
     return bool(suffix) and stem in transcript.model.name
 
 
 def _last_automatic(compactions: CompactionLog) -> tuple[int, int]:
-    """Its line, and the tokens that were in use."""
+    """Return the line of the last auto-compaction and the tokens then in use, or zeros."""
     found = (e for e in reversed(compactions.listed) if e.trigger == "auto" and e.kind != "micro")
     return next(((entry.line, entry.before) for entry in found if entry.before), (0, 0))
 
 
 def _peak(compactions: CompactionLog, tokens: int) -> int:
-    """The most that was in use, at or since the last auto-compaction."""
+    """Return the most tokens that were in use, at or since the last auto-compaction."""
     line, before = _last_automatic(compactions)
     later = [reply.context for reply in compactions.measured if reply.line > line]
     later += [e.before or 0 for e in compactions.listed if e.line > line and e.trigger]
@@ -215,13 +224,12 @@ def _peak(compactions: CompactionLog, tokens: int) -> int:
 def _chosen_window(settings: Settings) -> tuple[int, list[str]]:
     if stated := int(_number(settings, _WINDOW_VARIABLE)):
         return max(stated, _LEAST_SETTING), [_WINDOW_VARIABLE]
-    member = settings.members.get(_WINDOW_SETTING)
-    if type(member) is int and member >= _LEAST_SETTING:
-        return member, [_WINDOW_SETTING]
+    if settings.auto_compact_window >= _LEAST_SETTING:
+        return settings.auto_compact_window, ["autoCompactWindow"]
     return 0, []
 
 
 def _number(settings: Settings, variable: str) -> float:
-    """0 where the client would ignore it."""
+    """Read a variable as the client does. Return 0 where the client would ignore it."""
     found = _NUMBER.match(settings.variables.get(variable, "").strip().lower().replace(",", ""))
     return float(found[1]) * _UNITS[found[2]] if found else 0

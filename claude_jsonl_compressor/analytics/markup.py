@@ -11,7 +11,7 @@ class Html(str):
 
 
 def tag(selector: str, /, *children: str, **attributes: str) -> Html:
-    """`selector` is a name with any classes, as in `td.number`."""
+    """Build an element. `selector` is its name with any classes, as in `td.number`."""
     name, *classes = selector.split(".")
     if classes:
         attributes["class"] = " ".join(classes)
@@ -28,7 +28,7 @@ def css_percent(share: float) -> str:
 
 
 def table(columns: dict[str, str], rows: Iterable[Iterable[str]]) -> Html:
-    """`columns` maps each heading to its cells' classes."""
+    """Build a table. `columns` maps each heading to its cells' classes."""
     head = (tag(f"th.{classes}", title, scope="col") for title, classes in columns.items())
     body = (
         tag("tr", *(tag(f"td.{c}", cell) for c, cell in zip(columns.values(), row, strict=True)))
@@ -38,6 +38,6 @@ def table(columns: dict[str, str], rows: Iterable[Iterable[str]]) -> Html:
 
 
 def bar(*parts: tuple[str, float]) -> Html:
-    """A track with a segment for each colour class and share."""
+    """Build a track with a segment for each colour class and share."""
     segments = (tag(f"i.{name}", style=f"width:{css_percent(n)}") for name, n in parts if n > 0)
     return tag("div.bar", *segments, aria_hidden="true")

@@ -1,8 +1,11 @@
-"""The page's sections. Every string passes through `tag`, which escapes it."""
+"""The page of `inspect --html`: one file, with no script and no request.
+
+Every string passes through `tag`, which escapes it.
+"""
 
 from importlib.resources import files
 
-from ..claude.transcript.parsing import as_text
+from ..claude.transcript.decoded import RecordContent
 from ..claude.transcript.times import epoch_seconds
 from ..masking import masked_note
 from ..text import counted, one_line
@@ -23,8 +26,9 @@ from .gauge import Gauge
 from .markup import Html, bar, table, tag
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'"
-_TOOLS_SHOWN, _EVENTS_SHOWN = 8, 50
-_NOTABLE_REST = 5000
+_TOOLS_SHOWN = 8
+_EVENTS_SHOWN = 50
+_NOTABLE_REST = 5000  # Tokens in use beyond the messages, from which the page explains them.
 _FOOTNOTE = (
     "The gauge, the chart and native compactions use the figures that the API reported, where "
     "there are any. All other tokens are a local estimate for the messages alone, and are not the "
@@ -33,7 +37,7 @@ _FOOTNOTE = (
 
 
 def render_page(analysis: Analysis, title: str, command: str | None, secrets_masked: int) -> str:
-    """`command` carries out the advice."""
+    """Return the page's HTML. `command` is the one that carries out the advice."""
     title = one_line(title, 200) or "Session"
     style = files(__package__).joinpath("page.css").read_text(encoding="utf-8")
     overview = [_tiles(analysis), _advice(analysis, command)]
@@ -63,11 +67,12 @@ def _card(heading: str, note: str, *content: str) -> Html:
 
 def _header(analysis: Analysis, title: str) -> Html:
     conversation = analysis.conversation
-    transcript = conversation.transcript
-    leaf = transcript.body(conversation.leaf) if conversation.leaf else {}
-    time = epoch_seconds(leaf.get("timestamp"))
+    cwd, time = "", None
+    if conversation.leaf:
+        leaf = RecordContent.of(conversation.transcript, conversation.leaf)
+        cwd, time = leaf.cwd, epoch_seconds(leaf.time)
     facts = [
-        one_line(as_text(leaf.get("cwd")), 80),
+        one_line(cwd, 80),
         one_line(conversation.session_id, 40),
         f"last active {minute(time)}" if time else "",
     ]
@@ -91,8 +96,9 @@ def _tiles(analysis: Analysis) -> Html:
     gauge, conversation = analysis.gauge, analysis.conversation
     transcript, events = conversation.transcript, analysis.compactions.counted
     full, window = gauge.tokens / gauge.window, short(gauge.window)
-    doubts = ["estimate"] * (gauge.basis == "estimate")
-    doubts += [gauge.model] if gauge.window_inferred and gauge.model else []
+    doubts = ["estimate"] if gauge.basis == "estimate" else []
+    if gauge.window_inferred and gauge.model:
+        doubts.append(gauge.model)
     doubt = f" ({', '.join(doubts)})" if doubts else ""
     left = "–" if gauge.turns_left is None else f"{gauge.turns_left or '<1'}"
     pace = f"{short(gauge.tokens_left)} to {gauge.limit_name}"

@@ -4,16 +4,17 @@ A digest holds no transcript text. History that a fork has copied counts once.
 """
 
 import hashlib
+import json
 import os
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Self
 
-from ..claude.store.settings import started_in
+from ..claude.store.settings import directory_of
 from ..claude.transcript import Record, Transcript, open_outline
+from ..claude.transcript.decoded import RecordContent, visiting_contents
 from ..claude.transcript.errors import LimitExceeded
-from ..claude.transcript.parsing import Json, as_object, as_text, encode, parse_line
 from ..claude.transcript.times import epoch_seconds
 from ..errors import CompressorError, FileAccessError
 from ..fingerprint import file_signature
@@ -24,17 +25,15 @@ from .events import describe
 if TYPE_CHECKING:
     from sqlite3 import Connection
 
-IDLE_SECONDS = 30 * 60
+_IDLE_SECONDS = 30 * 60  # A longer pause between two messages is not active time.
 # Spans end on this grid of the clock, so that a copy of part of a session has the same spans.
 _SPAN_SECONDS = 10 * 60
-_UP_TO_TENS_OF_MINUTES = len("2026-01-31T23:5")
-
-_LEAST_SECONDS = 6 * 60  # A tenth of an hour.
-
-_TABLES = "CREATE TABLE files (path BLOB PRIMARY KEY, signature TEXT, digest BLOB, crc INTEGER);"
-_INDEX_VERSION = 3  # Raise it whenever the same file would give a different digest.
-_SAVE_EVERY = 200  # Files. An interrupted first run keeps most of its work.
+_LEAST_SECONDS = 6 * 60  # In less active time, a rate means nothing.
 _CLOCK_SLACK = 86_400  # Seconds by which a file's time may be behind its records' times.
+
+_INDEX_VERSION = 4  # Raise it whenever the same file would give a different digest.
+_TABLES = "CREATE TABLE files (path BLOB PRIMARY KEY, signature TEXT, digest BLOB, crc INTEGER);"
+_SAVE_EVERY = 200  # Files. An interrupted first run keeps most of its work.
 
 
 class Span(NamedTuple):
@@ -46,42 +45,34 @@ class Span(NamedTuple):
     last: str
 
 
-class Activity:
-    """Collects spans. The time between two messages is active unless it is a long pause."""
+class _Spans:
+    """Collects spans from the times of messages, in file order."""
 
     def __init__(self) -> None:
-        self.spans: list[Span] = []
+        self._closed: list[Span] = []
         self._start = self._end = self._limit = 0.0
-        self._first = self._last = self._stamp = ""
-        self._same_span: tuple[str, ...] = ()  # How a time within the present span begins.
+        self._first = self._last = ""
 
-    def note(self, stamp: object, uuid: str) -> None:
-        if type(stamp) is not str:
-            return
-        if stamp.startswith(self._same_span) and stamp >= self._stamp:  # Most need no parsing.
-            self._stamp, self._last = stamp, uuid
-            return
-        self._end = epoch_seconds(self._stamp) or self._end
-        time = epoch_seconds(stamp)
-        if time is None or self._end - IDLE_SECONDS <= time < self._end:  # A little out of order.
+    def add(self, time: float, uuid: str) -> None:
+        if self._end - _IDLE_SECONDS <= time < self._end:  # It is only a little out of order.
             return
         if not self._end <= time < self._limit:
-            self.close()
-            self._start = self._end if 0 <= time - self._end <= IDLE_SECONDS else time
+            self._closed += self._open_span()
+            self._start = self._end if 0 <= time - self._end <= _IDLE_SECONDS else time
             self._first, self._limit = uuid, (time // _SPAN_SECONDS + 1) * _SPAN_SECONDS
-        self._end, self._stamp, self._last = time, stamp, uuid
-        self._same_span = (stamp[:_UP_TO_TENS_OF_MINUTES],) if stamp.endswith("Z") else ()
+        self._end, self._last = time, uuid
 
-    def close(self) -> None:
-        if self._limit:
-            end = epoch_seconds(self._stamp) or self._end
-            self.spans.append(Span(self._start, end, self._first, self._last))
+    def all(self) -> list[Span]:
+        return self._closed + self._open_span()
+
+    def _open_span(self) -> list[Span]:
+        return [Span(self._start, self._end, self._first, self._last)] if self._limit else []
 
 
-class Mark(NamedTuple):
-    """A counted compaction."""
+class CountedCompaction(NamedTuple):
+    """What the index keeps of a compaction."""
 
-    identity: str
+    identity: str  # The same in each fork that has copied it.
     kind: str
     time: float | None
     messages_since_previous: int
@@ -89,7 +80,9 @@ class Mark(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Digest:
-    marks: list[Mark]
+    """All that `stats` needs of one file."""
+
+    compactions: list[CountedCompaction]
     spans: list[Span]
     forked: bool = False  # It says that it holds another session's history.
     unreadable_lines: int = 0
@@ -100,54 +93,48 @@ class Digest:
     def of_file(cls, path: Path) -> Self:
         if not path.stat().st_size:  # The client leaves empty files behind.
             return cls([], [])
-        activity, says_forked = Activity(), False
+        spans, says_forked = _Spans(), False
 
-        def visit(record: Record, body: Json) -> None:
+        def note(record: Record, content: RecordContent) -> None:
             nonlocal says_forked
             # A plugin's copy has the time of its original.
-            if (record.type == "assistant" or record.type == "user") and not record.copy_of:
-                activity.note(body.get("timestamp"), record.uuid)
-                says_forked = says_forked or "forkedFrom" in body
+            if record.type in ("user", "assistant") and not record.copy_of:
+                if (time := epoch_seconds(content.time)) is not None:
+                    spans.add(time, record.uuid)
+                says_forked = says_forked or content.is_forked
 
         try:
-            with open_outline(path, visit, replies=False) as found:
-                marks, unreadable = _marks(found, says_forked), found.unreadable_lines()
-                directory = _directory(path, found) if marks else ""  # Only these are listed.
+            with open_outline(path, visiting_contents(note), replies=False) as transcript:
+                compactions, unreadable = _counted(transcript), transcript.unreadable_lines()
+                # Only a session that compacted is listed with its folder.
+                directory = directory_of(path, transcript) if compactions else None
         except CompressorError as error:
             return cls([], [], refusal=error.code)
-        activity.close()
-        first = next((record.session for record in found.records if record.uuid), "")
+        first = next((record.session for record in transcript.records if record.uuid), "")
         forked = says_forked or first not in ("", path.stem)
-        return cls(marks, activity.spans, forked, unreadable, "", directory)
+        return cls(compactions, spans.all(), forked, unreadable, directory=str(directory or ""))
 
     def encode(self) -> bytes:
-        marks, spans = [*map(tuple, self.marks)], [*map(tuple, self.spans)]
-        members = [marks, spans, self.forked, self.unreadable_lines, self.refusal, self.directory]
-        return encode({"digest": members})
+        return json.dumps([getattr(self, field.name) for field in fields(self)]).encode()
 
     @classmethod
     def decode(cls, data: bytes) -> Self:
-        marks, spans, *rest = as_object(parse_line(data)[0])["digest"]
-        return cls([*map(Mark._make, marks)], [*map(Span._make, spans)], *rest)
+        compactions, spans, *rest = json.loads(data)
+        return cls([*map(CountedCompaction._make, compactions)], [*map(Span._make, spans)], *rest)
 
 
-def _directory(path: Path, found: Transcript) -> str:
-    ends = (next((r for r in rs if r.uuid), None) for rs in (found.records, found.records[::-1]))
-    return str(started_in(path, [found.body(record) for record in ends if record]) or "")
-
-
-def _marks(found: Transcript, forked: bool) -> list[Mark]:
-    compactions = find_compactions(found).counted
-    marks = []
-    for entry, event in zip(compactions, describe(found, compactions), strict=True):
-        # The same for each copy of the event. A fork that renames records says what they were.
-        body = found.body(entry.sign.record) if forked else {}
-        uuid = as_text(as_object(body.get("forkedFrom")).get("messageUuid"))
-        text = (event.leaf_uuid or event.session_id, event.compaction_summary or entry.line)
-        identity = hashlib.sha256(ascii(uuid or entry.sign.record.uuid or text).encode())
-        since, time = entry.messages_since_previous, epoch_seconds(event.timestamp)
-        marks.append(Mark(identity.hexdigest()[:24], entry.kind, time, since))
-    return marks
+def _counted(transcript: Transcript) -> list[CountedCompaction]:
+    compactions = find_compactions(transcript).counted
+    found = []
+    for entry, event in zip(compactions, describe(transcript, compactions), strict=True):
+        # A fork that renames records says what they were. A legacy summary has no uuid at all.
+        record = entry.marker.record
+        uuid = RecordContent.of(transcript, record).forked_from or record.uuid
+        legacy = (event.leaf_uuid or event.session_id, event.compaction_summary or entry.line)
+        identity = hashlib.sha256(ascii(uuid or legacy).encode()).hexdigest()[:24]
+        time = epoch_seconds(event.timestamp)
+        found.append(CountedCompaction(identity, entry.kind, time, entry.messages_since_previous))
+    return found
 
 
 @dataclass(frozen=True, slots=True)
@@ -162,33 +149,33 @@ class SessionActivity:
     """What happened in the period in this file, and in none that it was copied from."""
 
     path: Path
-    marks: list[Mark]
+    compactions: list[CountedCompaction]
     seconds: float
     directory: str
 
 
 def activity_by_session(files: list[SessionFile], since: float | None) -> list[SessionActivity]:
-    """One for each file with anything in the period. An undated event is in no period."""
+    """Return each file's part of the period, if it has any. An undated event is in no period."""
     counted: set[str] = set()
     claimed: dict[str, Span] = {}
     found = []
     for file in sorted(files, key=_originals_first):
-        marks = [
-            mark
-            for mark in file.digest.marks
-            if mark.identity not in counted
-            if since is None or (mark.time is not None and mark.time >= since)
+        compactions = [
+            each
+            for each in file.digest.compactions
+            if each.identity not in counted
+            if since is None or (each.time is not None and each.time >= since)
         ]
-        counted.update(mark.identity for mark in marks)
+        counted.update(each.identity for each in compactions)
         spans = [span for span in file.digest.spans if span.end >= (since or 0)]
         seconds = sum(_claim(span, claimed, since or 0) for span in spans)
-        if marks or spans:
-            found.append(SessionActivity(file.path, marks, seconds, file.digest.directory))
+        if compactions or spans:
+            found.append(SessionActivity(file.path, compactions, seconds, file.digest.directory))
     return found
 
 
 def per_hour(count: int, seconds: float) -> float | None:
-    """None for compactions in too little time for a rate to mean anything."""
+    """Return the rate, or None where the time is too short for one."""
     if not count:
         return 0.0
     return round(count * 3600 / seconds, 3) if seconds >= _LEAST_SECONDS else None
@@ -201,7 +188,7 @@ def _originals_first(file: SessionFile) -> tuple[bool, float, float, str]:
 
 
 def _claim(span: Span, claimed: dict[str, Span], since: float) -> float:
-    """The span's seconds, less those of a span that begins or ends with the same message."""
+    """Return the span's seconds, less those of one that begins or ends with the same message."""
     start = max(span.start, since)
     twin = claimed.get(span.first) or claimed.get(span.last)
     shared = max(0, min(span.end, twin.end) - max(start, twin.start)) if twin else 0

@@ -12,7 +12,8 @@ if TYPE_CHECKING:
     from .rules import Rules
 
 MASK = "[masked]"
-_FIRST_BLOT, _BLOTS = 0x100000, 0xFFFE  # Private characters, which stand for a secret's.
+_FIRST_BLOT = 0x100000  # A blot is a private-use character that stands for one of a secret's.
+_BLOTS = 0xFFFE
 _BLOT_RUN = "([\U00100000-\U0010fffd])\\1*"
 _CUT = r"\s?\[?…(?: \d+ characters cut …)?\]?\s?"
 _WORD = r"[A-Za-z][a-z_-]{,14}"

@@ -86,7 +86,7 @@ _CODE = re.compile(
 
 _CACHE_NAME = "secret-patterns.json"
 # Our own rules find these, and know where they end. Azure's would match any SHA-512.
-_LEFT_OUT = (
+_DETECTORS_LEFT_OUT = (
     "BasicAuthDetector",
     "PrivateKeyDetector",
     "KeywordDetector",
@@ -95,6 +95,8 @@ _LEFT_OUT = (
 
 
 class Rules:
+    """Our rules and the library's, whose patterns are loaded when a token first needs them."""
+
     def __init__(self, cache_dir: Path) -> None:
         self._cache_dir = cache_dir
 
@@ -121,7 +123,7 @@ class Rules:
 
     @cached_property
     def _library(self) -> list[re.Pattern[str]]:
-        return library_patterns(self._cache_dir)
+        return _library_patterns(self._cache_dir)
 
     def _tokens(self, text: str) -> Iterator[Span]:
         for token in _TOKEN.finditer(text):
@@ -245,17 +247,17 @@ def _is_mixed(value: str) -> bool:
     return any(map(str.isdigit, value)) and any(map(str.isalpha, value))
 
 
-def library_patterns(cache_dir: Path) -> list[re.Pattern[str]]:
-    """Read them from a copy in the cache: importing the library takes as long as a search."""
+def _library_patterns(cache_dir: Path) -> list[re.Pattern[str]]:
+    """Read the library's patterns from a cached copy: its import takes as long as a search."""
     spec = find_spec("detect_secrets")
     origin = spec.origin if spec else None
-    installed = str([origin, origin and file_signature(Path(origin).stat()), _LEFT_OUT])
+    installed = str([origin, origin and file_signature(Path(origin).stat()), _DETECTORS_LEFT_OUT])
     cache = cache_dir / _CACHE_NAME
     with suppress(OSError, ValueError, TypeError, KeyError, re.error):
         stored = json.loads(cache.read_bytes())
         if stored["installed"] == installed:
             return [re.compile(pattern, flags) for pattern, flags in stored["patterns"]]
-    patterns = _imported()
+    patterns = _imported_patterns()
     with suppress(OSError):  # A copy that is missing or torn only costs the import again.
         cache_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
         listed = [(pattern.pattern, pattern.flags) for pattern in patterns]
@@ -263,7 +265,7 @@ def library_patterns(cache_dir: Path) -> list[re.Pattern[str]]:
     return patterns
 
 
-def _imported() -> list[re.Pattern[str]]:
+def _imported_patterns() -> list[re.Pattern[str]]:
     from detect_secrets.core.plugins.util import get_mapping_from_secret_type_to_class
     from detect_secrets.plugins.base import RegexBasedDetector
 
@@ -271,6 +273,6 @@ def _imported() -> list[re.Pattern[str]]:
     return [
         pattern
         for detector in detectors
-        if issubclass(detector, RegexBasedDetector) and detector.__name__ not in _LEFT_OUT
+        if issubclass(detector, RegexBasedDetector) and detector.__name__ not in _DETECTORS_LEFT_OUT
         for pattern in detector().denylist
     ]

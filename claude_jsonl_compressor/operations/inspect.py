@@ -16,6 +16,7 @@ from ..claude.topology.conversation import refusal
 from ..claude.transcript import FOR_READING, open_transcript
 from ..errors import CompressorError
 from ..findings import Finding, Refusal
+from ..history import Places, open_history
 from ..masking import Masker
 from ..options import Selection, require_at_least
 from ..results import Result
@@ -77,9 +78,9 @@ def inspect(
         conversation = load(transcript, selection)
         if conversation.errors:
             raise _refusal(conversation)
-        analysis = analyze_context(
-            conversation, read_settings(project_of(path, env), env), context_window, masker
-        )
+        settings = read_settings(project_of(path, env), env)
+        with open_history(conversation, Places(path, env.projects_dir)) as history:
+            analysis = analyze_context(history, settings, context_window, masker)
         if html:
             _write_page(html, analysis, path, env, masker)
     stuck = [analysis.stuck] if analysis.stuck else []

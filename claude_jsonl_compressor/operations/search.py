@@ -99,8 +99,7 @@ def search_in(
     show_secrets: bool = False,
 ) -> SearchResult:
     # Here, since SQLite and the lock would slow the start of the other commands.
-    from ..retrieval.index import Index, with_index
-    from ..retrieval.refreshing import refresh
+    from ..retrieval.index import Index, refresh, with_index
     from ..retrieval.search import search_index
 
     require(0 <= days <= _MOST_DAYS, f"--days must be from 0 (all time) to {_MOST_DAYS:,}.")

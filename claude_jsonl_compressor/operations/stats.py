@@ -68,20 +68,20 @@ def stats_of(paths: list[Path], days: int, project: str | None, env: Environment
     since = time.time() - days * _DAY if days else None
     files, files_read = read_digests(paths, since, env.cache_dir)
     active = activity_by_session(files, since)
-    marks = [mark for session in active for mark in session.marks]
-    between = [mark.messages_since_previous for mark in marks if mark.messages_since_previous]
+    compactions = [each for session in active for each in session.compactions]
+    between = [each.messages_since_previous for each in compactions if each.messages_since_previous]
     seconds = sum(session.seconds for session in active)
-    rates = [_rate(session) for session in active if session.marks]
+    rates = [_rate(session) for session in active if session.compactions]
     return Stats(
         days=days,
         project=project,
         sessions=len(active),
         active_hours=round(seconds / 3600, 2),
-        total_compactions=len(marks),
+        total_compactions=len(compactions),
         sessions_with_compactions=len(rates),
-        avg_per_hour=per_hour(len(marks), seconds),
+        avg_per_hour=per_hour(len(compactions), seconds),
         median_messages_between=median(between) if between else None,
-        by_kind=dict(Counter(mark.kind for mark in marks).most_common()),
+        by_kind=dict(Counter(each.kind for each in compactions).most_common()),
         by_session=sorted(rates, key=lambda r: (-r.count, -(r.rate_per_hour or 0), r.session_id)),
         damaged=[
             DamagedFile(file.path, file.digest.refusal or "unreadable-lines")
@@ -93,7 +93,7 @@ def stats_of(paths: list[Path], days: int, project: str | None, env: Environment
 
 
 def _rate(session: SessionActivity) -> SessionRate:
-    count, hours = len(session.marks), round(session.seconds / 3600, 2)
+    count, hours = len(session.compactions), round(session.seconds / 3600, 2)
     rate = per_hour(count, session.seconds)
     return SessionRate(
         session.path.stem, session.path, count, rate, hours, session.directory or None

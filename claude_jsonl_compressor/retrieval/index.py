@@ -1,10 +1,11 @@
-"""Search's index, in SQLite. Whatever goes wrong with it costs time, since it can be rebuilt."""
+"""Search's index in SQLite, and how it is brought up to date with the session files."""
 
 import json
 import os
 import sqlite3
 import zlib
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import NamedTuple, TypeVar
@@ -12,8 +13,20 @@ from typing import NamedTuple, TypeVar
 import orjson
 
 from ..cache import Cache
+from ..claude.topology import load
+from ..claude.transcript import FOR_READING, open_outline, open_transcript
+from ..claude.transcript.errors import LimitExceeded, NotASession
 from ..claude.transcript.parsing import encode
-from .blocks import Block, Place
+from ..errors import CompressorError, FileAccessError
+from ..fingerprint import file_signature
+from ..history import History, open_history
+from ..history.sources import Places, SourceGone
+from ..history.stored import HISTORY_MISSING
+from ..history.titles import title_of
+from ..progress import Listener, listener, listening
+from ..text import one_line
+from .blocks import Block, Place, blocks_of
+from .corpus import Corpus
 from .fts import in_memory
 from .ranking import rarity_of
 from .vocabulary import TOKENIZER
@@ -42,6 +55,10 @@ ORDER BY round(score, 9), newest DESC LIMIT ?
 
 _Value = TypeVar("_Value")
 
+_SAVE_EVERY = 200 << 20  # Bytes. An interrupted first run keeps most of its work.
+_WORTH_ANNOUNCING = 50 << 20  # Bytes.
+_TITLE_CHARACTERS = 400  # More than is shown, so that a secret is masked before it is cut.
+
 
 @dataclass(slots=True)
 class Facts:
@@ -65,6 +82,8 @@ class Candidate(NamedTuple):
 
 
 class Index:
+    """The words of each block, and the sessions that use it. Forks share their blocks."""
+
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
         self._has_forgotten = False
@@ -74,7 +93,7 @@ class Index:
         }
 
     def put(self, path: str, blocks: Iterable[Block], facts: Facts) -> None:
-        """In place of what the session had. Blocks that are known are not indexed again."""
+        """Replace what the index has of a session. A known block is not indexed again."""
         db = self._db
         db.execute("INSERT OR IGNORE INTO sessions (path) VALUES (?)", [os.fsencode(path)])
         [number] = db.execute("SELECT id FROM sessions WHERE path = ?", [os.fsencode(path)])
@@ -102,7 +121,7 @@ class Index:
         self._db.commit()
 
     def candidates(self, expression: str, sessions: list[int], since: str) -> list[Candidate]:
-        """The likeliest first."""
+        """Return the matching blocks of these sessions, the likeliest first."""
         asked = [expression, json.dumps(sessions), since, _MOST_CANDIDATES]
         return list(map(Candidate._make, self._db.execute(_CANDIDATES, asked)))
 
@@ -149,3 +168,99 @@ def _stored(facts: Facts) -> str:
 
 def _columns(words: str, is_talk: bool) -> tuple[str, str]:
     return (words, "") if is_talk else ("", words)
+
+
+def refresh(index: Index, paths: list[Path], projects_dir: Path) -> int:
+    """Index changed sessions and forget deleted ones. Return how many had to be read."""
+    for known in index.sessions.keys() - set(map(str, paths)):
+        if not _signature(known):
+            index.forget(known)
+    stale = {path: _size(path) for path in paths if not _is_current(index, path)}
+    total, done, saved = sum(stale.values()), 0, 0
+    if total >= _WORTH_ANNOUNCING:
+        listener().announce(
+            f"Indexing {total / 1e6:,.0f} MB. Later searches read only what is new."
+        )
+    for path, size in stale.items():
+        listener().advance("Indexing", done, total)
+        with listening(Listener()):
+            _read(index, path, projects_dir)
+        if (done := done + size) >= saved + _SAVE_EVERY:
+            index.save()
+            saved = done
+    index.save()
+    return len(stale)
+
+
+def _is_current(index: Index, path: Path) -> bool:
+    _, facts = index.sessions.get(str(path)) or (0, Facts())
+    return bool(facts.watched) and all(_signature(f) == was for f, was in facts.watched.items())
+
+
+def _signature(path: str | Path) -> str:
+    """Return what changes whenever the file does, or nothing for a file that is not there."""
+    try:
+        return str(file_signature(os.stat(path)))  # noqa: PTH116
+    except (OSError, ValueError):
+        return ""
+
+
+def _size(path: Path) -> int:
+    with suppress(OSError):
+        return path.stat().st_size
+    return 0
+
+
+def _read(index: Index, path: Path, projects_dir: Path) -> None:
+    # Taken before the read, so a file that grows meanwhile is read again next time.
+    watched = {str(path): _signature(path)}
+    try:
+        with (
+            open_transcript(path, shortcut=FOR_READING) as transcript,
+            open_history(load(transcript), Places(path, projects_dir)) as history,
+        ):
+            corpus = Corpus.of(history)
+            index.put(str(path), blocks_of(corpus), _facts(path, history, corpus, watched))
+    except LimitExceeded as error:  # It may be memory, of which the next run has more.
+        index.put(str(path), [], Facts(problem=error.code, skipped=True))
+    except CompressorError as error:
+        harmless = isinstance(error, NotASession) and _only_lacks_messages(path)
+        index.put(
+            str(path), [], Facts(watched, problem="" if harmless else error.code, skipped=True)
+        )
+    except FileNotFoundError:
+        index.forget(str(path))
+    except OSError:
+        index.put(str(path), [], Facts(problem=FileAccessError.code, skipped=True))
+
+
+def _only_lacks_messages(path: Path) -> bool:
+    """The client leaves such a file when it is closed before the first prompt."""
+    with suppress(CompressorError, OSError), open_outline(path) as transcript:
+        return not transcript.unreadable_lines()
+    return False
+
+
+def _facts(path: Path, history: History, corpus: Corpus, watched: dict[str, str]) -> Facts:
+    session = history.conversation
+    sources = {str(source.round): str(source.path) for source in history.sources}
+    # A lost source is watched too, for the day that it is put back.
+    others = [*sources.values(), *(round_.source_path for round_ in history.missing)]
+    facts = Facts({other: _signature(other) for other in others} | watched, sources)
+    facts.title = one_line(title_of(path, session), _TITLE_CHARACTERS)
+    facts.env_files = [
+        [m.round, m.record.offset, m.record.length] for m in corpus.history.env_files()
+    ]
+    if corpus.records:
+        facts.started = corpus.time(0)
+        foreign = corpus.records[0].session not in ("", path.stem)
+        facts.is_fork = foreign or corpus.content(0).is_forked
+    if session.errors:
+        facts.problem = session.errors[0].code
+    elif session.transcript.unreadable_lines():
+        facts.problem = "unreadable-lines"
+    elif history.missing:
+        facts.problem = SourceGone.code
+    elif history.cut_off:
+        facts.problem = HISTORY_MISSING.code
+    return facts

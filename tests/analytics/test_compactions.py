@@ -296,23 +296,55 @@ def test_a_file_that_is_no_session(tmp_path, content):
 
 
 ODD = st.sampled_from([None, -1, 2**63, 1.5, True, "", "x", "0001-01-01", [], [[]], {}, {"a": []}])
-MEMBERS = "type uuid parentUuid sessionId timestamp message compactMetadata summary leafUuid usage"
+LINKS = ["type", "uuid", "parentUuid", "sessionId"]
+OTHERS = ["timestamp", "message", "compactMetadata", "summary", "leafUuid", "usage"]
 
 
-@settings(max_examples=25)
-@given(st.lists(st.tuples(st.integers(0, 8), st.sampled_from(MEMBERS.split()), ODD), max_size=6))
-def test_members_of_any_shape_still_give_an_answer(tmp_path, changes):
+def changes_to(members):
+    return st.lists(st.tuples(st.integers(0, 8), st.sampled_from(members), ODD), max_size=6)
+
+
+def odd_session(folder, changes):
+    """Nine lines, of which those from the boundary at index 3 on are live."""
     session = chat(Builder(), 90_000)
     legacy(session, LONG_SUMMARY)
     session.compact("So far")
     chat(session, 30_000, 9000)
     for index, member, value in changes:
         session.lines[index][member] = value
-    path = session.write(tmp_path / "odd.jsonl")
+    return session.write(folder / "odd.jsonl")
+
+
+@settings(max_examples=25)
+@given(changes_to(LINKS + OTHERS))
+def test_members_of_any_shape_still_give_an_answer(tmp_path, changes):
+    path = odd_session(tmp_path, changes)
     assert cjc("compactions", path)["total_lines"] == 9
     assert cjc("stats", "--root", tmp_path, "--days", 0)["damaged"] == []
     assert run("compactions", path).status == 0
-    assert run("inspect", path, "--html", tmp_path / "page.html").status in (0, 1)
+
+
+@settings(max_examples=25)
+@given(changes_to(OTHERS))
+def test_inspect_answers_while_the_links_hold(tmp_path, changes):
+    path = odd_session(tmp_path, changes)
+    assert run("inspect", path, "--html", tmp_path / "page.html").status == 0
+
+
+@pytest.mark.parametrize(
+    ("member", "value", "code"),
+    [
+        ("type", [], "parent-missing"),
+        ("uuid", 1.5, "parent-missing"),
+        ("parentUuid", "x", "parent-missing"),
+        ("parentUuid", {}, "parent-malformed"),
+        ("sessionId", "x", "session-id-returns"),
+    ],
+)
+def test_inspect_refuses_a_broken_link_only_where_it_is_live(tmp_path, member, value, code):
+    page = ("--html", tmp_path / "page.html")
+    assert refused("inspect", odd_session(tmp_path, [(5, member, value)]), *page)["code"] == code
+    assert run("inspect", odd_session(tmp_path, [(0, member, value)]), *page).status == 0
 
 
 @pytest.mark.parametrize("path", shared.PUBLIC)

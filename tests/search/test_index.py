@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from claude_jsonl_compressor.operations.search import search
 from claude_jsonl_compressor.progress import Listener, listening
-from claude_jsonl_compressor.retrieval import refreshing
+from claude_jsonl_compressor.retrieval import index
 from tests.recall.test_any_sequence import STEPS, Life
 from tests.search.sessions import found, index_file, index_holds, name, saying
 from tests.support.cli import REPLACE, ROOT, cjc, run
@@ -83,7 +83,7 @@ def test_a_file_replaced_between_indexing_and_reading_gives_no_other_text(home, 
     path = home.install(saying(1, "quokka alive").data())
     assert found("quokka") == [1]
     path.write_bytes(path.read_bytes().replace(b"alive", b"ghost"))
-    monkeypatch.setattr(refreshing, "_is_current", lambda *_: True)
+    monkeypatch.setattr(index, "_is_current", lambda *_: True)
     assert found("quokka") == []
 
 
@@ -160,7 +160,7 @@ def test_the_first_run_shows_progress_and_keeps_its_work_when_interrupted(home, 
 
     for number in range(1, 6):
         home.install(saying(number, "quokka").data())
-    monkeypatch.setattr(refreshing, "_SAVE_EVERY", 1)
+    monkeypatch.setattr(index, "_SAVE_EVERY", 1)
     with listening(Impatient()), pytest.raises(KeyboardInterrupt):
         search("quokka")
     result = search("quokka")

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+from ..transcript import Transcript
 from ..transcript.parsing import Json, as_object, as_text
 from .environment import Environment, real
 from .head_and_tail import read_ends, read_object
@@ -26,6 +27,20 @@ class Settings:
         for layer in layers:
             variables |= {name: str(value) for name, value in as_object(layer.get("env")).items()}
         return cls({name: value for layer in layers for name, value in layer.items()}, variables)
+
+    @property
+    def model(self) -> str:
+        return self.variables.get("ANTHROPIC_MODEL") or as_text(self.members.get("model"))
+
+    @property
+    def auto_compact_enabled(self) -> bool:
+        return self.members.get("autoCompactEnabled") is not False
+
+    @property
+    def auto_compact_window(self) -> int:
+        """The tokens that `autoCompactWindow` gives, or 0."""
+        window = self.members.get("autoCompactWindow")
+        return window if type(window) is int else 0
 
     def is_on(self, variable: str) -> bool:
         return self.variables.get(variable, "").strip().lower() in ("1", "true", "yes", "on")
@@ -55,6 +70,12 @@ def started_in(session: Path, records: list[Json], *guesses: Path) -> Path | Non
     homes = {session.parent.name, real(session).parent.name}
     matching = (folder for folder in around if folder_name(str(folder)) in homes)
     return next(matching, visited[0] if visited else None)
+
+
+def directory_of(session: Path, transcript: Transcript) -> Path | None:
+    """Return the folder that an indexed session was started in, which may be gone."""
+    linked = [record for record in transcript.records if record.uuid]
+    return started_in(session, [transcript.body(record) for record in linked[:1] + linked[-1:]])
 
 
 def project_of(session: Path, env: Environment) -> Path | None:

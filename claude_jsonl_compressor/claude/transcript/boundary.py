@@ -27,6 +27,11 @@ class Boundary:
     summarizes_onward: bool  # "Summarize from here": the later records were summarized.
     ours: Json
 
+    @property
+    def is_our_compression(self) -> bool:
+        """Whether `compress` wrote it. A trim only adds our member to the client's boundary."""
+        return bool(self.ours) and self.ours.get("operation") != "trim"
+
     @classmethod
     def of(cls, body: Json) -> Self:
         stated = as_object(body.get(METADATA) or body.get("microcompactMetadata"))

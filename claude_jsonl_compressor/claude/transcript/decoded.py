@@ -2,6 +2,7 @@
 
 import base64
 import binascii
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -19,7 +20,7 @@ from .content import (
 from .exchanges import hides_failure, input_in, result_in, subject_of, was_interrupted
 from .labels import Labelled, our_text, recall_label
 from .parsing import Json, as_list, as_object, as_text, parse_line
-from .reader import Transcript
+from .reader import Transcript, Visit
 from .record import Record
 from .speech import Speech, hooked_call, speech_of
 from .tool_output import without_reminder
@@ -58,6 +59,11 @@ class ToolInput:
     def subject(self) -> str:
         """The argument that best says what the call was about."""
         return subject_of(self._arguments)
+
+    @property
+    def key(self) -> str:
+        """A text that is the same for equal arguments, and empty where there are none."""
+        return repr(sorted(self._arguments.items())) if self._arguments else ""
 
     @property
     def command(self) -> str:
@@ -181,6 +187,22 @@ class RecordContent:
         return "forkedFrom" in self._body
 
     @property
+    def forked_from(self) -> str:
+        """The uuid that the record had in the session that it was copied from."""
+        return as_text(as_object(self._body.get("forkedFrom")).get("messageUuid"))
+
+    @property
+    def legacy_summary(self) -> str:
+        """The text of an old client's `summary` record, which may be only a title."""
+        return as_text(self._body.get("summary"))
+
+    @property
+    def announced_model(self) -> str:
+        """The model that a `model` attachment names, with any suffix such as `[1m]`."""
+        identity = as_object(self._body.get("attachment")).get("identity")
+        return as_text(as_object(identity).get("modelId"))
+
+    @property
     def text(self) -> str:
         """The text blocks alone: no thinking, calls or results."""
         return message_text(self._body)
@@ -267,6 +289,11 @@ class RecordContent:
         """What a rewrite of ours stored here: inside a boundary's metadata, or at the top level."""
         stored = self.boundary.ours, as_object(self._body.get(LINEAGE_KEY))
         return [each for each in stored if each]
+
+
+def visiting_contents(visit: Callable[[Record, RecordContent], None]) -> Visit:
+    """Let `visit` see each record while the file is indexed, so that none is parsed twice."""
+    return lambda record, body: visit(record, RecordContent(body))
 
 
 def _decoded(data: str) -> bytes:
