@@ -7,8 +7,8 @@ from ..claude.topology import load
 from ..claude.transcript import Record, Role, Transcript
 from ..claude.transcript.decoded import RecordContent
 from ..claude.transcript.times import epoch_seconds
+from ..history import env_file_records
 from ..history.compactions import earlier_history
-from ..history.env_files import env_file_records
 from ..masking import Masker
 from .compactions import Basis, Compaction, CompactionKind, Marker
 

@@ -47,7 +47,7 @@ def _follows_a_gap(graph: Graph, chain: list[Record]) -> bool:
 
 
 def _before_gaps(graph: Graph, chain: list[Record]) -> list[Record]:
-    """What came before a chain whose first parent was never written, over any number of gaps."""
+    """Return what came before a chain whose first parent was never written, over any number of gaps."""
     pieces: list[list[Record]] = []
     while _follows_a_gap(graph, chain) and (end := _end_before_gap(graph, chain)):
         earlier = graph.chain_to(end).records
@@ -59,7 +59,7 @@ def _before_gaps(graph: Graph, chain: list[Record]) -> list[Record]:
 
 
 def _end_before_gap(graph: Graph, chain: list[Record]) -> Record | None:
-    """The record that the lost one followed. None where that may be on a rewound branch."""
+    """Return the record that the lost one followed, or None where that may be on a rewound branch."""
     lost = graph.resolve(chain[0].parent)
     # The lost record was written just before its first child, which may have been rewound since.
     first = graph.first_orphans.get(lost, chain[0]) if lost else chain[0]
@@ -112,7 +112,7 @@ def _until(records: list[Record], rewound: set[str]) -> list[Record]:
 
 
 def _rows_of_a_mod(transcript: Transcript, boundary: Record) -> list[Record]:
-    """The messages that a mod's compaction copied or built."""
+    """Return the messages that a mod's compaction copied or built."""
     below = (transcript.records[at] for at in range(boundary.line, len(transcript.records)))
     stretch = takewhile(lambda record: not record.flags & Flag.BOUNDARY, below)
     messages = (r for r in stretch if r.is_message and not r.flags & (Flag.META | Flag.SIDECHAIN))
@@ -141,14 +141,14 @@ def _opens_a_turn(row: Record) -> bool:
 
 
 def _summary_rewound(graph: Graph, live: list[Record]) -> bool:
-    """What a summary stands for goes with it."""
+    """Whether a rewind took the summary away, and with it all that it stands for."""
     if graph.boundary is not live[0] or any(record.flags & Flag.SUMMARY for record in live):
         return False
     return any(r.flags & Flag.SUMMARY and r.line > live[0].line for r in graph.records)
 
 
 def _rewound_preserved(graph: Graph, live: list[Record]) -> set[str]:
-    """Messages that outlived the compaction, and that a later rewind left behind."""
+    """Return the messages that outlived the compaction, and that a later rewind left behind."""
     if graph.boundary is not live[0] or not graph.preserved:
         return set()
     messages = {uuid for uuid in graph.preserved if graph.nodes[uuid].is_message}

@@ -1,5 +1,6 @@
 """The live past of a session, through every round and compaction, as typed messages."""
 
+import re
 from collections.abc import Container, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
@@ -7,18 +8,22 @@ from itertools import groupby
 from typing import TypeVar, cast
 
 from ..claude.topology import Conversation
-from ..claude.transcript import Flag, Record
+from ..claude.transcript import Flag, Record, Transcript
 from ..claude.transcript.exchanges import Exchange
 from ..claude.transcript.speech import OLD_CLIENT
-from .env_files import env_file_records
-from .layers import Layers, Source
-from .merging import Merged, first_versions, newest_versions
+from ..claude.transcript.state import StartUpOutput, start_up_outputs
+from .layers import Layers, Merged, Source, first_versions, newest_versions
 from .messages import Message, ToolCall, ToolRecord, UserMessage, is_announcement, type_of
 from .rounds import Round
 from .sources import Places
 
 M = TypeVar("M", bound=Message)
 _Answer = tuple[int, int, str]  # The positions of a result and of its call, and the call's id.
+
+_ENV_FILE = re.compile(rb"\.env(?:rc)?\b(?<!process\.env)")
+_LONGEST_ENV_CALL = 8000  # Bytes. A longer one writes code that only mentions the file.
+_LONGEST_ENV_RESULT = 100_000
+_MOST_ENV_RECORDS = 40
 
 
 class History:
@@ -211,3 +216,22 @@ def open_history(conversation: Conversation, places: Places) -> Iterator[History
     """Give the history of a conversation. The files of earlier rounds close with the block."""
     with ExitStack() as files:
         yield History(Layers(conversation, places, files))
+
+
+def env_file_records(transcript: Transcript, records: Iterable[Record]) -> list[Record]:
+    """Return the newest calls that name a .env file, and their results."""
+    calls: set[str] = set()
+    found = []
+    for record in records:
+        if record.calls and record.length <= _LONGEST_ENV_CALL:
+            if _ENV_FILE.search(transcript.whole_line(record)):
+                calls.update(record.calls)
+                found.append(record)
+        elif record.length <= _LONGEST_ENV_RESULT and not calls.isdisjoint(record.results):
+            found.append(record)
+    return found[-_MOST_ENV_RECORDS:]
+
+
+def start_up_context(history: History) -> list[StartUpOutput]:
+    """Return each start-up hook's newest output. The client repeats only those that fire again."""
+    return start_up_outputs((source.transcript, source.records) for source in history.sources)

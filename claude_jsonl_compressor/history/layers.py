@@ -1,11 +1,12 @@
-"""The session and each round's source, newest first, with the records that were never rewound."""
+"""The records of each round that were never rewound, and their merging into one list."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import count, takewhile
+from itertools import compress, count, takewhile
 from pathlib import Path
+from typing import NamedTuple
 
 from ..claude.topology import Conversation, Mode, load
 from ..claude.topology.graph import stands_for_history
@@ -79,6 +80,7 @@ class Layers:
             yield self._opened[at]
 
     def open_all(self) -> list[Source]:
+        """Return every source that can be found, newest first."""
         return list(self)
 
     def _open(self, round_: Round) -> None:
@@ -128,7 +130,7 @@ def _rounds_with_those_of_parents(transcript: Transcript, places: Places) -> lis
 
 
 def _leads_back(records: list[Record]) -> bool:
-    """False after a rewind to before the record that carries the earlier rounds."""
+    """Return False after a rewind to before the record that carries the earlier rounds."""
     opening = takewhile(lambda record: not record.response, records)
     return any(r.flags & (Flag.BUILT | Flag.SUMMARY) for r in opening) or any(
         r.flags & Flag.LINEAGE for r in records
@@ -136,7 +138,7 @@ def _leads_back(records: list[Record]) -> bool:
 
 
 def _with_history(conversation: Conversation, live: list[Record]) -> tuple[list[Record], bool]:
-    """`live` is the conversation, or what a later rewind left of it. With whether it is cut off."""
+    """Return `live` with all before it, and whether that is cut off."""
     rewound = {record.uuid for record in conversation.records[len(live) :]}
     summarized = not rewound or any(map(stands_for_history, live))
     was_summarized = bool(live and live[0].flags & Flag.BOUNDARY)
@@ -170,3 +172,102 @@ def _may_be_dropped(record: Record) -> bool:
     if record.type == "attachment":
         return not record.flags & Flag.PERSON
     return bool(record.flags & Flag.THINKING) and not (record.calls or record.flags & Flag.TEXT)
+
+
+_Pair = tuple[Source, Record]
+
+
+class Merged(NamedTuple):
+    """Two lists of one length, which take less memory than a list of pairs."""
+
+    sources: list[Source]
+    records: list[Record]
+
+    @classmethod
+    def of(cls, pairs: Iterable[_Pair]) -> "Merged":
+        merged = cls([], [])
+        for source, record in pairs:
+            merged.sources.append(source)
+            merged.records.append(record)
+        return merged
+
+    def pairs(self) -> Iterator[_Pair]:
+        return zip(self.sources, self.records, strict=True)
+
+    def where(self, is_wanted: Callable[[Record], bool]) -> "Merged":
+        wanted = list(map(is_wanted, self.records))
+        return Merged(list(compress(self.sources, wanted)), list(compress(self.records, wanted)))
+
+
+def newest_versions(sources: list[Source]) -> Merged:
+    """Merge the sources, given oldest first, with each record in the newest file that has it.
+
+    What a mod copied or made up only stands for other records, and is left out. Its summary stays.
+    """
+    merged, older = Merged([], []), None
+    for source in sources:
+        linked = older = replace(source, older=older)
+        own = (r for r in source.records if not r.flags & Flag.BUILT or r.flags & Flag.SUMMARY)
+        merged = _interleaved(merged, ((linked, record) for record in own))
+    if copied := {record.copy_of for record in merged.records if record.copy_of}:
+        copied.intersection_update(record.uuid for record in merged.records)
+        return merged.where(lambda record: record.copy_of not in copied)
+    return merged
+
+
+def first_versions(sources: list[Source], rounds: list[Round]) -> Merged:
+    """Merge the sources, given oldest first, with each record where it was first written."""
+    firsts = first_uuids(sources)
+    repaired = {round_.number + 1 for round_ in rounds if round_.operation == "repair"}
+    merged = Merged([], [])
+    for source in sources:
+        new = list(_new_in(source, merged.records, firsts))
+        older, merged = merged, Merged(merged.sources + [source] * len(new), merged.records + new)
+        if source.round in repaired:  # Only a repair brings back records from the middle.
+            by_uuid = {pair[1].uuid: pair for pair in merged.pairs()}
+            newer = (by_uuid[record.uuid] for record in source.records if record.uuid in by_uuid)
+            merged = _interleaved(older, newer)
+    return merged
+
+
+def first_uuids(sources: list[Source]) -> dict[str, str]:
+    """Return, for each copy that a mod made, the uuid of the record that it goes back to."""
+    firsts: dict[str, str] = {}
+    for source in sources:
+        for record in source.records:
+            if record.copy_of:
+                firsts[record.uuid] = firsts.get(record.copy_of, record.copy_of)
+    return firsts
+
+
+def _new_in(source: Source, known: list[Record], firsts: dict[str, str]) -> Iterator[Record]:
+    """A mod's compaction writes records again: copied, or rebuilt with the same tool ids."""
+    seen = {firsts.get(record.uuid, record.uuid) for record in known}
+    calls: set[str] = set()
+    if source.transcript.has(Flag.BUILT):
+        own = (record for record in (*known, *source.records) if not record.flags & Flag.BUILT)
+        calls = {call for record in own for call in record.calls}
+    for record in source.records:
+        uuid = firsts.get(record.uuid, record.uuid)
+        if record.flags & Flag.BUILT and not calls.isdisjoint(record.calls + record.results):
+            continue
+        if uuid not in seen:
+            yield record
+        if firsts:
+            seen.add(uuid)
+
+
+def _interleaved(older: Merged, newer: Iterable[_Pair]) -> Merged:
+    """A shared record keeps its place. New ones go before the next shared one, or at the end."""
+    if not older.records:
+        return Merged.of(newer)
+    known = {record.uuid for record in older.records}
+    runs: dict[str, list[_Pair]] = {}
+    run: list[_Pair] = []
+    for pair in newer:
+        run.append(pair)
+        if pair[1].uuid in known:
+            runs[pair[1].uuid], run = run, []
+    shared = (each for pair in older.pairs() for each in runs.get(pair[1].uuid, (pair,)))
+    merged, new = Merged.of(shared), Merged.of(run)
+    return Merged(merged.sources + new.sources, merged.records + new.records)

@@ -14,7 +14,7 @@ def is_pin(message: str) -> bool:
 
 
 def standing_pins(messages: Iterable[str]) -> list[int]:
-    """The places of the pins that no later `unpin: WORDS` names."""
+    """Return the places of the pins that no later `unpin: WORDS` names."""
     pins: dict[int, str] = {}
     for place, message in enumerate(messages):
         if not (found := PIN_MARK.match(message)):
@@ -30,6 +30,6 @@ def standing_pins(messages: Iterable[str]) -> list[int]:
 
 
 def _has(pin: str, words: list[str], *, in_a_row: bool = False) -> bool:
-    """As whole words, but in scripts that have no spaces."""
+    """Whether the pin has the words. They must be whole, but in scripts that have no spaces."""
     patterns = [rf"\b{word}\b" if word < "\u0e00" else word for word in words]
     return all(re.search(p, pin) for p in ([r"\W*".join(patterns)] if in_a_row else patterns))

@@ -14,12 +14,22 @@ from ..claude.transcript import FOR_READING, Transcript, open_transcript
 from ..claude.transcript.record import Thread
 from ..claude.transcript.tokens import Model, NoEstimate
 from ..errors import CompressorError
+from ..findings import Finding, FindingKind
 from ..fingerprint import Fingerprint
 from ..text import one_line
 from .rounds import Round
 
 _SUFFIX = ".jsonl"
 _BYTES_A_SECOND = 100e6  # Hashed and indexed, on a slow machine.
+
+SOURCE_MISSING = FindingKind(
+    "source-missing",
+    "warning",
+    "A backup that `recall` needs was moved, changed or deleted. The session still resumes.",
+    "If you have a copy, put it beside the session, or give `recall` its folder with --backup-dir.",
+)
+# A source can be far larger than the session, and reading it would be most of the run.
+_BYTES_TO_HASH = 16 << 20
 
 
 class SourceGone(CompressorError):
@@ -30,7 +40,7 @@ class SourceGone(CompressorError):
 
 @dataclass(frozen=True, slots=True)
 class Places:
-    """Where to look, besides the folder that the round itself names."""
+    """Where to look for a round's source, besides the folder that the round itself names."""
 
     session: Path
     projects_dir: Path
@@ -43,7 +53,7 @@ class Places:
     def open(
         self, round_: Round, files: ExitStack, thread: Thread
     ) -> tuple[Path, Transcript] | None:
-        """The source's index, which has no token estimates. Its file is left open on `files`."""
+        """Index a round's source, without token estimates. Its file is left open on `files`."""
         if time.monotonic() + round_.source.size / _BYTES_A_SECOND > self.deadline:
             return None
         # Indexing hashes too, so the likeliest file is not hashed beforehand. It may be anything.
@@ -53,7 +63,7 @@ class Places:
         return _indexed(self.holders(round_), round_.source, files, thread)
 
     def holders(self, round_: Round) -> Iterator[Path]:
-        """Every file that begins with the round's source, the likeliest first."""
+        """Yield every file that begins with the round's source, the likeliest first."""
         tried: set[Path] = set()
         for path in self._candidates(round_):
             if path not in tried:
@@ -118,7 +128,7 @@ def _session_files(folder: Path) -> list[Path]:
 
 
 def _size(path: Path) -> int:
-    """-1 for all but a regular file: reading a pipe or a device might never end."""
+    """Return -1 for all but a regular file: reading a pipe or a device might never end."""
     try:
         status = path.stat()
     except (OSError, ValueError):
@@ -131,7 +141,7 @@ def _large_enough(paths: Iterable[Path], source: Fingerprint) -> Iterator[Path]:
 
 
 def _likely(paths: Iterable[Path], source: Fingerprint, related: set[str]) -> Iterator[Path]:
-    """Those of the very length, then longer ones that bear a related session's name."""
+    """Yield the files of the very length, then longer ones that bear a related session's name."""
     usable = list(_large_enough(paths, source))
     yield from (path for path in usable if _size(path) == source.size)
     yield from (path for path in usable if path.name.partition(_SUFFIX)[0] in related)
@@ -141,4 +151,24 @@ def _ends_a_line(path: Path, size: int) -> bool:
     with suppress(OSError), path.open("rb") as file:
         file.seek(size - 1)
         return file.read(1) in (b"\n", b"}")
+    return False
+
+
+def missing_sources(rounds: list[Round], places: Places) -> list[Finding]:
+    """Past a first few megabytes, a file of the recorded name and length is taken on trust."""
+    findings, budget = [], _BYTES_TO_HASH
+    for round_ in reversed(rounds):
+        if round_.source.size <= budget:
+            budget -= round_.source.size
+        elif _is_in_place(round_):
+            continue
+        if places.find(round_) is None:
+            detail = f"It was {one_line(round_.source_path, 400)} (anchors R{round_.number})."
+            findings.append(SOURCE_MISSING.at(None, detail))
+    return findings[::-1]
+
+
+def _is_in_place(round_: Round) -> bool:
+    with suppress(OSError, ValueError):
+        return Path(round_.source_path).stat().st_size == round_.source.size
     return False

@@ -11,8 +11,7 @@ from .faults import Fault, FaultCode, SummaryRefused
 from .matching import fold, has_excerpt
 from .outline import Outline, read_outline, rewrite_anchors
 from .pack import Pack
-from .pack.protocol import COVERAGE, EVIDENCE, HEADER_FIELDS, SECTIONS
-from .pack.request import flags_behind
+from .pack.protocol import COVERAGE, EVIDENCE, HEADER_FIELDS, SECTIONS, flags_behind
 from .sources import Sources
 from .statements import content_faults, read_statements, section_faults
 

@@ -16,8 +16,7 @@ from ..claude.transcript import Flag, Record
 from ..claude.transcript.labels import Kind, with_label
 from ..claude.transcript.state import is_in_plan_mode
 from ..errors import CompressorError
-from ..history import History, open_history
-from ..history.client_state import start_up_context
+from ..history import History, open_history, start_up_context
 from ..history.rounds import origin_of
 from ..history.sources import Places
 from ..model_summary.frame import build_frame, compose

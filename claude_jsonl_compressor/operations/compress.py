@@ -13,7 +13,7 @@ from ..history.sources import Places
 from ..model_summary.faults import Fault
 from ..model_summary.frame import InstalledSummary, PriorSummaries, compose
 from ..model_summary.pack import Assignment
-from ..model_summary.pack.stored import StoredPack
+from ..model_summary.pack.document import StoredPack
 from ..model_summary.summarizers import Summarizer
 from ..options import Options, require
 from ..rewrite.compress import Compression, installed_recap, plan_compression

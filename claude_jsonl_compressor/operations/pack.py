@@ -8,9 +8,8 @@ from ..claude.store import Environment
 from ..history.sources import Places
 from ..model_summary.faults import Fault, FaultCode, SummaryRefused
 from ..model_summary.pack import Assignment, Pack
-from ..model_summary.pack.document import shown_digest
-from ..model_summary.pack.request import PackUnreadable, request_digest
-from ..model_summary.pack.stored import StoredPack
+from ..model_summary.pack.document import StoredPack, shown_digest
+from ..model_summary.pack.protocol import PackUnreadable, request_digest
 from ..model_summary.stages import advance
 from ..model_summary.validation import ValidSummary
 from ..options import Options

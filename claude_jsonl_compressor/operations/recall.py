@@ -15,12 +15,20 @@ from ..history.stored import CUT_OFF
 from ..options import require
 from ..results import Result
 from ..retrieval.anchors import Recalled, resolve
-from ..retrieval.corpus import Corpus
-from ..retrieval.expression import Expression
-from ..retrieval.filters import Filters
-from ..retrieval.hits import Excerpt, Hit
-from ..retrieval.pages import Asked, Page, beside, listed_page, page_count, parts_page, ranked_page
+from ..retrieval.corpus import Corpus, Filters
+from ..retrieval.hits import (
+    Asked,
+    Excerpt,
+    Hit,
+    Page,
+    beside,
+    listed_page,
+    page_count,
+    parts_page,
+    ranked_page,
+)
 from ..retrieval.query import Query
+from ..retrieval.ranking import Expression
 from ..text import counted, printable, shorten
 from ..transaction import write_file
 from .files import explained_io, require_safe_output

@@ -10,7 +10,7 @@ from ..errors import CompressorError, UsageError
 from ..history import open_history
 from ..history.rounds import origin_of
 from ..history.sources import Places
-from ..retrieval.filters import Filters
+from ..retrieval.corpus import Filters
 from .files import explained_io
 from .recall import RecallRequest, recall_from, recall_text
 from .running import open_running

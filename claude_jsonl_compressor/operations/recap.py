@@ -12,8 +12,7 @@ from ..claude.transcript import FOR_READING, Flag, open_transcript
 from ..claude.transcript.content import record_text
 from ..claude.transcript.tokens import utf8_size
 from ..findings import Finding
-from ..history import History, open_history
-from ..history.env_files import env_file_records
+from ..history import History, env_file_records, open_history
 from ..history.sources import Places
 from ..history.stored import missing_history_findings
 from ..masking import Masker, masked_note

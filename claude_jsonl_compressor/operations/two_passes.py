@@ -16,14 +16,14 @@ from ..model_summary.faults import SummaryRefused
 from ..model_summary.outline import cited_anchors
 from ..model_summary.pack import Assignment, Pack, build_packs
 from ..model_summary.pack.building import all_items
-from ..model_summary.pack.request import (
+from ..model_summary.pack.document import StoredPack
+from ..model_summary.pack.protocol import (
     PackMismatch,
     PackUnreadable,
     adopt,
     read_request,
     request_digest,
 )
-from ..model_summary.pack.stored import StoredPack
 from ..options import Options, Selection, require
 from ..rewrite.compress import Compression, prepare
 from .files import read_text

@@ -9,9 +9,8 @@ from ..claude.topology import Conversation, Mode, load
 from ..claude.topology.conversation import Leaf
 from ..claude.transcript import open_transcript
 from ..findings import Finding
-from ..history.missing import missing_sources
 from ..history.rounds import read_rounds
-from ..history.sources import Places
+from ..history.sources import Places, missing_sources
 from ..options import Selection
 from ..repairs import Cure, all_findings, find_cure, rules_named
 from ..results import Result

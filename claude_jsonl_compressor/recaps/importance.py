@@ -72,7 +72,8 @@ _FIGURES = re.compile(r"\d+")
 _WORD = re.compile(r"[\w']+")
 _BARE_COMMAND = re.compile(r"/[\w:-]+")
 _SENTENCE = re.compile(r"(?:[^.!?。！？\n]|[.!?](?=\S))+[.!?。！？]?")
-_LONGEST_BARE, _LONGEST_RULE = 40, 300
+_LONGEST_BARE = 40
+_LONGEST_RULE = 300
 
 
 def importance_of(text: str) -> Importance:

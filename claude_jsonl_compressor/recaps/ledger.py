@@ -57,7 +57,8 @@ _TRACKED = (
     | {"Read", MONITOR_TOOL}
 )
 _RECENT_READS = 200  # Only so many calls of Read are opened, since few files are shown.
-_ENTRY_LENGTH, _TODO_LENGTH = 200, 400
+_ENTRY_LENGTH = 200  # Characters.
+_TODO_LENGTH = 400  # A todo is an instruction, so more of it is kept.
 _CHANGES_FOLDER = re.compile(r"\b(?:cd|pushd|popd|Set-Location)\b")
 
 Line = tuple[str, str]  # Text and anchor.

@@ -21,7 +21,8 @@ Measure = Callable[[str], int]
 _LONGEST_HELD = 200_000  # Of a message that is no pin. It bounds the memory that pastes take.
 _LONGEST_CALL = 300
 # Between these, only pins are read. A long real session has some hundreds of messages in all.
-_OLDEST_READ, _NEWEST_READ = 500, 1500
+_OLDEST_READ = 500
+_NEWEST_READ = 1500
 
 
 class PinsTooLarge(CompressorError):

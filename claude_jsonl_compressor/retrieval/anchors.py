@@ -4,17 +4,28 @@ from dataclasses import dataclass, replace
 
 from ..claude.transcript import Record
 from ..claude.transcript.decoded import RecordContent
+from ..errors import CompressorError
 from ..history import History
-from ..history.layers import Source
-from ..history.merging import first_uuids
+from ..history.layers import Source, first_uuids
 from ..history.rounds import STUB, Anchor, Round
 from ..history.sources import source_gone
 from .corpus import Corpus
-from .errors import AnchorNotLive, AnchorUnknown
 from .hits import Hit, hit
 
 _PAIRED_CHARACTERS = 1500
 _REACH = 1000  # Records between a call and its result.
+
+
+class AnchorUnknown(CompressorError):
+    """The anchor names a round or a line that the session does not have."""
+
+    code = "anchor-unknown"
+
+
+class AnchorNotLive(CompressorError):
+    """The anchor names a line that was rewound, or that is no part of the conversation."""
+
+    code = "anchor-not-live"
 
 
 @dataclass(frozen=True, slots=True)

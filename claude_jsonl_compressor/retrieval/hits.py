@@ -1,15 +1,30 @@
-"""What is shown of a record."""
+"""What recall shows of a record, and the pages of bounded size that its answer comes in."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from itertools import takewhile
+from typing import TypeVar
 
 from ..claude.transcript.speech import Speaker
-from .corpus import Corpus, label_of
+from ..options import require
+from .corpus import Corpus, Filters, label_of
 from .passages import Span, both_ends, excerpt, focus, window
-from .ranking import Match
+from .query import Query
+from .ranking import Expression, Match, Ranking, Texts, rank
 
-_MOST_PAIRED = 3
-_SEQUEL_REACH = 10
+_MOST_PAIRED = 3  # Calls or results that are shown with one hit.
+_SEQUEL_REACH = 10  # Records after a reply in which to look for what came of it.
+
+_Item = TypeVar("_Item")
+Asked = Query | Expression
+_FIRST_HIT_SIZE = 900  # Characters for a page's first hit.
+_LEAST_HIT_SIZE = 450  # The fewest for a later one.
+_PAGE_SIZE = 8000  # For all hits of a page together.
+_FALL = 0.85  # Each hit gets this share of the room of the one before.
+_LISTED_SIZE = 500  # For a record that only filters chose.
+_PART_SIZE = 900  # For each matching part of one record.
+_BESIDE_SIZE = 1200  # For each message that --around adds.
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,7 +52,7 @@ class Hit(Excerpt):
 
 
 def outline(corpus: Corpus, at: int, size: int) -> Hit:
-    """Of a record that no query points into."""
+    """Show both ends of a record that no query points into."""
     return hit(corpus, at, both_ends(corpus.text(at), size), size)
 
 
@@ -55,7 +70,7 @@ def matching_text(text: str, passages: list[Span], needles: Mapping[str, float],
 
 
 def hit(corpus: Corpus, at: int, text: str, room: int) -> Hit:
-    """`room` is for its call or its result."""
+    """Show a record with this text. `room` is for its call or its result."""
     return _hit(corpus, at, text, corpus.partners(at), room)
 
 
@@ -84,7 +99,7 @@ def _head(corpus: Corpus, at: int) -> tuple[str, Speaker, str | None, str, int]:
 
 
 def _sequel(corpus: Corpus, at: int) -> list[int]:
-    """What came of a reply, which seldom repeats its words: "the second", or a test's output."""
+    """Find what came of a reply, which seldom repeats its words, such as a test's output."""
     if corpus.speaker(at) == "assistant":
         for later in range(at + 1, min(at + _SEQUEL_REACH, len(corpus.records))):
             if (speaker := corpus.speaker(later)) == "user":
@@ -94,3 +109,131 @@ def _sequel(corpus: Corpus, at: int) -> list[int]:
             if speaker != "system":
                 break
     return []
+
+
+@dataclass(frozen=True, slots=True)
+class Page:
+    hits: list[Hit]
+    total: int
+    pages: int
+    partial: bool = False
+    in_session: list[Hit] = field(default_factory=list)
+    still_in_session: int = 0
+
+
+def ranked_page(corpus: Corpus, asked: Asked, filters: Filters, limit: int, page: int) -> Page:
+    """Show `limit` removed records, and some of those that the model still has."""
+    ranking = _ranking(asked, corpus, filters.select(corpus))
+    removed: list[int] = []
+    kept: list[int] = []
+    for place, match in enumerate(ranking.matches):
+        (kept if corpus.in_session(match.at) else removed).append(place)
+    # A summary that the model still has tells it least.
+    kept.sort(key=lambda place: corpus.speaker(ranking.matches[place].at) == "summary")
+    kept_pages = _kept_pages(kept, removed, limit)
+    pages = page_count(max(-(-len(removed) // limit), len(kept_pages)), 1, page)
+    gone = _cut(removed, limit, page)
+    present = kept_pages[page - 1] if page <= len(kept_pages) else []
+    places = sorted(gone + present)
+    sizes = [max(_LEAST_HIT_SIZE, int(_FIRST_HIT_SIZE * _FALL**n)) for n in range(len(places))]
+    scale = min(1.0, _PAGE_SIZE / (sum(sizes) or 1))
+    shown = {
+        place: replace(
+            matching(corpus, ranking.matches[place], ranking.needles, int(size * scale)),
+            rank=place + 1,
+        )
+        for place, size in zip(places, sizes, strict=True)
+    }
+    partial = bool(removed) and not any(ranking.matches[place].complete for place in removed)
+    hits, in_session = [shown[place] for place in gone], [shown[place] for place in present]
+    return Page(hits, len(removed), pages, partial, in_session, len(kept))
+
+
+def _kept_pages(kept: list[int], removed: list[int], limit: int) -> list[list[int]]:
+    """Spread the matches that the model still has over the pages.
+
+    A page with hits gets the next one, and up to half a page of those that beat its last hit.
+    """
+    pages: list[list[int]] = []
+    done = 0
+    while done < len(kept):
+        hits = _cut(removed, limit, len(pages) + 1)
+        first, *rest = kept[done : done + (-(-limit // 2) if hits else limit)]
+        last = hits[-1] if len(hits) == limit else math.inf
+        pages.append([first, *takewhile(lambda place: place < last, rest)])  # noqa: B023
+        done += len(pages[-1])
+    return pages
+
+
+def listed_page(corpus: Corpus, filters: Filters, limit: int, page: int) -> Page:
+    """Show the records that pass the filters, oldest first."""
+    listed = filters.listing(corpus)
+    kept = set(filter(corpus.in_session, listed))
+    pages = page_count(len(listed), limit, page)
+    hits: list[Hit] = []
+    in_session: list[Hit] = []
+    for place, at in enumerate(_cut(listed, limit, page), (page - 1) * limit + 1):
+        shown = outline(corpus, at, min(_LISTED_SIZE, _PAGE_SIZE // 2 // limit))
+        (in_session if at in kept else hits).append(replace(shown, rank=place))
+    return Page(hits, len(listed) - len(kept), pages, False, in_session, len(kept))
+
+
+def parts_page(whole: Hit, asked: Asked, limit: int, page: int) -> Page:
+    """Show the passages of one record that match, best first."""
+    ranking = _ranking(asked, _OneText(whole.text), [0])
+    spans = [span for match in ranking.matches for span in match.passages]
+    pages, size = page_count(len(spans), limit, page), min(_PART_SIZE, _PAGE_SIZE // limit)
+    hits = [
+        replace(
+            whole,
+            text=matching_text(whole.text, [span], ranking.needles, size),
+            rank=place,
+            paired=whole.paired if place == 1 else (),
+        )
+        for place, span in enumerate(_cut(spans, limit, page), (page - 1) * limit + 1)
+    ]
+    return Page(hits, len(spans), pages, not all(match.complete for match in ranking.matches))
+
+
+def beside(corpus: Corpus, at: int, count: int, room: int) -> tuple[list[Hit], list[Hit]]:
+    """Show the messages before a record and after it. A call and its result are one."""
+    size, taken = min(_BESIDE_SIZE, room // 6 // count), {at, *corpus.partners(at)}
+    sides = []
+    for positions in (range(at - 1, -1, -1), range(at + 1, len(corpus.records))):
+        side: list[int] = []
+        for other in positions:
+            if len(side) == count:
+                break
+            if other not in taken and corpus.speaker(other) not in ("system", "handoff"):
+                partners = corpus.partners(other)
+                if partners or corpus.text(other).strip():
+                    taken.update(partners)
+                    side.append(min([other, *partners]))
+        shown = [outline(corpus, other, size) for other in sorted(set(side))]
+        sides.append([h if h.tool else replace(h, paired=()) for h in shown])
+    return sides[0], sides[1]
+
+
+def page_count(size: int, per_page: int, page: int) -> int:
+    pages = max(1, -(-size // per_page))
+    require(page <= pages, f"There is no page {page}; the last is {pages}.")
+    return pages
+
+
+def _cut(items: list[_Item], limit: int, page: int) -> list[_Item]:
+    return items[(page - 1) * limit : page * limit]
+
+
+def _ranking(asked: Asked, texts: Texts, among: Iterable[int]) -> Ranking:
+    return rank(asked, texts, among) if isinstance(asked, Query) else asked.rank(texts, among)
+
+
+@dataclass(frozen=True, slots=True)
+class _OneText:
+    whole: str
+
+    def text(self, at: int) -> str:
+        return self.whole
+
+    def weight(self, at: int) -> float:
+        return 1.0

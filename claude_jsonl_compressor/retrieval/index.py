@@ -25,11 +25,10 @@ from ..history.stored import HISTORY_MISSING
 from ..history.titles import title_of
 from ..progress import Listener, listener, listening
 from ..text import one_line
-from .blocks import Block, Place, blocks_of
+from .blocks import BLOCK_TOKENIZER, Block, Place, blocks_of
 from .corpus import Corpus
-from .fts import in_memory
+from .query import in_memory
 from .ranking import rarity_of
-from .vocabulary import TOKENIZER
 
 _MOST_CANDIDATES = 20_000
 # A block's words are kept beside the full-text table, which needs them to forget it.
@@ -39,7 +38,7 @@ CREATE TABLE blocks (id INTEGER PRIMARY KEY, key BLOB UNIQUE, is_talk INTEGER, w
 CREATE TABLE uses (session INTEGER, block INTEGER, newest TEXT, places BLOB);
 CREATE INDEX by_session ON uses (session);
 CREATE INDEX by_block ON uses (block, session, newest);
-CREATE VIRTUAL TABLE words USING fts5(talk, tools, content='', tokenize='{TOKENIZER}');
+CREATE VIRTUAL TABLE words USING fts5(talk, tools, content='', tokenize='{BLOCK_TOKENIZER}');
 -- Fewer and larger segments, so that less is written twice.
 INSERT INTO words (words, rank) VALUES ('hashsize', 8000000), ('automerge', 16);
 """

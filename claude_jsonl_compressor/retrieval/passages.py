@@ -24,7 +24,7 @@ class Span(NamedTuple):
 
 
 def passages(text: str) -> Iterator[tuple[int, int]]:
-    """Each ends with a line, or else with a word. Failing both, the next overlaps it."""
+    """Yield spans that end with a line, or else with a word. Failing both, the next overlaps."""
     start, size = 0, len(text)
     while size - start > PASSAGE * 5 // 4:
         least, most = start + PASSAGE // 2, start + PASSAGE
@@ -35,7 +35,7 @@ def passages(text: str) -> Iterator[tuple[int, int]]:
 
 
 def focus(text: str, passage: Span, needles: Mapping[str, float], size: int) -> int:
-    """The middle of the `size` characters around a passage that hold the weightiest needles.
+    """Find the middle of the `size` characters around a passage that hold the weightiest needles.
 
     The passage is a span of the folded text; the result is a position in the text itself.
     """
@@ -82,13 +82,16 @@ def _break_in(text: str, low: int, high: int) -> int:
 
 
 def excerpt(text: str, spans: list[Span]) -> str:
-    """The spans in order, with no run of blanks, and `…` wherever something is left out."""
+    """Join the spans in order, with no run of blanks, and `…` wherever something is left out."""
     shown, done = [], 0
     for start, end in sorted(spans):
         if end > done:
-            shown += [" … " * (start > done), text[max(start, done) : end]]
+            if start > done:
+                shown.append(" … ")
+            shown.append(text[max(start, done) : end])
             done = end
-    shown.append(" …" * (done < len(text)))
+    if done < len(text):
+        shown.append(" …")
     return _BREAKS.sub("\n", _BLANKS.sub(" ", printable("".join(shown)))).strip()
 
 

@@ -1,14 +1,16 @@
 """From what a person typed to the words to look for. Nothing typed is ever FTS5 syntax."""
 
 import re
+import sqlite3
 import unicodedata
+from collections.abc import Iterable
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple, Self
 
+from ..errors import CompressorError
 from ..options import require
-from .fts import TOKENIZER, in_memory
 
 # Chinese, Japanese and Korean, where a word need not end at a space.
 UNSPACED = "\u3005\u3040-\u30ff\u3400-\u9fff\uac00-\ud7a3\uf900-\ufaff\U00020000-\U0003134f"
@@ -24,6 +26,8 @@ _COMMON = frozenset(
     they this those to us was wasn't we were what when where whether which while who whom whose why
     will with would you your""".split()  # noqa: SIM905
 )
+
+TOKENIZER = "porter unicode61 remove_diacritics 0"
 
 
 class Word(NamedTuple):
@@ -112,3 +116,29 @@ def _needles(words: list[str]) -> list[str]:
         short = len(piece) < _SHORTEST_PART
         needles.append(word if short else piece[: max(len(stem), _SHORTEST_PART)])
     return needles
+
+
+class SearchUnavailable(CompressorError):
+    """Searching for words needs SQLite's FTS5, which this Python was built without."""
+
+    code = "search-unavailable"
+
+
+def in_memory() -> sqlite3.Connection:
+    db = sqlite3.connect(":memory:")
+    if not db.execute("SELECT sqlite_compileoption_used('ENABLE_FTS5')").fetchone()[0]:
+        db.close()
+        raise SearchUnavailable(
+            "This Python's SQLite was built without full-text search (FTS5).",
+            remedy="Use a Python from python.org or uv. `recall --regex` works without it.",
+        )
+    return db
+
+
+def literal(text: str) -> str:
+    """A string in a MATCH expression, in which nothing is syntax."""
+    return '"' + text.replace('"', '""').replace("\0", " ") + '"'
+
+
+def any_of(terms: Iterable[str]) -> str:
+    return f"({' OR '.join(terms)})"

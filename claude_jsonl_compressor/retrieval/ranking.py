@@ -1,11 +1,16 @@
-"""Ranking the passages of many texts with SQLite FTS5.
+"""Ranking the passages of many texts, by a query's words or by a regular expression.
 
-A scan for substrings comes first. It is ten times as quick as indexing, so only passages that can
-match are indexed; and it sees what FTS5 cannot: parts of words, and scripts without spaces.
+For words, a scan for substrings comes first. It is ten times as quick as indexing with SQLite FTS5,
+so only passages that can match are indexed; and it sees what FTS5 cannot: parts of words, and
+scripts without spaces.
 """
 
+import json
 import math
 import re
+import subprocess
+import sys
+import time
 from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -13,18 +18,27 @@ from contextlib import closing
 from dataclasses import dataclass
 from functools import cache, partial
 from itertools import groupby, islice
+from pathlib import Path
 from typing import NamedTuple, Protocol
 
-from .fts import TOKENIZER, any_of, in_memory, literal
+from ..claude.transcript.parsing import encode
+from ..errors import CompressorError, UsageError
 from .passages import PASSAGE, Span, passages
-from .query import Query, folded
+from .query import TOKENIZER, Query, any_of, checked, folded, in_memory, literal
 
 _MOST_INDEXED = 2000
 _SUBSTRING_WEIGHT = 0.3
 _WORTH_SHOWING = 0.25  # A share of the query's weight.
-_MOST_COMPARED, _REPEATED_SHARE, _REPEAT_WEIGHT = 60, 0.7, 0.5
-_WORD, _LINE_NUMBER = re.compile(r"\w+"), re.compile(r"(?m)^ *\d+[\t→]")
+_MOST_COMPARED = 60  # So many of the best matches are compared, to find repeats.
+_REPEATED_SHARE = 0.7  # A match with this share of words in common with a better one repeats it.
+_REPEAT_WEIGHT = 0.5  # What is left of a repeat's score.
+_WORD = re.compile(r"\w+")
+_LINE_NUMBER = re.compile(r"(?m)^ *\d+[\t→]")
 _STAND_IN = "x " * 40
+
+_FIRST_SECONDS = 3.0  # What a regular expression may take, whatever the text.
+_SECONDS_PER_CHARACTER = 0.5e-6  # And what it may take on top of that.
+_BATCH = 8 << 20
 
 
 class Texts(Protocol):
@@ -197,3 +211,68 @@ def _rows(query: Query, texts: Texts, indexed: list[_Passage]) -> Iterator[tuple
         for row, (_, start, end, words) in rows:
             text = whole[start:end]
             yield row, text, " ".join(f"s{n}" for n in _bits(words) if query.words[n].text in text)
+
+
+class RegexTooSlow(CompressorError):
+    """The regular expression used up its time, so the search was stopped."""
+
+    code = "regex-too-slow"
+
+
+class Expression:
+    """Each batch runs in a child process, on an allowance of time that grows with the text."""
+
+    def __init__(self, pattern: str) -> None:
+        self._pattern, self._seconds = checked(pattern), _FIRST_SECONDS
+        self._starts([])
+
+    def rank(self, texts: Texts, among: Iterable[int]) -> Ranking:
+        """By the speaker, and then by the number of places that match."""
+        matches = []
+        for batch in _batches(texts, among):
+            for at, starts in zip(batch, self._starts(list(batch.values())), strict=True):
+                spans: list[Span] = []
+                for start in starts:
+                    if not spans or start > spans[-1].start + PASSAGE // 4:
+                        spans.append(Span(start, start))
+                if spans:
+                    score = texts.weight(at) * math.log(20 + len(spans))
+                    matches.append(Match(at, score, spans, True))
+        return Ranking(sorted(matches, key=lambda m: (m.score, m.at), reverse=True), {})
+
+    def _starts(self, texts: list[str]) -> list[list[int]]:
+        self._seconds += sum(map(len, texts)) * _SECONDS_PER_CHARACTER
+        worker = Path(__file__).with_name("regex_worker.py")
+        request, started = encode([self._pattern, self._seconds, texts]), time.monotonic()
+        try:
+            done = subprocess.run(
+                [sys.executable, "-I", "-S", worker],
+                input=request,
+                capture_output=True,
+                timeout=self._seconds,
+                check=True,
+            )
+        except (subprocess.TimeoutExpired, subprocess.CalledProcessError):
+            raise RegexTooSlow(
+                "The regular expression needs too much time or memory.",
+                remedy="Avoid a leading `.*` and nested repeats such as `(a+)+`, or drop --regex.",
+            ) from None
+        self._seconds = max(self._seconds - (time.monotonic() - started), 1.0)
+        found: str | list[list[int]] = json.loads(done.stdout)
+        if isinstance(found, str):
+            raise UsageError(f"The query is not a regular expression: {found}.")
+        return found
+
+
+def _batches(texts: Texts, among: Iterable[int]) -> Iterator[dict[int, str]]:
+    batch: dict[int, str] = {}
+    size = 0
+    for at in among:
+        if text := texts.text(at):
+            batch[at] = text
+            size += len(text) + 200
+        if size >= _BATCH:
+            yield batch
+            batch, size = {}, 0
+    if batch:
+        yield batch

@@ -13,18 +13,19 @@ from ..errors import CompressorError
 from ..history.rounds import Anchor
 from ..masking import Masker
 from ..options import require
-from .blocks import Place, checksum
+from .blocks import Place, checksum, expressions
 from .corpus import label_of, searchable_text
-from .fts import any_of
 from .hits import Excerpt, matching_text
 from .index import Candidate, Facts, Index
-from .query import Query
+from .query import Query, any_of
 from .ranking import Match, rank
-from .vocabulary import expressions
 
-_MOST_BLOCKS, _MOST_CHARACTERS, _MOST_RECORDS = 400, 8_000_000, 8000
+_MOST_BLOCKS = 400  # These three bound what one search reads again from the files.
+_MOST_CHARACTERS = 8_000_000
+_MOST_RECORDS = 8000
 _BLOCKS_AT_FIRST = 4  # Of one session, so that it does not crowd out the others.
-_HITS_A_SESSION, _EXCERPT = 3, 300
+_HITS_A_SESSION = 3
+_EXCERPT = 300  # Characters shown of each hit.
 
 
 @dataclass(slots=True)

@@ -15,8 +15,7 @@ from ..claude.transcript.state import (
 from ..claude.transcript.tokens import Estimator
 from ..claude.transcript.writing import skills_attachment
 from ..findings import Finding, FindingKind
-from ..history import History
-from ..history.client_state import start_up_context
+from ..history import History, start_up_context
 
 STATE_SHORTENED = FindingKind(
     "carried-state-shortened",

@@ -10,7 +10,7 @@ from ...claude.store import Environment
 from ...masking import masked_note
 from ...operations.recall import excerpt_lines, recall, recall_text
 from ...options import require
-from ...retrieval.filters import SPEAKERS, Filters
+from ...retrieval.corpus import SPEAKERS, Filters
 from ...text import counted, one_line
 from .. import flags
 from ..flags import flag

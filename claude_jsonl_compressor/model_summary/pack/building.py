@@ -13,8 +13,7 @@ from ...options import Options
 from ...text import handoff_lines
 from .document import Allowance, Group, Pack, item_text
 from .evidence import EvidenceKind, Item, handoff_items, record_items
-from .protocol import Header, digest
-from .request import Request, request_digest
+from .protocol import Header, Request, digest, request_digest
 
 # At about 30 tokens a coverage line, this leaves most of an 8,000-token reply for the sections.
 REQUIRED_PER_PART = 120
