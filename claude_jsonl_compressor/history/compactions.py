@@ -47,7 +47,7 @@ def _follows_a_gap(graph: Graph, chain: list[Record]) -> bool:
 
 
 def _before_gaps(graph: Graph, chain: list[Record]) -> list[Record]:
-    """Return what came before a chain whose first parent was never written, over any number of gaps."""
+    """Return what came before a chain whose first parent was never written, over any gaps."""
     pieces: list[list[Record]] = []
     while _follows_a_gap(graph, chain) and (end := _end_before_gap(graph, chain)):
         earlier = graph.chain_to(end).records
@@ -59,7 +59,7 @@ def _before_gaps(graph: Graph, chain: list[Record]) -> list[Record]:
 
 
 def _end_before_gap(graph: Graph, chain: list[Record]) -> Record | None:
-    """Return the record that the lost one followed, or None where that may be on a rewound branch."""
+    """Return the record that the lost one followed, unless that may be on a rewound branch."""
     lost = graph.resolve(chain[0].parent)
     # The lost record was written just before its first child, which may have been rewound since.
     first = graph.first_orphans.get(lost, chain[0]) if lost else chain[0]

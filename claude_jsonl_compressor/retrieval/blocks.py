@@ -60,7 +60,7 @@ def checksum(text: str) -> int:
 
 
 def blocks_of(corpus: Corpus) -> Iterator[Block]:
-    """Cut blocks from the start, so that a session which grows or forks keeps all but its last two."""
+    """Cut blocks from the start, so that a session which grows keeps all but its last two."""
     talk, tools = _Filling(True), _Filling(False)
     for at, record in enumerate(corpus.records):
         if record.subtype in REANNOUNCED_ATTACHMENTS:  # Much the same in every session.
