@@ -24,8 +24,7 @@ from .record_types import QUESTION_TOOL, Role, role_of
 from .speech import Speech, speech_of
 from .tokens import Estimator, Model, NoEstimate, model_of
 
-# Given a long line's number and bytes, may know its record without parsing it.
-Shortcut = Callable[[int, bytes], Record | None]
+Shortcut = Callable[[bytes], Record | None]  # May know a long line's record without parsing it.
 Visit = Callable[[Record, Json], None]  # Sees each record while it is parsed.
 
 MAX_FILE = 8 << 30
@@ -147,7 +146,7 @@ def skipping(*roles: Role) -> Shortcut:
     def side_record(kind: bytes) -> Record:
         return Record(0, 0, 0, role_of(kind.decode()), kind.decode())
 
-    def shortcut(_line: int, raw: bytes) -> Record | None:
+    def shortcut(raw: bytes) -> Record | None:
         if not (found := _SIDE_TYPE.match(raw)) or not raw.endswith(b"}\n"):
             return None
         record = side_record(found[1])
@@ -289,7 +288,7 @@ class Scan:
 
     def _record(self, raw: bytes) -> Record:
         line, offset, length = self.line, self.offset, len(raw)
-        if self.shortcut and length > _LONG_LINE and (known := self.shortcut(line, raw)):
+        if self.shortcut and length > _LONG_LINE and (known := self.shortcut(raw)):
             return known._replace(line=line, offset=offset, length=length)
         body, flags = parse_line(raw, line)
         if body is None:

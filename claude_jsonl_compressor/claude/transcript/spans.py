@@ -90,7 +90,10 @@ def members_along(raw: bytes, path: Sequence[Key]) -> Iterator[list[Member]]:
 
 
 def _splice_canonical(raw: bytes, edits: Sequence[Edit]) -> bytes | None:
-    """Where encoding gives back the very same bytes, editing the value is a splice, and faster."""
+    """Edit the parsed value, where encoding it gives back the very same bytes. Else return None.
+
+    On tool results this is about ten times as fast as finding the spans, and a trim edits most.
+    """
     if len(raw) > _CANONICAL_LIMIT:
         return None
     root: Any = parse_line(raw)[0]
@@ -102,16 +105,16 @@ def _splice_canonical(raw: bytes, edits: Sequence[Edit]) -> bytes | None:
         for key in path[:-1]:
             holder = holder[key]
         targets.append((holder, path[-1], value))
-    doomed: dict[tuple[int, int], list[Any]] = {}
+    deleted_items: dict[tuple[int, int], list[Any]] = {}
     for holder, key, value in targets:
         if value is not DELETE:
             holder[key] = value
         elif isinstance(key, int):
-            doomed[key, id(holder)] = holder
+            deleted_items[key, id(holder)] = holder
         else:
             holder.pop(key, None)
-    for index, identity in sorted(doomed, reverse=True):
-        del doomed[index, identity][index]
+    for index, identity in sorted(deleted_items, reverse=True):
+        del deleted_items[index, identity][index]
     return encode_quickly(root)  # The other encoder spells some numbers differently.
 
 
@@ -151,5 +154,6 @@ def _add_spliced(
         if own[-1].path or isinstance(key, int):
             raise KeyError(key)
         if own[-1].value is not DELETE:
-            pieces += [b"," * (len(pieces) > before), encode(key), b":", encode(own[-1].value)]
+            comma = b"," if len(pieces) > before else b""
+            pieces += [comma, encode(key), b":", encode(own[-1].value)]
     pieces.append(view[found[-1].end if found else opened : end])
