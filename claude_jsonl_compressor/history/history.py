@@ -13,10 +13,11 @@ from ..claude.transcript.exchanges import Exchange
 from ..claude.transcript.speech import OLD_CLIENT
 from ..claude.transcript.state import StartUpOutput, start_up_outputs
 from .layers import Layers, Merged, Source, first_versions, newest_versions
-from .messages import Message, ToolCall, ToolRecord, UserMessage, is_announcement, type_of
+from .messages import Message, Notice, ToolCall, ToolRecord, UserMessage, is_announcement, type_of
 from .rounds import Round
 from .sources import Places
 
+_MAY_BE_THE_USERS = Flag.PERSON | Flag.STOPPED | Flag.ERROR
 M = TypeVar("M", bound=Message)
 _Answer = tuple[int, int, str]  # The positions of a result and of its call, and the call's id.
 
@@ -123,10 +124,32 @@ class History:
 
     def messages_of(self, kind: type[M], *, newest_first: bool = False) -> Iterator[M]:
         """Yield the messages of one class."""
-        if kind is ToolCall or kind is UserMessage:
-            return (m for m in self.messages(newest_first=newest_first) if isinstance(m, kind))
+        if kind is ToolCall:
+            return cast(Iterator[M], self.calls(newest_first=newest_first))
+        if kind is UserMessage:
+            return (m for m in self.user_actions(newest_first=newest_first) if isinstance(m, kind))
         wanted = (at for at in self._positions(newest_first) if type_of(self.records[at]) is kind)
         return (cast(M, self.at(position)) for position in wanted)
+
+    def user_actions(self, *, newest_first: bool = False) -> Iterator[UserMessage | Notice]:
+        """Yield the user's messages, and their refusals and interruptions that have no words."""
+        records = self.records
+        answers = {a[0]: a for a in self.answers() if records[a[0]].flags & _MAY_BE_THE_USERS}
+        for position in self._positions(newest_first):
+            if records[position].flags & _MAY_BE_THE_USERS:
+                call = self._call(answers[position]) if position in answers else None
+                own = self._own_message(position, call)
+                if isinstance(own, UserMessage) or (isinstance(own, Notice) and own.stops_work):
+                    yield own
+
+    def notices(self) -> Iterator[Message]:
+        """Yield each message that may report on a task: all but replies, results and announcements.
+
+        A prompt is among them, since an old client may put a notice before the user's words.
+        """
+        for position, record in enumerate(self.records):
+            if not (record.response or record.results or is_announcement(record)):
+                yield self.at(position)
 
     def calls(
         self, tools: Container[str] | None = None, *, newest_first: bool = False

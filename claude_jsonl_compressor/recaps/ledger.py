@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from heapq import merge
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -17,7 +18,7 @@ from ..claude.transcript.record_types import (
     TODO_TOOLS,
 )
 from ..claude.transcript.tool_output import resets_folder, says_task_is_over
-from ..history import History, Message, Notice, Summary, ToolCall, UserMessage
+from ..history import History, Message, Summary, ToolCall
 from ..history.stored import stored_summaries
 from ..text import one_line
 from .commits import Commits, makes_commit
@@ -134,7 +135,7 @@ def ledger_of(history: History) -> Ledger:
     newest = max(with_lists, key=attrgetter("until"), default=None)
     state = _State(newest.ledger if newest and newest.ledger else {})
     start = read_until = newest.until[0] if newest else 0
-    for event in filter(_is_tracked, history.messages()):
+    for event in merge(history.calls(_TRACKED), history.notices(), key=attrgetter("position")):
         if (round_ := event.round) <= start:
             continue
         if isinstance(event, ToolCall):
@@ -149,15 +150,6 @@ def ledger_of(history: History) -> Ledger:
             lists["changed"] = [*state.lists()["changed"], *lists.get("changed", ())]
             state = _State(lists)
     return Ledger(state.lists())
-
-
-def _is_tracked(message: Message) -> bool:
-    if isinstance(message, ToolCall):
-        return message.tool in _TRACKED
-    if message.call or (isinstance(message, Notice) and message.is_announcement):
-        return False
-    # An old client may put the notice of a task's end before the user's words.
-    return isinstance(message, Notice | Summary | UserMessage)
 
 
 class _State:

@@ -7,7 +7,7 @@ from typing import Self
 from ..claude.transcript import Flag
 from ..claude.transcript.speech import APPROVED_PLAN, Kind
 from ..errors import CompressorError
-from ..history import History, Notice, UserMessage
+from ..history import History, UserMessage
 from ..history.pins import LONGEST_OPENING, is_pin, standing_pins
 from ..history.rounds import Anchor
 from ..history.stored import missing_history, stored_summaries
@@ -124,7 +124,7 @@ def _originals(history: History) -> tuple[list[Quote], int]:
     messages: list[Quote] = []
     seen = unread = 0
     request = unpinned = None  # The places of the newest prompt, and of the newest that is no pin.
-    for found in history.messages():
+    for found in history.user_actions():
         if isinstance(found, UserMessage):
             seen += 1
             if _OLDEST_READ <= seen < newest_unread and not found.has_pin_mark:
@@ -132,8 +132,6 @@ def _originals(history: History) -> tuple[list[Quote], int]:
                 if unpinned is not None:
                     messages[unpinned] = replace(messages[unpinned], gap=messages[unpinned].gap + 1)
                 continue
-        elif not (isinstance(found, Notice) and found.stops_work):
-            continue
         speech, call = found.speech, found.call
         if speech.kind is Kind.INTERRUPTION and request is not None:
             messages[request] = replace(messages[request], interrupted=True)
