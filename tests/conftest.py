@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.support import client, slow
 from tests.support.isolation import isolate
 from tests.support.scratch import Home
 
@@ -25,6 +26,18 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(tryfirst=True)  # Before -m selects by the markers.
+def pytest_collection_modifyitems(items):
+    for item in items:
+        for marker in slow.markers_for(item):
+            item.add_marker(marker)
+
+
+@pytest.hookimpl(tryfirst=True)  # Before the test's fixtures.
+def pytest_runtest_setup(item):
+    client.may_start = any(marker.name in slow.MARKERS for marker in item.iter_markers())
 
 
 @pytest.fixture(autouse=True)

@@ -6,7 +6,9 @@ import sys
 import uuid
 from pathlib import Path
 
-from tests.support import isolation
+import pytest
+
+from tests.support import client, isolation
 from tests.support.client import (
     HttpError,
     MockApi,
@@ -54,6 +56,15 @@ def test_the_config_of_whoever_runs_the_suite_is_guarded(tmp_path):
     command = [sys.executable, "-c", GUARDED, tmp_path]
     subprocess.run(command, cwd=isolation.ROOT, env=env, check=True)
     assert [path.read_text() for path in kept] == ["kept", "kept"]
+
+
+def test_a_test_that_names_the_client_is_marked_as_slow(request):
+    assert request.node.get_closest_marker("client") and client.client_path().is_file()
+
+
+def test_an_unmarked_test_cannot_start_the_client():
+    with pytest.raises(AssertionError, match="mark it"):
+        vars(client)["client_path"]()  # Spelled so that the marking does not see it.
 
 
 def test_a_scripted_turn_is_sent_back_on_resume(home):

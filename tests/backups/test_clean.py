@@ -1,3 +1,4 @@
+import json
 import os
 import random
 import shutil
@@ -7,7 +8,6 @@ from pathlib import Path
 import pytest
 
 from claude_jsonl_compressor import CompressorError, clean, recall
-from claude_jsonl_compressor.claude.transcript.labels import labelled
 from claude_jsonl_compressor.operations import backups as restoring
 from claude_jsonl_compressor.operations import delivery
 from claude_jsonl_compressor.transaction import lock
@@ -98,7 +98,8 @@ def test_a_branch_that_begins_with_our_mods_compaction_keeps_them(home):
     lineage = next(r["jsonlCompressor"] for r in records(session) if "jsonlCompressor" in r)
     (branch := Builder()).compact("")
     branch.lines.pop()
-    branch.user(labelled("recap", "So far", lineage=lineage), rowSource="hook")
+    label = f"<!-- claude-jsonl-compressor v1 recap {json.dumps({'lineage': lineage})} -->"
+    branch.user(f"{label}\nSo far", rowSource="hook")
     home.install(branch.data())
     session.unlink()
 

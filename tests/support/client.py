@@ -53,6 +53,7 @@ __all__ = [
 
 PROMPT = "RESUME-PROBE"
 TIMEOUT = 300
+may_start = True  # False during a test that `tests/run --quick` includes.
 
 
 @dataclass(frozen=True, repr=False)
@@ -112,6 +113,7 @@ def _strings(value: object) -> Iterator[str]:
 
 
 def client_path() -> Path:
+    assert may_start, "this test starts the real client: mark it with @pytest.mark.client"
     if other := os.environ.get("TESTS_CLIENT"):  # The bundled client of another SDK wheel.
         return Path(other)
     spec = importlib.util.find_spec("claude_agent_sdk")
