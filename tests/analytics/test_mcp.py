@@ -13,6 +13,8 @@ from tests.support.builder import SESSION, Builder, filler
 from tests.support.cli import ROOT, cjc, conforming, tree
 from tests.support.client import MockApi, Script, Sent, run_client, tool_call
 
+pytestmark = pytest.mark.slow
+
 ARGUMENTS = ["-m", "claude_jsonl_compressor", "mcp"]
 INITIALIZE = {
     "jsonrpc": "2.0",

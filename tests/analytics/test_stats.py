@@ -182,6 +182,7 @@ def test_the_index_is_private_and_holds_no_text(home, index):
     assert b"SECRET" not in index.read_bytes()
 
 
+@pytest.mark.slow
 def test_runs_at_once_agree_even_over_a_corrupt_index(home, index):
     for number in range(1, 251):
         home.install(built(number, 1).data())

@@ -78,6 +78,7 @@ def assert_is_extraction(session, text):
             assert "".join(piece.split()) in original or len(original) > 15_000
 
 
+@pytest.mark.slow
 def test_the_tenth_is_as_true_as_the_first(home):
     b = working_session().turns(12)
     b.pointer()

@@ -238,6 +238,7 @@ def fitted(texts, room):
         ("必须在生产数据库上运行迁移", 20, "迁移请用测试环境"),
     ],
 )
+@pytest.mark.slow
 def test_a_rule_never_outlives_its_reversal(rule, between, reversal):
     rng = random.Random(1)
     texts = ["Build it.", *chatter(rng, 9), rule, *chatter(rng, between), reversal]

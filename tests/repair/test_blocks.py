@@ -22,6 +22,7 @@ RESULT = {"type": "tool_result", "tool_use_id": "toolu_1", "content": "ok"}
 FAILED = "[Added by repair: the tool failed, and gave no message.]"
 
 
+@pytest.mark.slow
 def test_the_table_is_that_of_the_sdk():
     beta = pytest.importorskip("anthropic.types.beta")
     from typing import Required
@@ -267,6 +268,7 @@ def test_image_limits_follow_the_model(tmp_path, model, many, heavy):
     }
 
 
+@pytest.mark.slow
 def test_the_oldest_documents_go_until_the_request_fits(tmp_path):
     report, output = repaired(around(r.heavy_pdfs), tmp_path, "--rule", "stub-oversized")
 

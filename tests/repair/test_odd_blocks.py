@@ -3,6 +3,8 @@
 import copy
 import random
 
+import pytest
+
 from claude_jsonl_compressor.repairs import (
     Repairs,
     all_findings,
@@ -67,6 +69,7 @@ def junked(seed):
     return b.data()
 
 
+@pytest.mark.sweep
 def test_the_cure_mends_any_junk_and_comes_to_rest():
     cured = 0
     for seed in range(SEEDS):

@@ -17,6 +17,8 @@ from tests.repair import rejected as r
 from tests.support.builder import OTHER_SESSION, SESSION, Builder
 from tests.support.loading import live_text, loaded
 
+pytestmark = pytest.mark.sweep
+
 SAFE = [
     *(d.orphaned_result, d.orphaned_answer, d.unanswered_call, d.late_result, d.skipped_call),
     *(d.empty_tool_id, d.repeated_exchange, d.repeated_result, d.repeated_record, d.blank_block),

@@ -53,6 +53,7 @@ def rows(table):
 
 
 @rows(SAFE + UNSAFE)
+@pytest.mark.sweep
 def test_the_named_rule_mends_the_finding_and_the_result_compresses(tmp_path, damage, code, rule):
     report, output = repaired(around(damage, 8), tmp_path, "--rule", rule)
 

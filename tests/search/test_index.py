@@ -142,6 +142,7 @@ def test_with_no_usable_cache_folder_it_still_answers(home):
     assert "no saved index" in run("search", "quokka").err
 
 
+@pytest.mark.slow
 def test_runs_at_once_agree_and_share_the_work(home):
     for number in range(1, 41):
         home.install(saying(number, "quokka" if number == 7 else "other").turns(9).data())

@@ -203,6 +203,7 @@ def filler_everywhere(rng, text):
         (filler_everywhere, {"filler"}),
     ],
 )
+@pytest.mark.sweep
 def test_each_mutation_of_the_example_is_refused(mutate, expected, example, faults):
     for seed in range(15):
         found = {fault["code"] for fault in faults(mutate(random.Random(seed), example))}

@@ -10,7 +10,7 @@ import pytest
 
 from tests.support import shared
 
-MARKERS = {"client", "sweep", "packaging"}
+MARKERS = {"client", "sweep", "packaging", "slow"}
 # A test gets the marker if its code, a fixture or a helper of theirs names one of these.
 MARKER_BY_NAME = {
     "tests.support.client.client_path": "client",
@@ -29,6 +29,8 @@ def markers_for(item: pytest.Function) -> set[str]:
         isinstance(value, Path) and value.is_relative_to(shared.SESSIONS) for value in arguments
     )
     if has_real_session or shared.needs_sessions.mark in item.iter_markers():
+        found.add("sweep")
+    if hasattr(item.function, "hypothesis") or "seed" in item.fixturenames:
         found.add("sweep")
     if item.path.is_relative_to(PACKAGING):
         found.add("packaging")
