@@ -9,7 +9,7 @@ from importlib import import_module
 import pytest
 
 from claude_jsonl_compressor import Cut, Evidence, Options, Selection, SideRecords, Topic
-from tests.support.cli import EXAMPLE, ROOT, run
+from tests.support.cli import EXAMPLE, ROOT, refused, run
 
 # Each field is the flag of the same name.
 CHOICES = [
@@ -72,6 +72,15 @@ def test_each_flag_sets_the_option_of_its_name(command, tmp_path, monkeypatch):
             run(command, EXAMPLE, *arguments, *as_flags(chosen, tmp_path))
         [options] = called.value.args
         assert getattr(options, GROUPS[type(chosen)], options) == chosen
+
+
+def test_ctrl_c_inside_a_command_is_explained(monkeypatch):
+    def interrupted(*_, **__):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("claude_jsonl_compressor.cli.commands.recap.recap", interrupted)
+
+    assert refused("recap", EXAMPLE)["code"] == "interrupted"
 
 
 def test_every_option_is_tried():

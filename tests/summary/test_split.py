@@ -3,6 +3,8 @@
 import random
 from pathlib import Path
 
+import pytest
+
 from claude_jsonl_compressor import Cut, DryRun, Evidence, Options, Output, Summarize, compress
 from tests.support.builder import Builder
 from tests.support.cli import cjc, refused
@@ -61,6 +63,7 @@ def prose(rng, count):
     return " ".join(rng.choices(words, k=count))
 
 
+@pytest.mark.slow
 def test_a_million_tokens_of_mandatory_evidence_pass_through_a_200k_window(tmp_path):
     b, rng, model = Builder(), random.Random(1), Model()
     b.user(f"A paste longer than any pack: {prose(rng, 90_000)} END-OF-PASTE")

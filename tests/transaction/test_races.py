@@ -51,6 +51,7 @@ def race(session, appender, chance):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux can wait for a writer")
+@pytest.mark.sweep
 def test_an_appender_loses_no_line_in_500_races(tmp_path, backup_kind):
     def lane(seed):
         chance, pipes = random.Random(seed), {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}

@@ -74,6 +74,7 @@ def test_a_huge_string_is_seen_by_its_ends_and_its_true_size():
     assert utf8_size(text) == len(one.encode()) * count + 8
 
 
+@pytest.mark.slow
 def test_damage_in_the_middle_of_a_huge_string_is_still_seen():
     raw, _ = huge_line(b"x" * 1000)
     head, tail = raw[: 16 << 20], raw[16 << 20 :]
@@ -85,6 +86,7 @@ def test_damage_in_the_middle_of_a_huge_string_is_still_seen():
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs a limit on the address space")
+@pytest.mark.slow
 def test_a_200_mb_line_compresses_in_a_gigabyte(tmp_path):
     b = Builder().turns(5)
     b.exchange(output="HUGE")

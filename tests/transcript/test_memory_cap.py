@@ -9,7 +9,11 @@ import pytest
 from tests.support.builder import Builder
 from tests.support.cli import ROOT, cjc
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs `ulimit -v`")
+
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(sys.platform != "linux", reason="needs `ulimit -v`"),
+]
 
 
 def capped(megabytes, *arguments):

@@ -68,6 +68,7 @@ def mutated(seed):
 
 
 @pytest.mark.parametrize("operation", OPERATIONS, ids=["validate", "inspect", "compress", "repair"])
+@pytest.mark.sweep
 def test_no_traceback(tmp_path, operation):
     path, results = tmp_path / "s.jsonl", 0
     for seed in range(40):
