@@ -278,7 +278,7 @@ def recall_text(found: RecallResult, *, as_tool: bool = False) -> str:
 
 def excerpt_lines(shown: Excerpt, note: str = "") -> list[str]:
     """The text is indented, so that none of it can pass for a heading."""
-    size = counted(shown.characters, "character") * ("…" in shown.text)
+    size = counted(shown.characters, "character") if "…" in shown.text else ""
     return [_heading(shown, shown.timestamp[:16].replace("T", " "), size, note), *_indented(shown)]
 
 
@@ -287,7 +287,7 @@ def _heading(shown: Excerpt, time: str, *notes: str) -> str:
 
 
 def _who(shown: Excerpt) -> str:
-    detail = ", ".join(filter(None, (shown.tool, "failed" * shown.error, shown.label)))
+    detail = ", ".join(filter(None, (shown.tool, "failed" if shown.error else "", shown.label)))
     return f"{shown.speaker} ({detail})" if detail else shown.speaker
 
 

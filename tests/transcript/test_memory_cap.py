@@ -9,7 +9,6 @@ import pytest
 from tests.support.builder import Builder
 from tests.support.cli import ROOT, cjc
 
-
 pytestmark = [
     pytest.mark.slow,
     pytest.mark.skipif(sys.platform != "linux", reason="needs `ulimit -v`"),
