@@ -20,12 +20,11 @@ STILL_READING = {
     "operations/recap.py",
     "recaps/finding.py",
     "recaps/sections.py",
-    "rewrite/carried_state.py",
 }
 
 RAW_LINES = {"raw", "whole_line"}
 PARSERS = {"parse_line", "loads", "members", "members_along"}
-RECORD_PARAMETERS = {"body", "block", "record", "part", "attachment"}
+RECORD_PARAMETERS = {"body", "block", "record", "part"}
 CLIENT_MEMBERS = {
     "attachment",
     "compactMetadata",
