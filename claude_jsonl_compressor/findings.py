@@ -32,9 +32,12 @@ class FindingKind:
 
     def at(self, line: int | None, detail: str = "") -> Finding:
         message = f"{self.description} {detail}".rstrip()
-        mend = f"Run `cjc repair --rule {self.rule} SESSION --dry-run`." if self.rule else ""
-        remedy = f"{mend} {self.remedy}".strip()
+        remedy = f"{advice_to_repair(self.rule)} {self.remedy}".strip()
         return Finding(self.code, self.severity, message, line, remedy, self.rule)
+
+
+def advice_to_repair(rule: str | None) -> str:
+    return f"Run `cjc repair --rule {rule} SESSION --dry-run`." if rule else ""
 
 
 class Refusal(CompressorError):

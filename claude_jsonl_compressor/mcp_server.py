@@ -25,10 +25,11 @@ from .operations.recall import MOST_AROUND, recall
 from .operations.recap import recap
 from .operations.search import search_in
 from .operations.stats import stats_of
-from .options import DEFAULT_RECAP_TOKENS, require
+from .options import require
 from .text import shorten
 from .version import __version__
 
+_RECAP_TOKENS = 12_000  # Well within what a client lets a tool return.
 _INSTRUCTIONS = (
     "Read-only views of the user's Claude Code sessions. Use recall to read back what a "
     "compaction, compression or trim removed, and search_sessions where the session is not known. "
@@ -151,7 +152,7 @@ class _Tools:
         session: Session = "latest",
         target_estimated_tokens: Annotated[
             int, Field(ge=_LEAST_RECAP, description="At most this long; a reply has its limit too.")
-        ] = DEFAULT_RECAP_TOKENS,
+        ] = _RECAP_TOKENS,
     ) -> Reply:
         """What matters of a whole session, put together with no model: what happened in order,
         the user's own words, files changed, commits and open work. Use it to take over from

@@ -7,7 +7,7 @@ from .errors import UsageError
 
 DEFAULT_TARGET_RATIO = 0.30
 DEFAULT_MIN_RECENT_RECORDS = 120
-DEFAULT_RECAP_TOKENS = 12_000
+DEFAULT_RECAP_TOKENS = 25_000
 
 
 def require(condition: bool, message: str) -> None:

@@ -103,7 +103,10 @@ interface Events {
   "session.compact": [Compaction, Compacted];
   "mcp.connect": [{ server: string }, unknown];
   "session.append": [Appended, unknown];
-  "prompt.attachment": [{ text: string; agentId?: string }, unknown];
+  "prompt.attachment": [
+    { type: string; text: string; origin: { event?: string }; agentId?: string },
+    unknown,
+  ];
   "http.fetch": [HttpRequest, { value: HttpResponse }];
   "tool.check": [object, Verdict];
   "tool.run": [Record<string, unknown>, { result: string } | { deny: string }];

@@ -7,12 +7,19 @@ import { hookOutput, MARKER, markedPrompt, newMarker, reply } from "./summarizer
 /** `recap` and `summary` replace the client's summary. `joined` and `words` follow it. */
 type Kind = "recap" | "summary" | "joined" | "words";
 
+type Restated = [type: string, text: string];
+
+export interface Options {
+  compaction?: string;
+  keepTokens?: number;
+}
+
 interface Question {
   kind: Kind;
   kept?: string[]; // The rows that stay, once the client has chosen them.
   replies?: { text: string; isCut: boolean }[];
   hookOutput?: string;
-  restated?: string[];
+  restated?: Restated[];
 }
 
 interface Draft {
@@ -25,6 +32,7 @@ interface Draft {
 
 const OLDEST_CLIENT = "2.1.346";
 const LANDING_MS = 500;
+const RESTORED = ["invoked_skills", "plan_file_reference", "file"];
 const CANCELLED = { skip: "Cancelled" };
 
 // By marker: the compactions whose request for a summary we will answer.
@@ -33,12 +41,12 @@ const waiting = new Map<string, Draft>();
 const ready = new Map<string, Draft>();
 let isExpected = false;
 let isAfterBoundary = false;
-let restated: string[] = [];
+let restated: Restated[] = [];
 
-export function registerCompaction(on: On, option: string): void {
+export function registerCompaction(on: On, options: Options): void {
   on("session.compact", async ($, event, next) => {
     if (event.agentId) return next(event);
-    const done = await compact($, event, option, next);
+    const done = await compact($, event, options, next);
     // One made ahead of time is stored later, or never.
     isExpected ||= event.trigger !== "precompute" && "messages" in done;
     restated = [];
@@ -56,9 +64,12 @@ export function registerCompaction(on: On, option: string): void {
     return next(event);
   });
 
-  // The start-up hooks that fire again are seen here, just before the summary is stored.
-  on("prompt.attachment", { origin: { event: "SessionStart" } }, async (_$, event, next) => {
-    if (isExpected && !event.agentId) restated.push(event.text);
+  // What the client says again by itself is seen here, just before the summary is stored.
+  on("prompt.attachment", async (_$, event, next) => {
+    const isStartUp = event.origin.event === "SessionStart";
+    if (isExpected && !event.agentId && (isStartUp || RESTORED.includes(event.type))) {
+      restated.push([event.type, event.text]);
+    }
     return next(event);
   });
 
@@ -78,7 +89,7 @@ export function registerCompaction(on: On, option: string): void {
 async function compact(
   $: Client,
   event: Compaction,
-  option: string,
+  options: Options,
   next: Next<Compaction, Compacted>,
 ): Promise<Compacted> {
   const { version } = await $.session.version();
@@ -86,7 +97,7 @@ async function compact(
     tellWhy($, event, `The plugin needs Claude Code ${OLDEST_CLIENT}, and this is ${version}.`);
     return next(event);
   }
-  const question = await questionFor($, event, option);
+  const question = await questionFor($, event, options);
   if (question.kind === "joined" || question.kind === "words") {
     return join($, event, question, await next(event));
   }
@@ -118,7 +129,8 @@ async function compact(
   }
 }
 
-async function questionFor($: Client, event: Compaction, option: string): Promise<Question> {
+async function questionFor($: Client, event: Compaction, options: Options): Promise<Question> {
+  const option = options.compaction?.trim().toLowerCase() || "recap";
   const hasFocus = event.trigger === "manual" && Boolean(event.instructions?.trim());
   let kind: Kind = hasFocus ? "joined" : "recap";
   if (option === "client") kind = "words";
@@ -127,6 +139,7 @@ async function questionFor($: Client, event: Compaction, option: string): Promis
   const facts = {
     at: await $.clock.now(),
     option,
+    keepTokens: options.keepTokens,
     trigger: event.trigger,
     instructions: event.instructions,
     rows: event.messages.map(({ handle, role, text }) => [handle, role, text.slice(0, 40)]),

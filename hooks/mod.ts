@@ -1,18 +1,18 @@
 // Claude Code runs this itself. Python makes every decision that it can; operations/mod.py answers.
 
 import type { On } from "./client";
-import { registerCompaction } from "./compaction";
+import { type Options, registerCompaction } from "./compaction";
 import { registerServer } from "./python";
 import { RECALL, registerRecall } from "./recall";
 
 const FORMAT_1_LABEL = /^<!-- claude-jsonl-compressor v1 ([a-z-]+) /;
 
-export function register(on: On, options: { compaction?: string }): void {
+export function register(on: On, options: Options): void {
   on("session.start", async ($, event, next) => {
     await $.tool.register(RECALL);
     return next(event);
   });
-  registerCompaction(on, options.compaction?.trim().toLowerCase() || "recap");
+  registerCompaction(on, options);
   registerRecall(on);
   registerServer(on);
 

@@ -14,13 +14,6 @@ import claude_jsonl_compressor
 PACKAGE = Path(claude_jsonl_compressor.__file__).parent
 # The summarizers read the replies of `claude -p`, which only have the shape of records.
 MAY_READ = ("claude/", "checks/", "repairs/", "model_summary/summarizers.py")
-# These files still read records themselves. Nothing may be added here.
-STILL_READING = {
-    "history/layers.py",
-    "operations/recap.py",
-    "recaps/finding.py",
-    "recaps/sections.py",
-}
 
 RAW_LINES = {"raw", "whole_line"}
 PARSERS = {"parse_line", "loads", "members", "members_along"}
@@ -93,9 +86,7 @@ def test_features_do_not_read_a_records_json():
         name = path.relative_to(PACKAGE).as_posix()
         if not name.startswith(MAY_READ) and (lines := reading_lines(parse(path))):
             reading[name] = lines
-    new = {name: lines for name, lines in reading.items() if name not in STILL_READING}
-    assert not new, f"Move this reading behind a typed function in claude/: {new}"
-    assert not STILL_READING - reading.keys(), "Take the files that are clean off the list."
+    assert not reading, f"Move this reading behind a typed function in claude/: {reading}"
 
 
 @pytest.mark.parametrize(

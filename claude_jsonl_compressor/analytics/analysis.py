@@ -1,6 +1,7 @@
 """What `inspect` says of a conversation, with what each command would save and which to run."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 from ..checks import is_too_long, stuck_reason
@@ -11,6 +12,7 @@ from ..findings import Finding
 from ..history import History
 from ..masking import Masker
 from ..options import Cut
+from ..recaps.budget import planned_tokens
 from ..rewrite.gain import LEAST_SAVING
 from ..rewrite.tail import tail_weight
 from ..rewrite.trim import tokens_after_trim
@@ -88,7 +90,12 @@ def _estimate_savings(conversation: Conversation) -> Savings:
     after_trim = trimmed if 0 < trimmed < most else None
     cut = Cut()
     try:
-        parts = partition(conversation, cut, lambda record: tail_weight(record, cut))
+        parts = partition(
+            conversation,
+            cut,
+            partial(planned_tokens, conversation, cut, False),
+            lambda record: tail_weight(record, cut),
+        )
     except NothingToGain:
         return Savings(after_trim, None, None, None)
     compressed = parts.tail_tokens + parts.summary_tokens

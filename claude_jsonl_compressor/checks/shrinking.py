@@ -154,8 +154,8 @@ class CompressPromise(_Shrinking):
 # Whether an installed summary accounts for what the person said. Judged by its text alone.
 
 _LEFT_OUT = re.compile(r"^\[… (\d{1,9}) messages? cut\b", re.MULTILINE)
-_ENTRY = re.compile(r"^\[R(\d{1,9}):L(\d{1,12})\]", re.MULTILINE)
-_UNPIN = re.compile(r"^(?:\[R\d+:L\d+\] )?(unpin[:：].*)", re.MULTILINE)
+_ENTRY = re.compile(r"^(?:User )?\[R(\d{1,9}):L(\d{1,12})\]", re.MULTILINE)
+_UNPIN = re.compile(r"^(?:(?:User )?\[R\d+:L\d+\] )?(unpin[:：].*)", re.MULTILINE)
 
 
 def unaccounted_words(

@@ -4,7 +4,6 @@ import re
 from collections.abc import Container, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
-from itertools import groupby
 from typing import TypeVar, cast
 
 from ..claude.topology import Conversation
@@ -173,6 +172,9 @@ class History:
                 answer = next(answers, None)
             yield message
 
+    def anchor_at(self, position: int) -> str:
+        return self._merged.sources[position].anchor(self.records[position])
+
     def flagged(self, flags: int) -> Iterator[Message]:
         """Yield the message of each record that has one of these flags."""
         return (self.at(at) for at, record in enumerate(self.records) if record.flags & flags)
@@ -195,13 +197,6 @@ class History:
             own = (record for holder, record in self._merged.pairs() if holder is source)
             for record in env_file_records(source.transcript, own):
                 yield ToolRecord(source, record)
-
-    @property
-    def stretches(self) -> list[tuple[Source, list[Record]]]:
-        """Each run of records from one file, without thinking and announcements."""
-        pairs = (pair for pair in self._merged.pairs() if not is_announcement(pair[1]))
-        runs = groupby(pairs, key=lambda pair: pair[0])
-        return [(source, [record for _, record in run]) for source, run in runs]
 
     @cached_property
     def _merged(self) -> Merged:

@@ -12,7 +12,6 @@ from ..claude.topology import Conversation, Mode, load
 from ..claude.topology.graph import stands_for_history
 from ..claude.transcript import Flag, Record, Transcript
 from ..claude.transcript.decoded import RecordContent
-from ..claude.transcript.parsing import Json, parse_line
 from ..claude.transcript.queued import with_queued_messages
 from ..options import Selection
 from .compactions import whole_history
@@ -34,9 +33,6 @@ class Source:
         return f"R{self.round}:L{record.line}"
 
     def content(self, record: Record) -> RecordContent:
-        return RecordContent(self.body(record))
-
-    def body(self, record: Record) -> Json:
         """Parse a record as it was before any trim, as far as the older sources reach."""
         source, raw = self, self.transcript.whole_line(record)
         while source.older and STUB_OPENING in raw:
@@ -44,7 +40,7 @@ class Source:
             older = source._by_uuid.get(record.uuid)
             if older and (older.calls, older.results) == (record.calls, record.results):
                 raw = source.transcript.whole_line(older)
-        return parse_line(raw)[0] or {}
+        return RecordContent.of_line(raw)
 
     @cached_property
     def _by_uuid(self) -> dict[str, Record]:

@@ -290,16 +290,32 @@ class ToolCall(Message):
         return self._result.tool_output(self.exchange.call)
 
     @property
+    def has_output(self) -> bool:
+        """False also where the client only says that a command printed nothing."""
+        said = self.output.strip()
+        return bool(said) and not (len(said) < 60 and said.endswith("no output)"))
+
+    @property
+    def is_report(self) -> bool:
+        """Whether the result is a subagent's report, and no launch notice or command's output."""
+        is_from_shell = "<task_type>local_bash<" in self.output[:300]
+        return self.tool in REPORTING_TOOLS and not (is_from_shell or self.launched_task)
+
+    @property
     def whole_output(self) -> str | None:
         """The output, where it is known to be all that the command printed."""
         is_from_shell = not self.failed or self.output.startswith("Exit code")
         return self.output if is_from_shell and not is_incomplete(self.output) else None
 
     @property
+    def may_have_failed(self) -> bool:
+        """Whether the result's record has an error. Telling that reads no record."""
+        return bool(self.exchange.result.flags & Flag.ERROR)
+
+    @property
     def failed(self) -> bool:
         """Whether the result is an error, which it also is for a call that never ran."""
-        has_error = bool(self.exchange.result.flags & Flag.ERROR)
-        return has_error and self._result.is_error(self.exchange.call)
+        return self.may_have_failed and self._result.is_error(self.exchange.call)
 
     @property
     def has_users_words(self) -> bool:

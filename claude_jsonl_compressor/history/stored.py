@@ -13,13 +13,23 @@ from ..text import paragraphs
 from .history import History
 from .messages import Summary
 from .rounds import stored_metadata
-from .words import Quote, Words
+from .words import (
+    STORY_HEADING,
+    WORKING_SET_HEADING,
+    Quote,
+    Words,
+    is_laid_out_as_recap,
+    without_users_words,
+)
 
 HISTORY_MISSING = FindingKind(
     "history-missing",
     "warning",
     "Part of the earlier history is in no file that could be found.",
     "If you have the backup, put it beside the session and run this again.",
+)
+_STORY = re.compile(
+    rf"(?ms)^(?:## Earlier summary|{STORY_HEADING}$).*?(?=^{WORKING_SET_HEADING}$|\Z)"
 )
 _BUILT_BY_CODE = re.compile(r"(?m)^## (?:The user's own words|Ledger)$")
 
@@ -93,6 +103,9 @@ def sections_of(transcript: Transcript, summary: Record) -> str:
         if (sections := ours.stated_sections) is not None:
             return sections
         own = _BUILT_BY_CODE.split(ours.text.partition("\n\n")[2], maxsplit=1)[0].strip()
+        if is_laid_out_as_recap(ours.text):
+            story = _STORY.search(without_users_words(ours.text))
+            own = story[0].strip() if story else ""
         return own if ours.is_whole_summary else paragraphs(ours.before, own)
     text = content.text
     for stored in stored_metadata(content, summary.line):

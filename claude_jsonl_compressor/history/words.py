@@ -12,6 +12,8 @@ from ..text import fenced
 HEADING = (
     "## The user's own words\n\nVerbatim and in order. A later message overrides an earlier one."
 )
+STANDING_HEADING, STORY_HEADING = "## Where things stand", "## The story"
+WORKING_SET_HEADING = "## The working set"
 UNPINNED = "the user took this pin back later"
 _LABELS = (APPROVED_PLAN, PERHAPS_FEEDBACK, UNKNOWN_AUTHOR, UNPINNED)
 _PINNED, _OTHERS = "Pinned by the user; these hold until unpinned:", "The others:"
@@ -22,7 +24,7 @@ _PERHAPS_REFUSED = "  ↳ It reads as a refusal of the call: "
 _INTERRUPTED = "  ↳ The user stopped the work that followed."
 _MAY_OVERRIDE = ": they may override what is above"
 _SHOWN = re.compile(
-    rf"^\[(?P<anchor>R\d+:L\d+)\](?: \((?P<label>{'|'.join(_LABELS)})\))?"
+    rf"^(?P<lead>User )?\[(?P<anchor>R\d+:L\d+)\](?: \((?P<label>{'|'.join(_LABELS)})\))?"
     r"(?: (?P<line>[^\n]*)|\n(?P<fence>`{3,})\n(?P<lines>.*?)\n(?P=fence))$"
     rf"(?:\n(?:{_REFUSED}|{_PERHAPS_REFUSED})(?P<refused>[^\n]*))?"
     rf"(?P<interrupted>\n{_INTERRUPTED})?"
@@ -108,16 +110,20 @@ class Words:
     def shortened(self) -> int:
         return sum(message.cut > 0 for message in self.others)
 
-    def __str__(self) -> str:
-        parts = []
+    @property
+    def opening_marks(self) -> list[str]:
+        """What is said of the messages that are left out at no known place."""
+        marks = [f"[… {self.missing} …]"] if self.missing else []
         if self.unplaced:
-            parts.append(f"[… {self.unplaced} messages cut, before or among these; see recall …]")
+            marks.append(f"[… {self.unplaced} messages cut, before or among these; see recall …]")
+        return marks
+
+    def __str__(self) -> str:
+        parts = self.opening_marks
         for message in self.others:
             parts.append(str(message))
             if message.gap:
                 parts.append(gap_mark(message.gap, message.anchor))
-        if self.missing:
-            parts.insert(0, f"[… {self.missing} …]")
         if self.pins:
             parts = [_PINNED, *map(str, self.pins), *([_OTHERS, *parts] if parts else [])]
         return "\n\n".join([HEADING, *parts]) if parts else ""
@@ -136,7 +142,13 @@ class Words:
         """Read the section back from a summary's text, which is all that the client can store."""
         messages: list[Quote] = []
         unplaced = 0
-        for found in _SHOWN.finditer(f"\n{text}".partition(f"\n{HEADING}")[2]):
+        # A summary has one section for them. A recap has them throughout, each behind `User`.
+        is_recap = is_laid_out_as_recap(text)
+        for found in _SHOWN.finditer(
+            text if is_recap else f"\n{text}".partition(f"\n{HEADING}")[2]
+        ):
+            if is_recap and not (found["lead"] or found["cut"]):
+                continue
             if found["anchor"]:
                 head, refused = found["line"] or found["lines"] or "", found["refused"] or ""
                 message = Quote(
@@ -153,7 +165,27 @@ class Words:
                 unplaced += int(found["cut"])
             else:
                 break
-        return cls((), tuple(messages), unplaced)
+        return cls((), tuple(sorted(messages, key=_order) if is_recap else messages), unplaced)
+
+
+def _order(quote: Quote) -> list[int]:
+    return [int(number) for number in re.findall(r"\d+", quote.anchor)]
+
+
+def is_laid_out_as_recap(text: str) -> bool:
+    first = re.search(r"(?m)^## .*", text)
+    return first is not None and first[0] in (STANDING_HEADING, STORY_HEADING)
+
+
+def without_users_words(story: str) -> str:
+    """Return a recap's story with only the anchor of each of the user's messages."""
+
+    def named(found: re.Match[str]) -> str:
+        if found["lead"]:
+            return f"After the user's {found['anchor']}:"
+        return found[0]
+
+    return _SHOWN.sub(named, story)
 
 
 def gap_mark(count: int, after: str) -> str:

@@ -10,8 +10,10 @@ from ..history import History
 from ..history.rounds import FORMAT_VERSION
 from ..history.stored import sections_of
 from ..history.words import Words
-from ..options import Cut
 from ..recaps.appendix import Appendix
+from ..recaps.budget import Budget
+from ..recaps.ledger import Ledger
+from ..recaps.recap import RecapOptions, write_recap
 from ..text import fenced, paragraphs
 from .pack.document import Allowance
 
@@ -25,19 +27,15 @@ _INTRODUCTION = (
 )
 _INTRODUCTION_ROOM = len(_INTRODUCTION) + 60
 _EARLIER = "## Earlier summary, verbatim and second-hand"
-_VERBATIM_STRETCH = 1.5
 
 
 @dataclass(frozen=True, slots=True)
 class Frame:
-    timeline: History  # What the summary stands for.
+    history: History  # What the summary stands for.
     appendix: Appendix
     embedded: str  # Prior summaries, where they are kept verbatim.
     prior_summaries: PriorSummaries
     allowance: Allowance
-
-    def introduction(self, kind: str) -> str:
-        return _INTRODUCTION.format(kind=kind, round=self.timeline.present)
 
     def around(self, sections: str) -> "Frame":
         """A stored pack may have promised more room than today's appendix leaves."""
@@ -53,47 +51,64 @@ class InstalledSummary:
     text: str
     metadata: Json  # What a later round needs if this one's source is gone.
     words: Words
+    prior_summaries: PriorSummaries
 
 
-def build_frame(partition: Partition, whole: History, cut: Cut, tokens_left: int | None) -> Frame:
-    """`tokens_left` is what a hard target leaves for the whole summary."""
-    transcript, timeline = partition.conversation.transcript, whole.without(partition.tail)
-    ceiling = (
-        None if tokens_left is None else transcript.estimator.prose_characters(tokens_left - 1)
-    )
-    budget = min(cut.summary_char_budget, ceiling or cut.summary_char_budget)
-    in_bytes = ceiling is not None and ceiling < cut.summary_char_budget * 4
-    measure = Allowance(0, 0, in_bytes).measure
+def introduction(kind: str, history: History) -> str:
+    return _INTRODUCTION.format(kind=kind, round=history.present)
 
+
+def build_frame(partition: Partition, whole: History, budget: Budget, verbatim: bool) -> Frame:
+    """With `verbatim`, earlier summaries are embedded whole where they fit."""
+    transcript, history = partition.conversation.transcript, whole.without(partition.tail)
     later = [transcript.words(r) for r in partition.tail if r.flags & Flag.PIN]
-    appendix = Appendix.of(timeline, later, whole).within(budget // 2 - 4, measure)
-    limit = budget - _INTRODUCTION_ROOM - measure(appendix.text)
-
-    earlier = [sections_of(transcript, r) for r in partition.summarized if r.flags & Flag.SUMMARY]
-    prior: PriorSummaries = "folded" if earlier else "none"
-    embedded = ""
-    if earlier and cut.preserve_prior_summaries_verbatim:
-        whole_text = paragraphs(*(f"{_EARLIER}\n\n{fenced(text)}" for text in earlier))
-        stretched = int(min(budget * _VERBATIM_STRETCH, ceiling or budget * _VERBATIM_STRETCH))
-        left = limit + stretched - budget - measure(whole_text) - 2
-        prior = "verbatim" if left >= budget // 4 else "fallback-folded"
-        if prior == "verbatim":
-            embedded, limit = whole_text, min(limit, left)
+    appendix = Appendix.of(history, later, whole).within(budget.limit // 2 - 4, budget.measure)
+    limit = budget.limit - _INTRODUCTION_ROOM - budget.measure(appendix.text)
+    prior, embedded, limit = _earlier_summaries(partition, budget, limit, verbatim)
     aim = transcript.estimator.prose_characters(partition.summary_aim)
-    allowance = Allowance(limit, min(aim, limit * 3 // 4), in_bytes)
-    return Frame(timeline, appendix, embedded, prior, allowance)
+    allowance = Allowance(limit, min(aim, limit * 3 // 4), budget.limit_is_in_bytes)
+    return Frame(history, appendix, embedded, prior, allowance)
 
 
-def compose(frame: Frame, sections: str, introduction: str) -> InstalledSummary:
+def _earlier_summaries(
+    partition: Partition, budget: Budget, room: int, verbatim: bool
+) -> tuple[PriorSummaries, str, int]:
+    """Return what becomes of them, the text that embeds them, and the room that is then left."""
+    transcript = partition.conversation.transcript
+    earlier = [sections_of(transcript, r) for r in partition.summarized if r.flags & Flag.SUMMARY]
+    if not earlier or not verbatim:
+        return "folded" if earlier else "none", "", room
+    text = paragraphs(*(f"{_EARLIER}\n\n{fenced(each)}" for each in earlier))
+    left = room + budget.stretch - budget.measure(text) - 2
+    if left < budget.limit // 4:
+        return "fallback-folded", "", room
+    return "verbatim", text, min(room, left)
+
+
+def compose(frame: Frame, sections: str, opening: str) -> InstalledSummary:
+    """Put a model's sections into their frame."""
     frame = frame.around(sections)
     own, appendix = paragraphs(frame.embedded, sections), frame.appendix
-    start = len(introduction) + 2
-    metadata = {
-        "formatVersion": FORMAT_VERSION,
-        "sections": [start, start + len(own)],
-    }
-    return InstalledSummary(
-        paragraphs(introduction, own, appendix.text),
-        {**metadata, **appendix.words.to_json(), "ledger": appendix.ledger.to_json()},
-        appendix.words,
-    )
+    text = paragraphs(opening, own, appendix.text)
+    metadata = _metadata(len(opening) + 2, own, appendix.words, appendix.ledger)
+    return InstalledSummary(text, metadata, appendix.words, frame.prior_summaries)
+
+
+def installed_recap(
+    partition: Partition, history: History, budget: Budget, verbatim: bool, options: RecapOptions
+) -> InstalledSummary:
+    """Write the recap that a compression installs in place of a model's summary."""
+    opening = introduction("recap, made by code", history)
+    room = budget.limit - len(opening) - 2
+    prior, embedded, left = _earlier_summaries(partition, budget, room, verbatim)
+    budget = replace(budget, size=min(budget.size - len(opening) - 2, left), limit=left)
+    options = replace(options, folds_summaries=prior == "fallback-folded", embedded=embedded)
+    recap = write_recap(history, partition.tail, budget, options)
+    text = paragraphs(opening, recap.text)
+    metadata = _metadata(text.rfind(recap.story), recap.story, recap.words, recap.ledger)
+    return InstalledSummary(text, metadata, recap.words, prior)
+
+
+def _metadata(start: int, sections: str, words: Words, ledger: Ledger) -> Json:
+    place = {"formatVersion": FORMAT_VERSION, "sections": [start, start + len(sections)]}
+    return {**place, **words.to_json(), "ledger": ledger.to_json()}

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from difflib import SequenceMatcher
 from pathlib import Path
 
@@ -15,15 +15,19 @@ from ..claude.topology.cut import NothingToGain, Partition
 from ..claude.transcript import Flag, Record
 from ..claude.transcript.labels import Kind, with_label
 from ..claude.transcript.state import is_in_plan_mode
+from ..claude.transcript.tokens import utf8_size
 from ..errors import CompressorError
 from ..history import History, open_history, start_up_context
 from ..history.rounds import origin_of
 from ..history.sources import Places
-from ..model_summary.frame import build_frame, compose
+from ..history.words import Words
+from ..model_summary.frame import InstalledSummary, build_frame, compose
 from ..model_summary.summarizers import Summarizer
-from ..options import Cut, Evidence, Options
+from ..options import DEFAULT_RECAP_TOKENS, Evidence, Options
+from ..recaps.budget import Budget
+from ..recaps.recap import RecapOptions, write_recap
 from ..recaps.spoken import PinsTooLarge, Spoken
-from ..rewrite.compress import assignment_for, installed_recap
+from ..rewrite.compress import assignment_for
 from ..rewrite.gain import LEAST_SAVING
 from ..text import paragraphs, quoted, shorten
 from .files import explained_io
@@ -49,7 +53,7 @@ _PINS_LEFT_OUT = (
     "The user's pinned messages are too long to repeat here, and none was cut. Tell the user so. "
     "Before going on, recall each of them: {anchors}."
 )
-_MOST_CHARACTERS, _LEAST_CHARACTERS = 38_000, 4000
+_LABEL_SIZE = 130
 _WORDS_CHARACTERS = 9000
 _LONGEST_START_UP, _LONGEST_ASKED = 10_000, 2000
 _SAME_HOOK = 0.6  # Two outputs that are this much alike are taken for one hook's.
@@ -65,7 +69,9 @@ class CompactionRequest:
     threshold: int = 0  # The tokens in use at which the client compacts.
     overhead: int = 0  # Its estimate of all but the messages.
     in_use: int = 0  # As the API last reported.
+    keep_tokens: int = DEFAULT_RECAP_TOKENS
     instructions: str = ""
+    restored: str = ""  # The skills, plan and files that the client puts back.
     restated: Sequence[str] = ()  # The output of the start-up hooks that fired again.
 
 
@@ -76,6 +82,9 @@ class Compacted:
     kept: list[str]
     tokens_before: int
     tokens_after: int
+    words: Words = field(default_factory=Words)
+    files: int = 0
+    steps: int = 0
 
 
 @explained_io()
@@ -120,38 +129,50 @@ def _recap_or_summary(
     freed = sum(record.tokens for record in summarized)
     tail_tokens = conversation.tokens - freed
     room = request.threshold - min(request.overhead, max(request.in_use - conversation.tokens, 0))
-    # An earlier recap stands for far more than its size, so it is not halved each time.
     earlier = sum(record.tokens for record in summarized if record.flags & Flag.SUMMARY)
-    share = transcript.estimator.prose_characters(min(room // 4, (freed + earlier) // 2))
-
-    def partition(characters: int) -> tuple[Partition, Cut]:
-        budget = transcript.estimator.prose(" " * characters)
-        parts = Partition(conversation, summarized, tail, tail_tokens, budget // 2, budget, [])
-        return parts, Cut(summary_char_budget=characters)
-
-    parts, cut = partition(min(max(share, _LEAST_CHARACTERS), _MOST_CHARACTERS))
+    estimator = transcript.estimator
+    budget = Budget.for_compaction(request.keep_tokens, room, freed, earlier, estimator)
+    opening = _introduction(request.kind, request, history)
+    ending = paragraphs(_start_up(request, history, tail), _closing(request, conversation))
+    options = RecapOptions(restored=request.restored)
+    framing = min(utf8_size(opening + ending) + _LABEL_SIZE, budget.size // 3)
     try:
-        frame = build_frame(parts, history, cut, None)
-    except PinsTooLarge:
-        parts, cut = partition(_MOST_CHARACTERS)
-        frame = build_frame(parts, history, cut, None)
-    evidence = Evidence(split=True, focus=request.instructions if summarizer else "")
-    assignment = assignment_for(parts, Options(cut=cut, evidence=evidence), frame)
-    introduction = _introduction(request.kind, request, history)
-    text = installed_recap(assignment, frame, None, introduction).text
-    # Before any model is paid.
-    if transcript.estimator.prose(text) > freed * (1 - LEAST_SAVING):
+        recap = write_recap(history, tail, budget.less(framing), options)
+    except PinsTooLarge:  # A short conversation may be mostly pins.
+        budget = Budget.for_compaction(request.keep_tokens, room, room, 0, estimator)
+        recap = write_recap(history, tail, budget.less(framing), options)
+    text = paragraphs(opening, recap.text)
+    # Before any model is paid. To compact again at once is no harm, and gives the same.
+    if not earlier and estimator.prose(text) > freed * (1 - LEAST_SAVING):
         raise NothingToGain("The conversation is too short for a recap.")
+    words = recap.words
     if summarizer:
-        from ..model_summary.summarizing import summarize
-
-        folder = Environment.current().state_dir / "summaries"
-        sections = summarize(assignment, summarizer, folder, keeps=False)[0].sections
-        text = compose(frame, sections, introduction).text
+        planned = estimator.prose(" " * budget.size)
+        parts = Partition(conversation, summarized, tail, tail_tokens, planned // 3, planned, [])
+        summary = _checked_summary(request, parts, history, budget, summarizer)
+        text, words = paragraphs(opening, summary.text), summary.words
     if fault := next(unaccounted_words(history, transcript, tail, text), None):
         raise OutputRejected(f"The recap failed its check: {fault}.")
-    text = paragraphs(text, _start_up(request, history, tail), _closing(request, conversation))
-    return _labelled(request.kind, text, request, conversation, history)
+    done = _labelled(request.kind, paragraphs(text, ending), request, conversation, history)
+    if summarizer:
+        return replace(done, words=words)
+    return replace(done, words=words, files=recap.files, steps=recap.steps)
+
+
+def _checked_summary(
+    request: CompactionRequest,
+    parts: Partition,
+    history: History,
+    budget: Budget,
+    summarizer: Summarizer,
+) -> InstalledSummary:
+    from ..model_summary.summarizing import summarize
+
+    frame = build_frame(parts, history, replace(budget, limit=budget.size), verbatim=False)
+    options = Options(evidence=Evidence(split=True, focus=request.instructions))
+    folder = Environment.current().state_dir / "summaries"
+    valid = summarize(assignment_for(parts, options, frame), summarizer, folder, keeps=False)[0]
+    return compose(frame, valid.sections, "")
 
 
 def _words(request: CompactionRequest, conversation: Conversation, history: History) -> Compacted:

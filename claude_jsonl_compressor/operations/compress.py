@@ -11,12 +11,12 @@ from ..claude.store.settings import project_of
 from ..findings import FindingKind
 from ..history.sources import Places
 from ..model_summary.faults import Fault
-from ..model_summary.frame import InstalledSummary, PriorSummaries, compose
+from ..model_summary.frame import InstalledSummary, PriorSummaries, compose, introduction
 from ..model_summary.pack import Assignment
 from ..model_summary.pack.document import StoredPack
 from ..model_summary.summarizers import Summarizer
 from ..options import Options, require
-from ..rewrite.compress import Compression, installed_recap, plan_compression
+from ..rewrite.compress import plan_compression
 from ..rewrite.gain import require_fewer_tokens
 from .delivery import deliver
 from .destinations import Destination, DryRun, Fork, Route
@@ -109,23 +109,25 @@ def compress(
         may_have_grown=isinstance(destination, Fork | DryRun),
         for_recap=isinstance(summary, DeterministicSummary),
     ) as compression:
-        frame = compression.frame
         if isinstance(summary, DeterministicSummary):
             template = read_text(env.absolute(summary.template)) if summary.template else None
             valid, truncated = None, True
-            installed = installed_recap(compression.assignment, frame, template)
+            installed = compression.recap(template)
         else:
             valid, truncated = _by_a_model(summary, stored, compression.assignment, route)
-            installed = compose(frame, valid.sections, frame.introduction("model-written summary"))
+            opening = introduction("model-written summary", compression.history)
+            installed = compose(compression.frame, valid.sections, opening)
         plan = plan_compression(compression, installed, str(route.source_home))
         if path.stat().st_size > plan.source.fingerprint.size:
             plan.notes.append(SOURCE_GREW.at(None))
-        assignment = compression.assignment
-        facts = _facts(compression, valid, installed)
+        facts = _facts(valid, installed)
         report = partial(
-            CompressReport, round=assignment.round, summary=facts, evidence_truncated=truncated
+            CompressReport,
+            round=compression.history.present,
+            summary=facts,
+            evidence_truncated=truncated,
         )
-        source, cut = assignment.partition.conversation, assignment.options.cut
+        source, cut = compression.partition.conversation, compression.options.cut
         judge = partial(require_fewer_tokens, source, target=cut.target_estimated_tokens)
         promise = CompressPromise(
             drops_thinking=cut.drop_thinking, stubs=cut.trim_tail, history=compression.history
@@ -164,9 +166,7 @@ def _by_a_model(
     return validated(env.absolute(summary.path), pack, assignment), truncated
 
 
-def _facts(
-    compression: Compression, valid: "ValidSummary | None", installed: InstalledSummary
-) -> SummaryFacts:
+def _facts(valid: "ValidSummary | None", installed: InstalledSummary) -> SummaryFacts:
     words = installed.words
     return SummaryFacts(
         source="model" if valid else "deterministic",
@@ -174,7 +174,7 @@ def _facts(
         user_messages=len(words.messages),
         user_messages_shortened=words.shortened,
         user_messages_left_to_recall=words.left_out,
-        prior_summaries=compression.frame.prior_summaries,
+        prior_summaries=installed.prior_summaries,
         warnings=valid.warnings if valid else [],
         coverage=valid.coverage if valid else {},
     )

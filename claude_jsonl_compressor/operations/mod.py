@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 from ..claude.transcript.parsing import Json, as_list, as_object, as_text
 from ..errors import CompressorError
 from ..findings import Refusal
-from ..text import one_line, paragraphs
+from ..options import DEFAULT_RECAP_TOKENS
+from ..text import counted, one_line, paragraphs
 
 if TYPE_CHECKING:
     from .compact import Compacted, CompactionRequest
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 _WRITE_DELAY = 0.25
 # Not listed in the manifest, where that would stop older clients from loading the plugin.
 _OPTIONS = ("recap", "summary", "client")
+_LEAST_TOKENS = 1000
 _REPLY_TOKENS = 32_000
 _LONGEST_LINE = 300
 # The client adds this row when it resumes an unfinished turn, and writes it only later.
@@ -75,6 +77,7 @@ def _request(question: Json) -> "CompactionRequest":
     is_automatic = question.get("trigger") == "auto"
     if is_automatic and question["kind"] == "recap":  # After /compact the client repeats it itself.
         instructions = paragraphs(instructions, as_text(question.get("hookOutput")))
+    restated = as_list(question.get("restated"))
     return CompactionRequest(
         session=Path(question["session"]),
         kind=question["kind"],
@@ -85,8 +88,16 @@ def _request(question: Json) -> "CompactionRequest":
         overhead=sum(each["tokens"] for each in used if each.get("id") != "messages"),
         in_use=context.get("tokens") or 0,
         instructions=instructions,
-        restated=as_list(question.get("restated")),
+        keep_tokens=_keep_tokens(question) or DEFAULT_RECAP_TOKENS,
+        restated=[text for kind, text in restated if kind.startswith("hook_")],
+        restored="\n".join(text for kind, text in restated if not kind.startswith("hook_")),
     )
+
+
+def _keep_tokens(question: Json) -> int | None:
+    """Return None for a value that cannot be used. A limit in the manifest would stop the mod."""
+    wanted = question.get("keepTokens", DEFAULT_RECAP_TOKENS)
+    return int(wanted) if isinstance(wanted, int | float) and wanted >= _LEAST_TOKENS else None
 
 
 def _line(question: Json, done: "Compacted") -> str:
@@ -96,10 +107,20 @@ def _line(question: Json, done: "Compacted") -> str:
     if question["kind"] == "joined":
         added = "a recap" if done.kind == "joined" else "your own words"
         return f"Claude Code wrote the summary that you asked for, with {added} beside it."
-    how = "a checked summary" if done.kind == "summary" else "a recap and no model call"
+    words = done.words
+    said = counted(len(words.messages), "message")
+    if words.left_out:
+        said = f"{len(words.messages):,} of {len(words.messages) + words.left_out:,} messages"
+    kept = [f"{said} of yours"]
+    kept += [counted(done.files, "file")] if done.files else []
+    kept += [counted(done.steps, "recent step")] if done.steps else []
+    how = "a checked summary" if done.kind == "summary" else "no model call"
     line = (
-        f"Compacted from about {done.tokens_before:,} to {done.tokens_after:,} tokens, with {how}."
+        f"Compacted from about {done.tokens_before:,} to {done.tokens_after:,} tokens, with {how}. "
+        f"Kept: {', '.join(kept)}."
     )
+    if _keep_tokens(question) is None:
+        line += f" The option `keepTokens` must be a number from {_LEAST_TOKENS:,} up."
     if question["option"] not in _OPTIONS:
         line += f" The option `compaction` must be one of: {', '.join(_OPTIONS)}."
     return line

@@ -4,21 +4,21 @@ import re
 import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 from ..claude.store import Environment
 from ..claude.topology import analyze
-from ..claude.transcript import FOR_READING, Flag, open_transcript
-from ..claude.transcript.content import record_text
+from ..claude.transcript import FOR_READING, open_transcript
 from ..claude.transcript.tokens import utf8_size
 from ..findings import Finding
-from ..history import History, env_file_records, open_history
+from ..history import History, open_history
 from ..history.sources import Places
 from ..history.stored import missing_history_findings
 from ..masking import Masker, masked_note
 from ..options import DEFAULT_RECAP_TOKENS, Selection, require_at_least
-from ..recaps.appendix import Appendix
-from ..recaps.sections import recap_sections
+from ..recaps.budget import Budget
+from ..recaps.recap import RecapOptions, write_recap
 from ..results import Result
 from ..text import paragraphs
 from .files import explained_io
@@ -60,7 +60,7 @@ def recap(
     show_secrets: bool = False,
     env: Environment | None = None,
 ) -> Recap:
-    """The whole history in order, the user's own words and the ledger. Secrets are masked."""
+    """Tell where things stand, the story and the working set. Secrets are masked."""
     require_at_least("--target-estimated-tokens", target_estimated_tokens, 1000)
     path, env = locate(session, env)
     masker = Masker(env.cache_dir, show=show_secrets)
@@ -68,17 +68,14 @@ def recap(
     name = path.stem if path.parent.parent == env.projects_dir else shlex.quote(str(path))
     with open_transcript(path, shortcut=FOR_READING) as transcript:
         conversation = analyze(transcript, selection)
-        with open_history(conversation, places) as timeline:
-            introduction = _INTRODUCTION.format(round=timeline.present, session=name)
-            room = int(target_estimated_tokens / transcript.estimator.dense_rate)
-            room -= utf8_size(introduction) + 4 + _NOTE_BYTES
-            appendix = Appendix.of(timeline).within(room // 2, utf8_size)
-            room -= utf8_size(appendix.text)
-            text = paragraphs(
-                introduction, recap_sections(timeline, room, room, utf8_size), appendix.text
-            )
+        with open_history(conversation, places) as history:
+            introduction = _INTRODUCTION.format(round=history.present, session=name)
+            budget = Budget.of_tokens(target_estimated_tokens, transcript.estimator)
+            budget = budget.less(utf8_size(introduction) + 4 + _NOTE_BYTES)
+            written = write_recap(history, [], budget, RecapOptions())
+            text = paragraphs(introduction, written.text)
             if not show_secrets:
-                for whole in _quoted_records(timeline, text):
+                for whole in chain(written.sources, _quoted_records(history, text)):
                     masker.learn(whole)
     text = paragraphs(masker.mask(text), *masked_note(masker.count))
     warnings = [finding for finding in conversation.findings if finding.severity == "warning"]
@@ -86,28 +83,24 @@ def recap(
         session=path,
         text=text,
         estimated_tokens=int(transcript.estimator.dense(text)),
-        user_messages=len(appendix.words.messages),
-        user_messages_shortened=appendix.words.shortened,
-        user_messages_left_to_recall=appendix.words.left_out,
-        findings=warnings + missing_history_findings(timeline),
+        user_messages=len(written.words.messages),
+        user_messages_shortened=written.words.shortened,
+        user_messages_left_to_recall=written.words.left_out,
+        findings=warnings + missing_history_findings(history),
         secrets_masked=masker.count,
     )
 
 
-def _quoted_records(timeline: History, text: str) -> Iterator[str]:
+def _quoted_records(history: History, text: str) -> Iterator[str]:
     """Yield the whole of each record that the recap may quote a part of, and each .env file.
 
     A key that was cut in two, or parted from its name, can be recognized only there. Reading
     every record would cost more than the recap.
     """
     anchors = set(_ANCHOR.findall(text))
-    for source, records in timeline.stretches:
-        for record in env_file_records(source.transcript, records):
-            yield record_text(source.body(record))
-        cited = {at for at, record in enumerate(records) if source.anchor(record) in anchors}
-        # A short answer is shown with the end of the reply before it.
-        cited |= {at - 1 for at in cited if at and records[at].flags & Flag.PERSON}
-        calls = {call for at in cited for call in records[at].calls + records[at].results}
-        for at, record in enumerate(records):
-            if at in cited or not calls.isdisjoint(record.calls + record.results):
-                yield record_text(source.body(record))
+    yield from (message.text for message in history.env_files())
+    records = history.records
+    cited = [at for at in range(len(records)) if history.anchor_at(at) in anchors]
+    calls = {call for at in cited for call in records[at].calls + records[at].results}
+    paired = (at for at, r in enumerate(records) if not calls.isdisjoint(r.calls + r.results))
+    yield from (history.at(at).content.full_text for at in {*cited, *paired})

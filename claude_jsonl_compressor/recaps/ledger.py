@@ -45,6 +45,7 @@ _LISTS = {
     "failed": ("Commands that failed when last run", MOST_FAILURES),
     "read": ("Files last read", 12),
 }
+_FENCED = re.compile(r"(?ms)^(`{3,})$.*?^\1$")
 _TITLE = re.compile(r"(.+?)(?: \(\d+ more not shown\))?:")
 _LINE = re.compile(r"- (.*) \[(R\d+:L\d+)\]")
 _LISTING_TOOLS = TODO_TOOLS | {"TaskList"}
@@ -115,8 +116,8 @@ def _newest(entries: list[Line], count: int) -> list[Line]:
 
 def _lists_in_text(summary: str) -> Lists:
     """Read back the ledger of a summary. One that the user pasted is fenced, and is not read."""
-    _, found, rest = summary.rpartition(f"\n{_OPENING}")
-    if not found or "\n```" in rest:
+    _, found, rest = _FENCED.sub("", summary).rpartition(f"\n{_OPENING}")
+    if not found:
         return {}
     names, lists = {title: name for name, (title, _) in _LISTS.items()}, Lists()
     for paragraph in rest.split("\n\n")[1:]:

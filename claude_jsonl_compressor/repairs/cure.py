@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from ..claude.topology import Conversation
 from ..errors import CompressorError
-from ..findings import Finding
+from ..findings import Finding, advice_to_repair
 from .options import SAFE_RULES, Repairs, Rule
 from .planning import Repair, plan_repair
 from .stages import all_findings
@@ -79,5 +79,5 @@ def _reason(repair: Repair, finding: Finding) -> str:
 
 
 def _without_rule(finding: Finding, reason: str) -> Finding:
-    rest = finding.remedy.removeprefix(f"Run `repair --rule {finding.rule}`.").strip()
+    rest = finding.remedy.removeprefix(advice_to_repair(finding.rule)).strip()
     return replace(finding, rule=None, remedy=f"No rule mends it. {reason or rest}".strip())

@@ -35,6 +35,7 @@ _FILE_LABELS = {
     "edited_text_file": "a file that the user or a program changed",
     "file": "an attached file",
 }
+_QUOTATION = 0.2  # Our own recap has every word of many records at once.
 # A search that a model runs is stored in its session, where it would be the best match for itself.
 _ECHO = 0.01
 _OWN_CALL = re.compile(
@@ -54,7 +55,14 @@ def searchable_text(content: RecordContent) -> str:
     return STUB.sub("", text) if "[trimmed: " in text else text
 
 
+def _is_our_summary(record: Record, text: str) -> bool:
+    is_ours = record.flags & (Flag.OURS | Flag.LINEAGE) or "<!-- cjc v" in text[-200:]
+    return bool(record.flags & Flag.SUMMARY and is_ours)
+
+
 def weight_of(record: Record, text: str) -> float:
+    if _is_our_summary(record, text):
+        return _QUOTATION
     if (record.calls and _OWN_CALL.match(text)) or (record.results and _OWN_REPLY.match(text)):
         return _ECHO
     if record.tools and not REPORTING_TOOLS.isdisjoint(record.tools):
@@ -123,6 +131,14 @@ class Corpus:
         record = self.records[at]
         spoken = record.flags & Flag.PERSON and not record.results
         return self.history.at(at).text if spoken else ""
+
+    @property
+    def has_lost_sources(self) -> bool:
+        return bool(self.history.missing or self.history.cut_off)
+
+    def is_our_quotation(self, at: int) -> bool:
+        record = self.records[at]
+        return bool(record.flags & Flag.SUMMARY) and _is_our_summary(record, self.text(at))
 
     def weight(self, at: int) -> float:
         return weight_of(self.records[at], self.text(at))

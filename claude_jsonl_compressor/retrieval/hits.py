@@ -124,6 +124,9 @@ class Page:
 def ranked_page(corpus: Corpus, asked: Asked, filters: Filters, limit: int, page: int) -> Page:
     """Show `limit` removed records, and some of those that the model still has."""
     ranking = _ranking(asked, corpus, filters.select(corpus))
+    if not corpus.has_lost_sources:
+        # Our recaps only quote what is here, and each of them would match what it quotes.
+        ranking.matches.sort(key=lambda match: corpus.is_our_quotation(match.at))
     removed: list[int] = []
     kept: list[int] = []
     for place, match in enumerate(ranking.matches):

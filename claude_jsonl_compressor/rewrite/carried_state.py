@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from ..claude.topology.cut import Partition
 from ..claude.transcript.parsing import Json
-from ..claude.transcript.parts import attachment_tokens
+from ..claude.transcript.parts import attachment_text, attachment_tokens
 from ..claude.transcript.state import (
     Skill,
     discovered_tools,
@@ -32,6 +32,10 @@ class CarriedState:
     discovered_tools: list[str]
     tokens: int
     notes: list[Finding]
+
+    @property
+    def text(self) -> str:
+        return "\n".join(map(attachment_text, self.attachments))
 
 
 def carried_state(

@@ -1,22 +1,23 @@
 """Compression: a boundary and a summary in place of the older records, then the raw tail."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from ..claude.topology import Conversation, Mode
 from ..claude.topology.cut import NothingToGain, Partition
 from ..claude.transcript import Flag
-from ..claude.transcript.tokens import utf8_size
 from ..claude.transcript.writing import NewCompaction, derived_uuids
 from ..findings import FindingKind
 from ..history import History
 from ..history.rounds import Round, lineage_json, read_rounds
 from ..history.stored import missing_history_findings
-from ..model_summary.frame import Frame, InstalledSummary, build_frame, compose
+from ..model_summary.frame import Frame, InstalledSummary, build_frame, installed_recap
 from ..model_summary.pack import Assignment
 from ..model_summary.pack.evidence import earlier_words_item
 from ..options import Options
 from ..plan import Fate, Plan, Step
-from ..recaps.sections import recap_sections
+from ..recaps.budget import Budget
+from ..recaps.recap import RecapOptions
 from .carried_state import CarriedState, carried_state
 from .gain import is_worthwhile
 from .side_records import PHYSICAL_TAIL, require_decided, surroundings
@@ -42,21 +43,40 @@ _MOST_CARRIED_TOKENS = 25_000
 _LEAST_CARRIED_TOKENS = 3000
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Compression:
     """All that both passes work out alike, before any summary exists."""
 
-    assignment: Assignment
-    frame: Frame
+    options: Options
+    budget: Budget
     carried: CarriedState
     division: Division
     history: History  # All of it, the tail too.
+
+    @property
+    def partition(self) -> Partition:
+        return self.division.partition
+
+    @cached_property
+    def frame(self) -> Frame:
+        verbatim = self.options.cut.preserve_prior_summaries_verbatim
+        return build_frame(self.partition, self.history, self.budget, verbatim)
+
+    @cached_property
+    def assignment(self) -> Assignment:
+        return assignment_for(self.partition, self.options, self.frame)
+
+    def recap(self, template: str | None) -> InstalledSummary:
+        handoff, restored = self.options.evidence.handoff_summary, self.carried.text
+        options = RecapOptions(template=template, handoff=handoff, restored=restored)
+        verbatim = self.options.cut.preserve_prior_summaries_verbatim
+        return installed_recap(self.partition, self.history, self.budget, verbatim, options)
 
 
 def prepare(
     conversation: Conversation,
     options: Options,
-    timeline: History,
+    history: History,
     *,
     at: int | None = None,
     for_recap: bool = False,
@@ -64,7 +84,7 @@ def prepare(
     """`at` is the cut of a stored pack."""
     require_decided(conversation, options.side_records)
     cut = options.cut
-    division = divide(conversation, cut, timeline.present, at=at, for_recap=for_recap)
+    division = divide(conversation, cut, history.present, at=at, for_recap=for_recap)
     parts = division.partition
     least = parts.tail_tokens, sum(record.length for record in parts.tail)
     if not division.trimmed and not is_worthwhile(conversation, *least):
@@ -75,9 +95,11 @@ def prepare(
     room = min(max(conversation.tokens // 16, _LEAST_CARRIED_TOKENS), _MOST_CARRIED_TOKENS)
     left = cut.target_estimated_tokens and max(cut.target_estimated_tokens - parts.tail_tokens, 2)
     plan_room = left // 4 if left else _MOST_CARRIED_TOKENS
-    carried = carried_state(parts, timeline, min(room, plan_room), plan_room)
-    frame = build_frame(parts, timeline, cut, left - carried.tokens if left else None)
-    return Compression(assignment_for(parts, options, frame), frame, carried, division, timeline)
+    carried = carried_state(parts, history, min(room, plan_room), plan_room)
+    tokens_left = left - carried.tokens if left else None
+    estimator = conversation.transcript.estimator
+    budget = Budget.for_compression(cut, parts.summary_tokens, tokens_left, estimator)
+    return Compression(options, budget, carried, division, history)
 
 
 def assignment_for(parts: Partition, options: Options, frame: Frame) -> Assignment:
@@ -90,32 +112,12 @@ def assignment_for(parts: Partition, options: Options, frame: Frame) -> Assignme
         for uuid in {record.uuid, record.copy_of} & uuids
     }
     earlier_words = [earlier_words_item(m.anchor, m.text) for m in spoken if m.uuid not in shown]
-    return Assignment(parts, options, frame.allowance, frame.timeline, earlier_words)
-
-
-def recap_aim(partition: Partition, frame: Frame) -> int:
-    whole = int(partition.summary_tokens / partition.conversation.transcript.estimator.dense_rate)
-    return min(max(whole - utf8_size(frame.appendix.text), whole // 2), frame.allowance.limit)
-
-
-def installed_recap(
-    assignment: Assignment, frame: Frame, template: str | None = None, introduction: str = ""
-) -> InstalledSummary:
-    sections = recap_sections(
-        frame.timeline,
-        recap_aim(assignment.partition, frame),
-        frame.allowance.limit,
-        utf8_size,
-        template=template,
-        handoff=assignment.options.evidence.handoff_summary,
-        folds_summaries=frame.prior_summaries == "fallback-folded",
-    )
-    return compose(frame, sections, introduction or frame.introduction("recap, made by code"))
+    return Assignment(parts, options, frame.allowance, frame.history, earlier_words)
 
 
 def plan_compression(compression: Compression, summary: InstalledSummary, source_path: str) -> Plan:
     """Plan the compressed session. `source_path` is where the source will be kept."""
-    parts, options = compression.assignment.partition, compression.assignment.options
+    parts, options = compression.partition, compression.options
     conversation = parts.conversation
     # A boundary, a summary and the carried attachments open the conversation.
     seed = f"{conversation.transcript.fingerprint.sha256}/{len(parts.tail)}"
@@ -135,7 +137,7 @@ def plan_compression(compression: Compression, summary: InstalledSummary, source
     for line in tail.edited:
         around.fates[line - 1] = Fate.EDITED
     notes = [*parts.notes, *compression.carried.notes, *around.notes]
-    notes += missing_history_findings(compression.frame.timeline)
+    notes += missing_history_findings(compression.history)
     if trimmed := len(compression.division.trimmed):
         notes.append(TAIL_TRIMMED.at(None, f"Records: {trimmed}."))
     if not options.cut.drop_thinking and any(record.flags & Flag.THINKING for record in kept):
@@ -157,11 +159,11 @@ def _compaction(
     uuids: list[str],
     kept: list[str],
 ) -> NewCompaction:
-    assignment, parts = compression.assignment, compression.assignment.partition
+    parts = compression.partition
     conversation = parts.conversation
-    handoff = assignment.options.evidence.handoff_summary
+    handoff = compression.options.evidence.handoff_summary
     current = Round(
-        assignment.round,
+        compression.history.present,
         "compress",
         path,
         conversation.transcript.fingerprint,

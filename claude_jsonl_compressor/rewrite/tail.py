@@ -19,6 +19,7 @@ from ..claude.transcript.spans import Edit
 from ..claude.transcript.writing import parent_edits
 from ..options import Cut, Selection
 from ..plan import Step
+from ..recaps.budget import planned_tokens
 from .removals import (
     Removal,
     RemovalKind,
@@ -55,7 +56,8 @@ def divide(
     def weight(record: Record) -> int:
         return tail_weight(record, cut)
 
-    cut_by = partial(partition, conversation, cut, at=at, for_recap=for_recap)
+    plan_summary = partial(planned_tokens, conversation, cut, for_recap)
+    cut_by = partial(partition, conversation, cut, plan_summary, at=at, for_recap=for_recap)
     if not cut.trim_tail:
         return Division(cut_by(weight))
     with suppress(TargetNotReached):

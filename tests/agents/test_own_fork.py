@@ -10,6 +10,7 @@ from tests.agents.mod import has_sound_pairs
 from tests.support.builder import Builder
 from tests.support.cli import ROOT, cjc
 from tests.support.client import MockApi, Script, Sent, continue_session, text, tool_call
+from tests.support.loading import words_in
 from tests.support.terminal import Terminal
 
 
@@ -55,5 +56,5 @@ def test_the_closed_fork_is_clean_and_puts_no_words_in_the_users_mouth(
     *_, reply, pointer = map(json.loads, fork.read_bytes().splitlines())
     assert pointer["leafUuid"] == reply["uuid"] and "work can go on" in str(reply)
     assert "pointer-stale" not in [finding.code for finding in library.validate(fork).findings]
-    words = library.recap(fork).text.partition("## The user's own words")[2].partition("\n## ")[0]
+    words = words_in(library.recap(fork).text)
     assert "shrink this session" in words and "is a fork" not in words

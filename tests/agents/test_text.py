@@ -93,7 +93,7 @@ def test_start_up_output_stands_once_unless_its_hook_fired_again(home):
     b.attachment("hook_success", content="On call: the platform team", command="rota", **hook)
     b.attachment("hook_success", content="Open alerts at this time: 3", command="alerts", **hook)
 
-    again = ["SessionStart:compact hook success: Open alerts at this time: 5"]
+    again = [["hook_success", "SessionStart:compact hook success: Open alerts at this time: 5"]]
     text = asked(home, b.turns(20), restated=again)["text"]
 
     assert text.count("On call: the platform team") == 1 and "Open alerts" not in text

@@ -2,7 +2,7 @@
 
 from tests.support.builder import Builder
 from tests.support.client import resume
-from tests.support.loading import codes, compressed, summary_text
+from tests.support.loading import codes, compressed, ledger_in, summary_text
 
 
 def test_a_nearly_full_session_does_not_compact_again(tmp_path):
@@ -88,7 +88,7 @@ def test_the_ledger_tells_what_the_tools_did(tmp_path):
         "<task-notification>\n<task-id>ended</task-id>\n<status>completed</status>\n</task-notification>"
     )
 
-    ledger = summary_text(compressed(b.turns(20), tmp_path)[1]).partition("## Ledger")[2]
+    ledger = ledger_in(summary_text(compressed(b.turns(20), tmp_path)[1]))
 
     assert [
         line.rpartition(" [R1:")[0] for line in ledger.split("\n") if line.startswith("- ")

@@ -6,6 +6,7 @@ import pytest
 
 from tests.support.builder import Builder
 from tests.support.cli import REPLACE, cjc
+from tests.support.loading import ledger_in
 
 
 @pytest.fixture
@@ -22,7 +23,7 @@ def ledger(tmp_path):
 
 
 def listed(title, session):
-    text = cjc("recap", session)["text"].partition("## Ledger")[2].partition(f"\n{title}")[2]
+    text = ledger_in(cjc("recap", session)["text"]).partition(f"\n{title}")[2]
     return re.findall(r"(?m)^- (.*) \[R", text.partition("\n\n")[0])
 
 

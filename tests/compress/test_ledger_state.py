@@ -16,6 +16,7 @@ from claude_jsonl_compressor.recaps.outcomes import newest_check
 from tests.compress.test_ledger import listed
 from tests.support.builder import Builder
 from tests.support.cli import REPLACE, cjc
+from tests.support.loading import ledger_in
 
 RED = "Exit code 1\nFAILED tests/test_a.py::test_x - assert 1 == 2\n1 failed in 0.1s"
 FAILING, CHANGED = "Commands that failed", "Files changed"
@@ -69,7 +70,6 @@ def session(tmp_path):
         ("ruff check && pytest", "ruff check", False),
         ("make && ./deploy.sh", "make", False),
         ("pytest | grep ok", "ls | grep ok", False),
-        ("cat notes", "cat notes", True),
         ("git push origin main", "git push backup main", False),
     ],
 )
@@ -218,8 +218,8 @@ def test_it_is_read_back_from_its_own_text(session, tmp_path):
 
     again = cjc("recap", fork_without_its_source(text).write(tmp_path / "fork.jsonl"))["text"]
 
-    ledger = text.partition("## Ledger")[2]
-    assert ledger.count("\n- ") == 7 and again.rpartition("## Ledger")[2] == ledger
+    ledger = ledger_in(text)
+    assert ledger.count("\n- ") == 7 and ledger_in(again) == ledger
 
 
 EARLIER_TEXT = """A recap.

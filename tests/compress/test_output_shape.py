@@ -1,6 +1,7 @@
 """The cut, the side records and the form of what is written."""
 
 import json
+import re
 
 import pytest
 
@@ -260,7 +261,10 @@ def test_a_template_lays_out_the_extracts(tmp_path):
 
     summary = summary_text(compressed(b, tmp_path, "--summary-template", template)[1])
 
-    assert "# Stand der Dinge\n- Finished step" in summary and "# Fehler\nNone." in summary
+    assert (
+        re.search(r"# Stand der Dinge\nAssistant \S+ Finished step", summary)
+        and "# Fehler\nNone." in summary
+    )
     template.write_text("{{nonsense}}")
     assert (
         refusal(b, tmp_path / "out", "--summary-template", template)["code"] == "template-invalid"

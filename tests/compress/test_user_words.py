@@ -4,13 +4,13 @@ import pytest
 
 from tests.support.builder import Builder, filler
 from tests.support.client import resume
-from tests.support.loading import compressed, markers, summary_text
+from tests.support.loading import compressed, markers, summary_text, words_in
 
 REJECTED = "The user doesn't want to proceed with this tool use. To go on, the user said:\n"
 
 
 def words_of(output):
-    return summary_text(output).partition("## The user's own words")[2].partition("## Ledger")[0]
+    return words_in(summary_text(output))
 
 
 def test_people_are_told_from_machines(tmp_path):

@@ -4,7 +4,12 @@ import pytest
 
 from tests.support.builder import Builder, filler
 from tests.support.cli import cjc, refused
-from tests.support.loading import compressed, summary_text, words_beside_a_summary
+from tests.support.loading import (
+    compressed,
+    summary_text,
+    words_beside_a_summary,
+    words_in,
+)
 
 STATUS = "<command-message>status</command-message><command-name>/status</command-name>"
 TIGHT = ("--summary-char-budget", 4000)
@@ -19,7 +24,7 @@ def saying(*messages, then=150):
 
 
 def words(b, folder, *flags):
-    return summary_text(compressed(b, folder, *flags)[1]).partition("## The user's own words")[2]
+    return words_in(summary_text(compressed(b, folder, *flags)[1]))
 
 
 @pytest.mark.parametrize(

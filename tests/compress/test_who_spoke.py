@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.builder import Builder, filler
 from tests.support.cli import cjc
-from tests.support.loading import compressed, markers, summary_text
+from tests.support.loading import compressed, markers, summary_text, words_in
 from tests.support.writer import items
 
 REJECTED = "The user doesn't want to proceed with this tool use. To go on, the user said:\n"
@@ -13,7 +13,7 @@ CLARIFY = "The user wants to clarify these questions.\n  M_NOT_ask them.\n\n  Qu
 
 def words(b, folder, *flags):
     summary = summary_text(compressed(b.turns(30), folder, *flags)[1])
-    return summary.partition("## The user's own words")[2].partition("## Ledger")[0]
+    return words_in(summary)
 
 
 def labels(b, folder):

@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.builder import Builder, encode, filler
 from tests.support.cli import REPLACE, cjc
-from tests.support.loading import codes, summary_text
+from tests.support.loading import codes, summary_text, words_in
 
 COMPRESS = ("--deterministic-summary", *REPLACE)
 
@@ -33,8 +33,8 @@ def test_the_words_and_the_ledger_are_as_they_were(gone, home):
 
     assert found["user_messages"] == whole["user_messages"] == 182
     assert "history-missing" in codes(found) & codes(report) and not codes(whole)
-    words = summary_text(session).partition("## The user's own words")[2]
-    assert "is gone" in words and "/app/first.py [R1:L2]" in words
+    words = words_in(summary_text(session))
+    assert "is gone" in words and "/app/first.py [R1:L2]" in summary_text(session)
     assert words.count("Never push") == words.count("pin: tabs only") == 1
     turns = [f"handle {label}{n:03} next" for label in "ab" for n in range(1, 61)]
     assert sorted(turns, key=words.index) == turns and all(words.count(t) == 1 for t in turns)
@@ -93,7 +93,7 @@ def test_history_that_a_repair_joins_again_is_in_its_place(home, moving):
 
     cjc("repair", session, "--rule", "relink-parent", *moving, *REPLACE)
 
-    words = cjc("recap", session)["text"].partition("## The user's own words")[2]
+    words = words_in(cjc("recap", session)["text"])
     assert words.index("step020") < words.index("use MySQL") < words.index("no, use Postgres")
     found = cjc("recall", session, "--speaker", "user", "--limit", 50)
     hits = sorted(found["hits"] + found["in_session"], key=lambda hit: hit["rank"])

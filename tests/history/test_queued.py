@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.builder import Builder
 from tests.support.cli import REPLACE, cjc
-from tests.support.loading import markers, summary_text
+from tests.support.loading import markers, summary_text, words_in
 
 
 def log(b, operation, content=None, **members):
@@ -55,7 +55,7 @@ def test_only_what_was_delivered_on_the_live_branch_is_the_users(trimmed_first, 
 
     cjc("compress", path, "--deterministic-summary", *REPLACE)
 
-    words = summary_text(path).partition("## The user's own words")[2]
+    words = words_in(summary_text(path))
     assert markers(summary_text(path)) >= markers(words)
     assert markers(words) == {m for m in markers(b.data().decode()) if "NOT" not in m}
     assert "M_NOT" not in summary_text(path)

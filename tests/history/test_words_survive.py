@@ -23,7 +23,13 @@ from claude_jsonl_compressor import (
     trim,
 )
 from tests.support.builder import Builder, filler
-from tests.support.loading import live_text, loaded, summary_text, words_beside_a_summary
+from tests.support.loading import (
+    live_text,
+    loaded,
+    summary_text,
+    words_beside_a_summary,
+    words_in,
+)
 from tests.support.writer import write_summary
 from tests.trim.cases import append
 
@@ -119,7 +125,7 @@ class Life:
             self.check(summary, live_text(loaded(self.path.read_bytes())).replace(summary, ""))
 
     def check(self, text, tail):
-        words = text.partition("## The user's own words")[2]
+        words = words_in(text)
         due = [said for _, said in self.standing if said not in tail]
         marked = {label for anchor, label in ENTRY.findall(words) if f"recall {anchor} " in words}
         absent = [s for s in due if s not in words and marked.isdisjoint(LABEL.findall(s))]

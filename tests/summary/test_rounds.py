@@ -56,7 +56,7 @@ def test_a_later_summary_may_quote_the_user_and_cite_the_earlier_round(tmp_path,
     assert fault["code"] == "wrong-speaker"
 
 
-@pytest.mark.parametrize(("size", "outcome"), [(3500, "verbatim"), (9000, "fallback-folded")])
+@pytest.mark.parametrize(("size", "outcome"), [(3500, "verbatim"), (10_500, "fallback-folded")])
 def test_prior_summaries_verbatim_or_folded(size, outcome, tmp_path):
     b, earlier = Builder().turns(2), f"By the client: {filler('old', size)}"
     b.compact(earlier)

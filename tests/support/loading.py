@@ -45,3 +45,22 @@ def words_beside_a_summary(session):
         newest = next(r.uuid for r in reversed(load(transcript).records) if r.is_message)
     question = {"ask": "compact", "kind": "words", "session": str(session), "at": 0}
     return answer(question | {"rows": [[newest, "user", ""]], "kept": []})["text"]
+
+
+def words_in(text):
+    """The user's messages and the marks among them, pins first, wherever a text has them."""
+    if not re.search("(?m)^## (?:Where things stand|The story)$", text):
+        return text.partition("## The user's own words")[2].partition("\n## Ledger\n")[0]
+    entry = r"(?ms)^User (\[R[^\n]*(?:\n(`{3,})\n.*?\n\2$)?(?:\n  ↳ [^\n]*)*)|^(\[… [^\n]*)|"
+    parts, into = {"Pinned": [], "## The story": [], "The request": [], None: []}, None
+    for found in re.finditer(f"{entry}^(Pinned|The request|## The story|## )", text):
+        if found[4]:
+            into = found[4] if found[4] in parts else None
+        elif into:
+            parts[into].append(found[1] or found[3])
+    pins = ["Pinned:", *parts["Pinned"], "The others:"] if parts["Pinned"] else []
+    return "\n\n".join(["", *pins, *parts["## The story"], *parts["The request"], ""])
+
+
+def ledger_in(text):
+    return text.partition("## Ledger")[2].partition("\n## ")[0].rstrip()

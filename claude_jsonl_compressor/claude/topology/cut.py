@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ...errors import CompressorError
 from ...findings import Finding, FindingKind
-from ...options import DEFAULT_MIN_RECENT_RECORDS, DEFAULT_RECAP_TOKENS, DEFAULT_TARGET_RATIO, Cut
+from ...options import DEFAULT_MIN_RECENT_RECORDS, DEFAULT_TARGET_RATIO, Cut
 from ..transcript import Flag, Record
 from ..transcript.tokens import LARGE_WINDOW, SMALL_WINDOW
 from .conversation import Conversation, Mode
@@ -14,7 +14,7 @@ from .conversation import Conversation, Mode
 _WINDOW_SHARE = 0.6
 _OVERSHOOT = 1.15  # How far past the aim a whole turn, or the default floor, may reach.
 _NEWEST_TURN_TOKENS = 50_000
-_LEAST_RECAP_TOKENS, _LEAST_SUMMARY_TOKENS = 1700, 350
+_LEAST_SUMMARY_TOKENS = 350
 
 FLOOR_YIELDED = FindingKind(
     "recent-floor-yielded",
@@ -63,6 +63,7 @@ class _Point(NamedTuple):
 def partition(
     conversation: Conversation,
     cut: Cut,
+    plan_summary: Callable[[int], tuple[int, int]],
     weigh: Callable[[Record], int],
     *,
     at: int | None = None,
@@ -78,7 +79,7 @@ def partition(
     if cut.target_ratio == DEFAULT_TARGET_RATIO and aim > window * _WINDOW_SHARE:
         aim = int(window * _WINDOW_SHARE)
         notes.append(AIM_CAPPED.at(None))
-    summary_aim, reserve = _summary_tokens(conversation, cut, aim, for_recap)
+    summary_aim, reserve = plan_summary(aim)
     ceiling = hard_ceiling = total
     if target := cut.target_estimated_tokens:
         share = 0.75 if for_recap else 0.4
@@ -111,26 +112,6 @@ def partition(
     return Partition(
         conversation, summarized, tail, chosen.tokens, summary_aim, reserve, notes, room
     )
-
-
-def _summary_tokens(conversation: Conversation, cut: Cut, aim: int, recap: bool) -> tuple[int, int]:
-    """Plan the tokens of the sections and of the whole. A recap is served before the tail."""
-    budget = conversation.transcript.estimator.prose(" " * cut.summary_char_budget)
-    if recap:
-        whole = min(max(aim * 3 // 4, _LEAST_RECAP_TOKENS), DEFAULT_RECAP_TOKENS, budget)
-        return whole, min(whole, _most_recap_tokens(conversation.records))
-    sections = min(max(conversation.tokens // 12, 700), 5000, budget // 2)
-    spoken = Flag.PERSON | Flag.SUMMARY
-    words = sum(r.tokens for r in conversation.records if r.flags & spoken and not r.results)
-    return sections, sections + min(words + 1000, budget // 2)
-
-
-def _most_recap_tokens(live: list[Record]) -> int:
-    """Estimate the most tokens that a recap of these could fill. Earlier history fills any."""
-    if live[0].flags & (Flag.BOUNDARY | Flag.LINEAGE):
-        return DEFAULT_RECAP_TOKENS
-    said = (r.tokens + 15 if r.flags & Flag.TEXT else min(r.tokens, 60) for r in live[:2000])
-    return _LEAST_SUMMARY_TOKENS + sum(said)
 
 
 def shortest_tail(conversation: Conversation, cut: Cut) -> int:

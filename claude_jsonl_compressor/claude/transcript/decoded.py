@@ -66,6 +66,13 @@ class ToolInput:
         return repr(sorted(self._arguments.items())) if self._arguments else ""
 
     @property
+    def brief(self) -> str:
+        """All the arguments, as `name=value`."""
+        return ", ".join(
+            each.replace(": ", "=", 1) for each in call_arguments({"input": self._arguments})
+        )
+
+    @property
     def command(self) -> str:
         return self._text("command")
 
@@ -154,6 +161,10 @@ class RecordContent:
     @classmethod
     def of(cls, transcript: Transcript, record: Record) -> Self:
         return cls(transcript.body(record))
+
+    @classmethod
+    def of_line(cls, raw: bytes) -> Self:
+        return cls(parse_line(raw)[0] or {})
 
     @classmethod
     def of_text(cls, text: str) -> Self:

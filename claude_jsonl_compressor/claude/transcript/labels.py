@@ -32,6 +32,18 @@ Kind = Literal["recap", "summary", "joined", "words", "recall"]
 _LABEL = re.compile(r"<!-- cjc v(\d{1,6}) ([^\n]*) -->")
 _FIELDS = re.compile(r"([a-z]+) (\d{1,9}) R(\d{1,6}) (\S+) (\d{1,12}) ([0-9a-f]{12}) (\S+) (\S+)")
 _ROW_LABEL = re.compile(r"<!-- claude-jsonl-compressor v(\d{1,6}) ([a-z-]+) (\{.*\}) -->\n")
+_CLIENTS_OPENING = re.compile(
+    r"\AThis session is being continued[^\n]*\n(?:.*?^Summary:$)?", re.MULTILINE | re.DOTALL
+)
+_CLIENTS_CLOSING = re.compile(
+    r"(?:^|(?<=\.))(?:If you need specific details from before"
+    r"|(?:Please c|C)ontinue the conversation from where)",
+    re.MULTILINE,
+)
+_NEXT_STEPS = re.compile(
+    r"(?ims)^(?:\d\. |#+ )[\d.* ]*(?:Pending Tasks|(?:Optional )?Next Steps?)\b"
+    r".*?(?=^(?:\d\. |#+ )|\Z)"
+)
 _SHA_DIGITS, _UUID_DIGITS = 12, 8
 
 
@@ -135,3 +147,9 @@ def _labelled_row(text: str) -> Labelled | None:
 def continues_our_recap(body: Json) -> bool:
     found = our_text(body)
     return found is not None and found.continues
+
+
+def without_orders(summary: str) -> str:
+    """Return the client's summary without its frame, its analysis and what was next back then."""
+    text = _CLIENTS_CLOSING.split(_CLIENTS_OPENING.sub("", summary), maxsplit=1)[0]
+    return _NEXT_STEPS.sub("", text).strip()

@@ -18,6 +18,7 @@ from .content import (
     content_text,
     image_size,
     is_blank_text,
+    strings,
 )
 from .exchanges import Calls, Slot, slots_in
 from .parsing import Json, as_object, as_text, encode
@@ -364,6 +365,10 @@ class Parts:
             return 0
         thinking = (block for block in blocks(self._body) if block.get("type") in THINKING_BLOCKS)
         return sum(_characters(block) + _SEPARATORS for block in thinking)
+
+
+def attachment_text(attachment: Json) -> str:
+    return "\n".join(strings(attachment))
 
 
 def attachment_tokens(attachment: Json, estimator: Estimator) -> int:

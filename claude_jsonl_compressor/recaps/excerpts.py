@@ -1,0 +1,161 @@
+"""Shortening a text at its own joints: between paragraphs, lists and code blocks, or lines."""
+
+import re
+from collections.abc import Iterable
+from functools import cache
+from itertools import groupby, pairwise
+from typing import TYPE_CHECKING
+
+from ..claude.transcript.tokens import utf8_size
+from ..text import counted, printable
+
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+
+_LONGEST_PROSE = 40_000  # No more of one text could be shown.
+_LONG_LIST = 1200  # A longer list may be cut between its items.
+_LONG_PARAGRAPH = 2000  # A longer one is a listing, and may be cut between its lines.
+_LONGEST_LINE = 600
+_SHORTEST_SENTENCE = 30  # Bytes. Less is "Perfect!".
+_SENTENCE_END = re.compile(r"(?<=[.!?:])\s+|(?<=[。！？：])|\n")
+_ANNOUNCING = re.compile(
+    r"(?:(?:now|next|first|then|ok|okay|good|great|perfect|so|finally|and),? )*"
+    r"(?:let me|let's|i'll|i will|i'm going to|i need to|need to|now\b"
+    r"|(?!(?:some|no|every|any)thing|during)[a-z]{3,}ing\b(?! is| was))|让我|现在|接下来|我来|次に",
+    re.IGNORECASE,
+)
+_REASON = re.compile(r"\b(?:because|since|so that|instead|but|as the)\b| — |因为|ので")
+_TROUBLE = re.compile(
+    r"(?i)error|fail|exception|denied|fatal|panic|not found|cannot|assert|conflict"
+)
+_HEADING = re.compile(r"^ {0,3}#{1,6} +(.*?)[ #]*$", re.MULTILINE)
+_WORDY = re.compile(r"\w")
+MARK_SIZE = 40  # Room for a line that says what was left out.
+
+
+def passages(text: str) -> list[str]:
+    """Divide Markdown into parts that can each be read alone.
+
+    A heading, or a line that ends in a colon, stays with what it introduces.
+    """
+    text = printable(text).strip()
+    if len(text) > _LONGEST_PROSE:
+        text = text[:_LONGEST_PROSE].rpartition("\n")[0] + "\n\n[… the rest is left to recall …]"
+    parts: list[str] = []
+    is_open = False
+    for block, is_code in _blocks(text):
+        if not _WORDY.search(block):
+            continue
+        # As a heading, it could pass for one of the recap's own.
+        shown = block if is_code else _HEADING.sub(lambda m: f"**{m[1].replace('**', '')}**", block)
+        if is_open:
+            parts[-1] += f"\n{shown}"
+        else:
+            parts.append(shown)
+        is_title = "\n" not in block and (shown.startswith("**") and shown.endswith("**"))
+        is_open = not is_code and (is_title or block.rstrip("*").endswith((":", "：")))
+    return parts
+
+
+def _blocks(text: str) -> list[tuple[str, bool]]:
+    """Return each top-level block, and whether it is code."""
+    if "\n" not in text:
+        return [(text, False)]
+    lines = text.split("\n")
+    starts: dict[int, bool] = {}
+    is_long_list = False
+    for token in _parser().parse(text):
+        if token.map and token.level == 0:
+            starts[token.map[0]] = token.type in ("fence", "code_block")
+            is_long_list = sum(map(len, lines[slice(*token.map)])) > _LONG_LIST
+        elif token.map and token.level == 1 and token.type == "list_item_open" and is_long_list:
+            starts[token.map[0]] = False
+    size, is_code = 0, False
+    for at, line in enumerate(lines):
+        is_code = starts.get(at, is_code)
+        if at in starts or (size > _LONG_PARAGRAPH and not is_code and line[:1].isalnum()):
+            starts[at], size = is_code, 0
+        size += len(line)
+    bounds = pairwise(sorted({0, *starts, len(lines)}))
+    return [("\n".join(lines[a:b]).strip("\n"), starts.get(a, False)) for a, b in bounds]
+
+
+@cache
+def _parser() -> "MarkdownIt":
+    from markdown_it import MarkdownIt
+
+    return MarkdownIt("commonmark", {"html": False}).disable("inline")
+
+
+def substance(text: str) -> int:
+    """Count the bytes of the sentences that do more than cheer, or announce the next call."""
+    sentences = [sentence for sentence in _SENTENCE_END.split(text.strip()) if sentence]
+    if len(sentences) == 1 and sentences[0].endswith((":", "：", "…", "...")):
+        sentences = sentences if _REASON.search(text) else []
+    said = (utf8_size(s) for s in sentences if _REASON.search(s) or not _ANNOUNCING.match(s))
+    return sum(size for size in said if size >= _SHORTEST_SENTENCE)
+
+
+def lines_of(output: str) -> list[str]:
+    """Return a tool's text as printable lines, of which none is very long."""
+    lines = [line.rstrip() for line in printable(output).strip("\n").split("\n")]
+    return [shortened_line(line) for line in lines] if output.strip() else []
+
+
+def shortened_line(line: str) -> str:
+    if len(line) <= _LONGEST_LINE + MARK_SIZE:
+        return line
+    return f"{line[:_LONGEST_LINE]} [… {len(line) - _LONGEST_LINE} characters cut …]"
+
+
+def size_of(lines: Iterable[str]) -> int:
+    """Return the bytes that these lines take when they are quoted."""
+    return sum(utf8_size(line) + 3 for line in lines)
+
+
+def troubles(lines: list[str]) -> list[int]:
+    """Return the places of the lines that name an error."""
+    return [
+        at
+        for at, line in enumerate(lines)
+        if _TROUBLE.search(line) and not line.startswith(("===", "!!!", "***", "Exit code"))
+    ]
+
+
+def output_within(lines: list[str], room: int, *, is_log: bool) -> list[str]:
+    """Keep mostly the start of a listing. Of a log, keep the end and what surrounds errors."""
+    if size_of(lines) <= room:
+        return lines
+    last = len(lines) - 1
+    order = [0, last, last - 1, *range(last)]
+    if is_log:
+        errors = troubles(lines)
+        near = [at + step for at in errors[:20] for step in range(-1, 6)]
+        order = [*range(last, last - 5, -1), *errors[:3], *near, *range(last, -1, -1)]
+    kept: set[int] = set()
+    room -= MARK_SIZE
+    for at in order:
+        if at not in kept and 0 <= at < len(lines):
+            is_alone = kept and at - 1 not in kept and at + 1 not in kept
+            room -= size_of([lines[at]]) + (MARK_SIZE if is_alone else 0)
+            if room < 0:
+                break
+            kept.add(at)
+    return with_marks([line if at in kept else None for at, line in enumerate(lines)], "left out")
+
+
+def with_marks(lines: list[str | None], why: str) -> list[str]:
+    """Put one line that counts them in place of each run of lines that are None."""
+    marked: list[str] = []
+    for is_gone, run in groupby(lines, lambda line: line is None):
+        members = list(run)
+        if is_gone:
+            marked.append(f"[… {counted(len(members), 'line')} {why} …]")
+        else:
+            marked += [line for line in members if line is not None]
+    return marked
+
+
+def as_data(lines: Iterable[str]) -> str:
+    """Put every line behind `>`, so that none can pass for the recap's own."""
+    return "\n".join(f"> {line}" if line else ">" for line in lines)

@@ -1,0 +1,324 @@
+"""What the conversation showed of each file, with the later edits applied."""
+
+import re
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from itertools import groupby
+from pathlib import PureWindowsPath
+
+from ..claude.transcript.record_types import EDITING_TOOLS, REPORTING_TOOLS
+from ..history.messages import Notice, ToolCall
+from ..text import one_line, printable
+from .excerpts import MARK_SIZE, as_data, shortened_line, size_of
+from .file_changes import MAY_CHANGE_FILES, changes_in
+from .programs import commands_of, git_arguments, is_within, job_of, path_key
+from .shell import Command
+
+_NUMBERED = re.compile(r"^ *(\d+)(?:[\t→](.*))?$", re.MULTILINE)
+# Commands that change files which they need not name.
+_REWRITES_ANY = re.compile(
+    r"\b(?:fmt|format|gofmt|goimports|rustfmt|black|isort|prettier|patch|codemod)\b"
+    r"|--(?:fix|write)\b"
+)
+_GIT_REWRITES = re.compile(
+    "checkout|switch|stash|pull|merge|rebase|reset|revert|cherry-pick|apply|am|restore"
+)
+_LOOKS_ONLY = re.compile("cat|head|tail|e?grep|rg|wc|ls|diff|git|gh|stat|file|find|nl|sed|awk|echo")
+_DECLARATION = re.compile(
+    r"\s{0,4}(?:(?:export|default|pub(?:\(\w+\))?|public|private|protected|static|async) )*"
+    r"(?:defp?|class|func|function|fn|interface|struct|enum|type|impl|trait|module)\b"
+)
+_TITLE = re.compile("#{1,3} ")
+_LONGEST_BLOCK = 25  # Lines. Code is cut at blank lines, and where there are none, this often.
+_OUTLINE_SHARE = 0.2
+
+
+@dataclass(slots=True)
+class Line:
+    text: str
+    number: int | None  # Where it is known.
+    seen_at: int  # The step that last showed it.
+    is_edited: bool = False
+
+
+@dataclass(slots=True)
+class FileView:
+    path: str
+    anchor: str = ""
+    step: int = 0  # The last that read or changed it.
+    edits: int = 0
+    runs: list[list[Line]] = field(default_factory=list)  # Each has lines that follow one another.
+    doubt: str = ""  # What may have changed it since.
+
+    @property
+    def lines(self) -> list[Line]:
+        return [line for run in self.runs for line in run]
+
+    @property
+    def is_edited(self) -> bool:
+        return any(line.is_edited for run in self.runs for line in run)
+
+    def read(self, lines: list[Line]) -> None:
+        fresh = {line.number: line for line in lines}
+        known = [line for line in self.lines if line.number in fresh]
+        if any(line.text != fresh[line.number].text for line in known):
+            self.runs = []  # Something changed the file unseen.
+        for line in known if self.runs else ():
+            fresh[line.number].is_edited = line.is_edited
+        text = _text(lines)
+        unplaced = [run for run in self.runs if run[0].number is None and _text(run) not in text]
+        others = [line for line in self.lines if line.number and line.number not in fresh]
+        if not (others or unplaced):
+            self.doubt = ""
+        ordered = sorted([*others, *lines], key=lambda line: line.number or 0)
+        runs = groupby(enumerate(ordered), lambda pair: (pair[1].number or 0) - pair[0])
+        self.runs = [*([line for _, line in run] for _, run in runs), *unplaced]
+
+    def write(self, text: str) -> None:
+        lines = enumerate(text.removesuffix("\n").split("\n"), 1)
+        self.runs, self.doubt = [[Line(line, n, self.step, True) for n, line in lines]], ""
+
+    def edit(self, old: str, new: str, everywhere: bool) -> None:
+        if not old:
+            self.write(new)
+            return
+        is_applied = False
+        for run in self.runs:
+            at = 0
+            while (everywhere or not is_applied) and (at := f"{_text(run)}\n".find(old, at)) >= 0:
+                self._replace(run, at, old, new)
+                at, is_applied = at + len(new), True
+        if not is_applied:
+            self._edit_out_of_sight(old, new)
+        self.runs = [run for run in self.runs if run]
+
+    def _replace(self, run: list[Line], at: int, old: str, new: str) -> None:
+        text = f"{_text(run)}\n"
+        first, start = text.count("\n", 0, at), text.rfind("\n", 0, at) + 1
+        end = text.find("\n", at + len(old) - 1) + 1
+        if old.endswith("\n") and new and not new.endswith("\n"):  # It joins the next line.
+            end = text.find("\n", end) + 1 or end
+        count, number = text.count("\n", start, end), run[first].number
+        result = text[start:at] + new + text[at + len(old) : end]
+        texts = result.removesuffix("\n").split("\n") if result else []
+        for line in self.lines if number else ():
+            if line.number and number and line.number >= number + count:
+                line.number += len(texts) - count
+        run[first : first + count] = [
+            Line(line, number and number + n, self.step, True) for n, line in enumerate(texts)
+        ]
+
+    def _edit_out_of_sight(self, old: str, new: str) -> None:
+        """The old text lay beyond what was shown, or only partly in it, or the file had changed."""
+        gone = {line.strip() for line in old.split("\n") if len(line.strip()) > 3}
+        runs: list[list[Line]] = []
+        for run in self.runs:
+            parts = groupby(run, lambda line: any(text in line.text for text in gone))
+            runs += [list(part) for is_gone, part in parts if not is_gone]
+        for line in self.lines if old.count("\n") != new.count("\n") else ():
+            line.number = None
+        added = [Line(line, None, self.step, True) for line in new.strip("\n").split("\n")]
+        self.runs = [*runs, added] if new.strip() else runs
+
+    def text(self, room: int, hidden_from: int) -> str:
+        """Show the edited and newest parts that fit, and of the rest what they declare.
+
+        Lines that were shown at step `hidden_from` or later are still in the conversation.
+        """
+        applied = ", with its edits applied" if self.edits else ""
+        heading = f"### {one_line(self.path, 300)}\nAs it was at [{self.anchor}]{applied}."
+        heading += f" {self.doubt}" if self.doubt else ""
+        blocks = [
+            block
+            for run in self.runs
+            for block in _blocks(run)
+            if any(line.seen_at < hidden_from or line.is_edited for line in block)
+        ]
+        declaration = _TITLE if self.path.endswith((".md", ".mdx")) else _DECLARATION
+        chosen, outline = _chosen(blocks, room - size_of([heading]), declaration)
+        kept = {id(line) for block in chosen for line in block}
+        parts = []
+        for run in self.runs:
+            for is_kept, group in groupby(run, lambda line: id(line) in kept):
+                lines = _trimmed(list(group)) if is_kept else []
+                if lines:
+                    first, last = lines[0].number, lines[-1].number
+                    title = f"Lines {first} to {last}:" if first else "A part of it:"
+                    parts += [title, as_data(_shown(lines))]
+        if outline:
+            parts += ["Declared in the parts that are left out:", as_data(_shown(outline))]
+        return "\n".join([heading, *parts]) if parts else ""
+
+    @property
+    def size(self) -> int:
+        return size_of(_shown(self.lines)) + MARK_SIZE * len(self.runs) + len(self.path) + 200
+
+
+def _text(lines: list[Line]) -> str:
+    return "\n".join(line.text for line in lines)
+
+
+def _shown(lines: list[Line]) -> list[str]:
+    return [shortened_line(line.text) for line in lines]
+
+
+def _trimmed(lines: list[Line]) -> list[Line]:
+    filled = [at for at, line in enumerate(lines) if line.text.strip()]
+    return lines[filled[0] : filled[-1] + 1] if filled else []
+
+
+def _blocks(run: list[Line]) -> list[list[Line]]:
+    blocks: list[list[Line]] = [[]]
+    for line in run:
+        if len(blocks[-1]) == _LONGEST_BLOCK or (blocks[-1] and not blocks[-1][-1].text.strip()):
+            blocks.append([])
+        blocks[-1].append(line)
+    return blocks
+
+
+def _chosen(
+    blocks: list[list[Line]], room: int, declaration: re.Pattern[str]
+) -> tuple[list[list[Line]], list[Line]]:
+    """Return the blocks that fit, and the declarations in the others."""
+    sizes = [size_of(_shown(block)) for block in blocks]
+    if not blocks or sum(sizes) + MARK_SIZE * _pieces(blocks) <= room:
+        return blocks, []
+    edited = [at for at, block in enumerate(blocks) if any(line.is_edited for line in block)]
+    steps = [max(line.seen_at for line in block) for block in blocks]
+    newest = max(steps)
+
+    def remoteness(at: int) -> tuple[float, int]:
+        """Count the blocks to an edit, or from the start of a read, and the steps since."""
+        to_edits = [abs(at - edit) + (newest - steps[edit]) / 4 for edit in edited]
+        to_read = at - steps.index(steps[at]) + (newest - steps[at]) / 4 + (3 if edited else 0)
+        return min([*to_edits, to_read]), at
+
+    declared = {
+        at: [line for line in block if declaration.match(line.text)]
+        for at, block in enumerate(blocks)
+    }
+    reserved = sum(size_of(_shown(lines)) for lines in declared.values()) + MARK_SIZE
+    left, chosen = room - min(reserved, int(room * _OUTLINE_SHARE)), set[int]()
+    for at in sorted(range(len(blocks)), key=remoteness):
+        cost = sizes[at] + (0 if {at - 1, at + 1} & chosen else MARK_SIZE)
+        if cost > left:
+            break
+        chosen.add(at)
+        left -= cost
+    left += min(reserved, int(room * _OUTLINE_SHARE)) - MARK_SIZE
+    outline = []
+    for line in (line for at, lines in declared.items() if at not in chosen for line in lines):
+        if (left := left - size_of(_shown([line]))) >= 0:
+            outline.append(line)
+    return [blocks[at] for at in chosen], outline
+
+
+def _pieces(blocks: list[list[Line]]) -> int:
+    """Count the places where one block does not follow the other."""
+    ends = {block[-1].number for block in blocks}
+    return sum(not block[0].number or block[0].number - 1 not in ends for block in blocks)
+
+
+class FileViews:
+    """The views, while the calls are entered in order."""
+
+    def __init__(self) -> None:
+        self.views: dict[str, FileView] = {}
+        self.replaced: dict[str, int] = {}  # Each line that an edit took away, with its step.
+        self.changed: dict[str, int] = {}  # Each file's name, with the step of its last change.
+
+    def enter(self, call: ToolCall, step: int) -> None:
+        if call.tool == "Read" and not call.failed:
+            found = _NUMBERED.findall(printable(call.output))
+            if lines := [Line(text, int(number), step) for number, text in found]:
+                self._touched(call, step, call.result_anchor).read(lines)
+        elif call.tool in EDITING_TOOLS and call.succeeded:
+            self._edit(call, step)
+        elif call.command and call.ran:
+            self._command(call, step)
+        elif (
+            call.tool in REPORTING_TOOLS
+            and not call.failed
+            and (call.is_report or call.launched_task)
+        ):
+            for view in self.views.values():
+                if _name(view.path) in call.output or _name(view.path) in call.input.brief:
+                    view.doubt = f"A subagent may have changed it since [{call.anchor}]."
+
+    def changed_outside(self, notice: Notice, step: int) -> None:
+        """The client shows the new lines of a file that the user or a program has changed."""
+        path = notice.content.attached_file
+        was_shown = path_key(path) in self.views
+        self.forget(path, step)
+        found = _NUMBERED.findall(printable(notice.text))
+        if was_shown and (lines := [Line(text, int(number), step) for number, text in found]):
+            view = self.views[path_key(path)] = FileView(path, notice.anchor, step)
+            view.read(lines)
+
+    def forget(self, path: str, step: int) -> None:
+        """Drop what was shown of a file, a folder or a glob that has changed in an unseen way."""
+        self.changed[_name(path)] = step
+        for key in list(self.views):
+            is_relative = not path.startswith(("/", "~")) and key.endswith(f"/{path_key(path)}")
+            if is_within(key, path) or fnmatchcase(key, path_key(path)) or is_relative:
+                self.changed[_name(self.views.pop(key).path)] = step
+
+    def _touched(self, call: ToolCall, step: int, anchor: str) -> FileView:
+        view = self.views.setdefault(path_key(call.file_path), FileView(call.file_path))
+        view.anchor, view.step = anchor, step
+        return view
+
+    def _edit(self, call: ToolCall, step: int) -> None:
+        if call.tool == "NotebookEdit":
+            self.forget(call.file_path, step)
+            return
+        view = self._touched(call, step, call.anchor)
+        before = {line.text.strip() for line in view.lines}
+        self.changed[_name(view.path)] = step
+        if call.tool == "Write":
+            view.write(printable(call.new_text))
+        for old, new, everywhere in call.edits:
+            view.edit(printable(old), printable(new), everywhere)
+            view.edits += 1
+            before.update(line.strip() for line in old.split("\n"))
+        after = {line.text.strip() for line in view.lines}
+        self.replaced |= dict.fromkeys(before - after, step)
+
+    def _command(self, call: ToolCall, step: int) -> None:
+        script = call.command
+        named = [view for view in self.views.values() if _name(view.path) in script]
+        if not (named or "git" in script or MAY_CHANGE_FILES.search(script)):
+            if not _REWRITES_ANY.search(script):
+                return
+        commands = [command for command in commands_of(call) if command.ran is not False]
+        for change in changes_in(commands):
+            self.forget(change.path, step)
+        doubt = f"A command may have changed it since [{call.anchor}]."
+        for command in commands:
+            git = git_arguments(command)
+            may_write = _may_write(command)
+            rewrites_any = _GIT_REWRITES.fullmatch(git[0]) if git else _rewrites_any(command)
+            for view in self.views.values():
+                if rewrites_any or (
+                    may_write and _name(view.path) in command.text + command.heredoc
+                ):
+                    view.doubt = doubt
+
+
+def _only_looks(command: Command) -> bool:
+    in_place = any(word.startswith("-i") for word in command.words) and command.program != "grep"
+    return bool(_LOOKS_ONLY.fullmatch(command.program)) and not in_place
+
+
+def _rewrites_any(command: Command) -> bool:
+    is_dry = "--check" in command.words
+    return bool(_REWRITES_ANY.search(command.text)) and not (is_dry or _only_looks(command))
+
+
+def _may_write(command: Command) -> bool:
+    job = job_of(command)
+    return not (_only_looks(command) or (job and job.kind))
+
+
+def _name(path: str) -> str:
+    return PureWindowsPath(path).name

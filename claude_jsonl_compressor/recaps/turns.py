@@ -1,0 +1,76 @@
+"""The history as turns: from one request of the user's to the next."""
+
+from dataclasses import dataclass, field
+
+from ..claude.transcript.record_types import PLANNING_TOOLS, REPORTING_TOOLS
+from ..claude.transcript.speech import Kind
+from ..history import History
+from ..history.messages import Message, Notice, Reply, ToolCall, UserMessage
+
+# Before these, a vast history keeps only its requests, conclusions, plans and reports.
+_DETAILED_MESSAGES = 4000
+_LASTING_TOOLS = PLANNING_TOOLS | REPORTING_TOOLS
+_LOCAL = (Kind.LOCAL_COMMAND, Kind.COMMAND_OUTPUT, Kind.OTHER)
+CHANGED_FILE = "edited_text_file"  # The client's notice of a change that no tool made.
+
+
+@dataclass(slots=True)
+class Turn:
+    request: UserMessage | None = None  # The history may begin without one.
+    messages: list[Message] = field(default_factory=list)  # Those after the request.
+    conclusions: list[Reply] = field(default_factory=list)  # A task's notice can lead to another.
+    is_in_progress: bool = False
+
+    @property
+    def calls(self) -> list[ToolCall]:
+        return [message for message in self.messages if isinstance(message, ToolCall)]
+
+
+def turns_of(history: History) -> list[Turn]:
+    """Return the turns, oldest first. There is always one."""
+    turns, count = [Turn()], 0
+    newest = next((record for record in reversed(history.records) if record.is_message), None)
+    goes_on = bool(newest and newest.calls)  # Whether the assistant worked after this message.
+    for message in history.messages(newest_first=True):
+        turn = turns[-1]
+        if isinstance(message, UserMessage) and message.starts_turn:
+            turn.request, goes_on = message, False
+            turns.append(Turn())
+            continue
+        if not _is_part_of_a_turn(message):
+            continue
+        count += 1
+        is_lasting = isinstance(message, ToolCall) and message.tool in _LASTING_TOOLS
+        if isinstance(message, Reply) and not goes_on:
+            turn.conclusions.insert(0, message)
+            is_lasting = True
+        if isinstance(message, Reply | ToolCall):
+            goes_on = True
+        elif count <= _DETAILED_MESSAGES and message.kind in (Kind.TASK_NOTICE, Kind.AGENT_MESSAGE):
+            goes_on = False
+        if is_lasting or count <= _DETAILED_MESSAGES:
+            turn.messages.append(message)
+    for turn in turns:
+        turn.messages.reverse()
+    if len(turns) > 1 and not turns[-1].messages:
+        turns.pop()
+    turns[0].is_in_progress = _is_unfinished(turns[0])
+    return turns[::-1]
+
+
+def _is_part_of_a_turn(message: Message) -> bool:
+    if isinstance(message, Reply):
+        return not message.is_synthetic
+    if isinstance(message, Notice):
+        return not message.is_announcement or message.subtype == CHANGED_FILE
+    return isinstance(message, ToolCall | UserMessage)
+
+
+def _is_unfinished(turn: Turn) -> bool:
+    """A turn ends in the assistant's words, or where the user stops it."""
+    for message in reversed(turn.messages):
+        if isinstance(message, Notice) and message.stops_work:
+            return False
+        if not (isinstance(message, Notice) and message.kind in _LOCAL):
+            return message not in turn.conclusions
+    return turn.request is not None and not turn.request.words.startswith("!")
