@@ -1,10 +1,8 @@
 """The text of a compaction that the running client makes. The session is only read."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from difflib import SequenceMatcher
-from pathlib import Path
 
 from ..checks.output import OutputRejected
 from ..checks.shrinking import unaccounted_words
@@ -17,9 +15,8 @@ from ..claude.transcript.labels import Kind, with_label
 from ..claude.transcript.state import is_in_plan_mode
 from ..claude.transcript.tokens import utf8_size
 from ..errors import CompressorError
-from ..history import History, open_history, start_up_context
+from ..history import History, start_up_context
 from ..history.rounds import origin_of
-from ..history.sources import Places
 from ..history.words import Words
 from ..model_summary.frame import InstalledSummary, build_frame, compose
 from ..model_summary.summarizers import Summarizer
@@ -31,7 +28,7 @@ from ..rewrite.compress import assignment_for
 from ..rewrite.gain import LEAST_SAVING
 from ..text import paragraphs, quoted, shorten
 from .files import explained_io
-from .running import SessionLags, open_running
+from .running import RunningSession, SessionLags, open_running
 
 _RECALL = (
     "Before you guess at a detail or redo work, use the jsonl-compressor `recall` tool: `query` "
@@ -61,7 +58,7 @@ _SAME_HOOK = 0.6  # Two outputs that are this much alike are taken for one hook'
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class CompactionRequest:
-    session: Path
+    session: RunningSession
     kind: Kind
     handles: Sequence[str] = ()  # The uuids of the client's messages, oldest first.
     kept: Sequence[str] | None = None  # Those that stay, once the client has chosen them.
@@ -90,27 +87,16 @@ class Compacted:
 @explained_io()
 def compact(request: CompactionRequest, summarizer: Summarizer | None = None) -> Compacted:
     """Write the text. Beside the client's summary, the user's words do if no recap can be had."""
-    if request.kind != "words":
-        try:
-            with _opened(request) as (conversation, history):
-                return _recap_or_summary(request, conversation, history, summarizer)
-        except CompressorError:
-            if request.kind != "joined":
-                raise
-    with _opened(replace(request, kind="words")) as (conversation, history):
-        return _words(request, conversation, history)
-
-
-@contextmanager
-def _opened(request: CompactionRequest) -> Iterator[tuple[Conversation, History]]:
     staying = set(request.kept or ())
     awaited = [handle for handle in request.handles if handle not in staying]
-    places = Places(request.session, Environment.current().projects_dir)
-    with (
-        open_running(request.session, request.handles, awaited[-1:]) as conversation,
-        open_history(conversation, places) as history,
-    ):
-        yield conversation, history
+    with open_running(request.session, request.handles, awaited[-1:]) as history:
+        if request.kind != "words":
+            try:
+                return _recap_or_summary(request, history.conversation, history, summarizer)
+            except CompressorError:
+                if request.kind != "joined":
+                    raise
+        return _words(request, history.conversation, history)
 
 
 def _recap_or_summary(
@@ -208,7 +194,9 @@ def _divided(
 
 
 def _introduction(kind: Kind, request: CompactionRequest, history: History) -> str:
-    return f"{_INTRODUCTIONS[kind]} {_RECALL.format(round=history.present, path=request.session)}"
+    return (
+        f"{_INTRODUCTIONS[kind]} {_RECALL.format(round=history.present, path=request.session.file)}"
+    )
 
 
 def _start_up(request: CompactionRequest, history: History, tail: list[Record]) -> str:
@@ -245,7 +233,7 @@ def _labelled(
     kind: Kind, text: str, request: CompactionRequest, conversation: Conversation, history: History
 ) -> Compacted:
     summarized, tail = _divided(request, conversation)
-    origin = origin_of(conversation, request.session, history.present)
+    origin = origin_of(conversation, request.session.file, history.present)
     if summarized and request.handles:
         origin = origin._replace(last_summarized=summarized[-1].uuid)
     text = with_label(text, kind, origin)

@@ -69,6 +69,7 @@ def _compact(question: Json) -> Json:
 
 def _request(question: Json) -> "CompactionRequest":
     from .compact import CompactionRequest
+    from .running import RunningSession
 
     context = as_object(question.get("context"))
     breakdown = as_object(context.get("breakdown"))
@@ -79,7 +80,7 @@ def _request(question: Json) -> "CompactionRequest":
         instructions = paragraphs(instructions, as_text(question.get("hookOutput")))
     restated = as_list(question.get("restated"))
     return CompactionRequest(
-        session=Path(question["session"]),
+        session=RunningSession(Path(question["session"]), as_text(question.get("agentId"))),
         kind=question["kind"],
         handles=[row[0] for row in as_list(question.get("rows")) if row[0] and row[1:] != _FILLER],
         kept=question.get("kept"),

@@ -7,13 +7,11 @@ from ..claude.store import Environment
 from ..claude.transcript.labels import with_label
 from ..claude.transcript.parsing import Json, as_text
 from ..errors import CompressorError, UsageError
-from ..history import open_history
 from ..history.rounds import origin_of
-from ..history.sources import Places
 from ..retrieval.corpus import Filters
 from .files import explained_io
 from .recall import RecallRequest, recall_from, recall_text
-from .running import open_running
+from .running import RunningSession, open_running
 
 _TYPES = {
     **dict.fromkeys(("query", "anchor", "speaker", "tool_name", "file"), str),
@@ -37,12 +35,9 @@ def _recalled(session: Path, given: Json) -> str:
         raise UsageError(f"This session's file is gone, so nothing can be recalled: {session}")
     # The call itself marks this client's branch, where another client writes to the file too.
     call = [] if given.get("agentId") else [*filter(None, [as_text(given.get("tool_use_id"))])]
-    with (
-        open_running(session, call, call) as conversation,
-        open_history(conversation, Places(session, env.projects_dir)) as history,
-    ):
+    with open_running(RunningSession(session), call, call) as history:
         text = recall_text(recall_from(history, session, request, env), as_tool=True)
-        return with_label(text, "recall", origin_of(conversation, session, history.present))
+        return with_label(text, "recall", origin_of(history.conversation, session, history.present))
 
 
 def _request(arguments: Json) -> RecallRequest:

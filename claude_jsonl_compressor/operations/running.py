@@ -4,11 +4,15 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
+from ..claude.store import Environment
 from ..claude.topology import Conversation, load
 from ..claude.topology.graph import Graph
-from ..claude.transcript import FOR_READING, Flag, Record, Transcript, open_transcript
+from ..claude.transcript import FOR_READING, Flag, Record, Thread, Transcript, open_transcript
 from ..errors import CompressorError
+from ..history import History, open_history
+from ..history.sources import Places
 from ..options import Selection
 
 _LAG_SECONDS, _POLL_SECONDS = 2.0, 0.03
@@ -20,25 +24,45 @@ class SessionLags(CompressorError):
     code = "session-lags"
 
 
+class RunningSession(NamedTuple):
+    """One conversation of a running client."""
+
+    path: Path  # Of the main conversation's file.
+    agent_id: str = ""  # Names a subagent's conversation in place of that.
+
+    @property
+    def file(self) -> Path:
+        if not self.agent_id:
+            return self.path
+        folder, name = self.path.with_suffix("") / "subagents", f"agent-{self.agent_id}.jsonl"
+        # A workflow's agents lie in folders of their own.
+        return (
+            folder / name if (folder / name).exists() else next(folder.rglob(name), folder / name)
+        )
+
+
 @contextmanager
 def open_running(
-    session: Path, held: Sequence[str], awaited: Sequence[str]
-) -> Iterator[Conversation]:
-    """Load the branch that ends in the newest of `held`, the client's uuids or tool ids.
+    session: RunningSession, held: Sequence[str] = (), awaited: Sequence[str] = ()
+) -> Iterator[History]:
+    """Open the branch that ends in the newest of `held`, the client's uuids or tool ids.
 
     The pointer cannot tell: a rewind reaches the file only with the next prompt. This waits a
     moment for the `awaited` ones to be written.
     """
+    path, thread = session.file, Thread.SUBAGENT if session.agent_id else Thread.MAIN
+    places = Places(path, Environment.current().projects_dir)
     deadline = time.monotonic() + _LAG_SECONDS
     size = None
     while True:
-        with open_transcript(session, size, FOR_READING) as transcript:
+        with open_transcript(path, size, FOR_READING, thread=thread) as transcript:
             if size is None and (boundary := _unfinished_boundary(transcript)):
                 size, deadline = boundary.offset, 0
                 continue
             is_written = all(_newest(transcript, [name]) for name in awaited)
-            if is_written or not _grows(session, transcript.fingerprint.size, deadline):
-                yield _branch(transcript, held)
+            if is_written or not _grows(path, transcript.fingerprint.size, deadline):
+                with open_history(_branch(transcript, held), places) as history:
+                    yield history
                 return
         del transcript
 

@@ -321,6 +321,8 @@ def _earlier_summary(history: History, always: bool, room: int) -> str:
         ):
             if utf8_size(quoted := as_data(part.split("\n"))) < left - 10:
                 lines.append(quoted)
+            elif len(lines) == 1:
+                lines.append(as_data(output_within(lines_of(part), left // 2, is_log=False)))
             elif lines[-1] != "> […]":
                 lines.append("> […]")
             else:

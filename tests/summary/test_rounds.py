@@ -56,7 +56,7 @@ def test_a_later_summary_may_quote_the_user_and_cite_the_earlier_round(tmp_path,
     assert fault["code"] == "wrong-speaker"
 
 
-@pytest.mark.parametrize(("size", "outcome"), [(3500, "verbatim"), (10_500, "fallback-folded")])
+@pytest.mark.parametrize(("size", "outcome"), [(3500, "verbatim"), (9000, "fallback-folded")])
 def test_prior_summaries_verbatim_or_folded(size, outcome, tmp_path):
     b, earlier = Builder().turns(2), f"By the client: {filler('old', size)}"
     b.compact(earlier)
@@ -66,7 +66,7 @@ def test_prior_summaries_verbatim_or_folded(size, outcome, tmp_path):
 
     installed = summary_text(output)
     assert report["summary"]["prior_summaries"] == outcome
-    assert (earlier in installed) == (outcome == "verbatim") and earlier[:200] in installed
+    assert (earlier in installed) == (outcome == "verbatim") and "old row 3 passed" in installed
     assert len(installed) <= (6000 if outcome == "verbatim" else 4000)
 
 
