@@ -30,6 +30,14 @@ interface Draft {
   answered?: string; // The last line of what we gave the client as its summary.
 }
 
+/** Where one conversation stands between a compaction and the storing of its summary. */
+interface Loop {
+  ready: Map<string, Draft>; // By the uuid of the summary's row.
+  isExpected: boolean;
+  isAfterBoundary: boolean;
+  restated: Restated[];
+}
+
 const OLDEST_CLIENT = "2.1.346";
 const LANDING_MS = 500;
 const RESTORED = ["invoked_skills", "plan_file_reference", "file"];
@@ -37,19 +45,16 @@ const CANCELLED = { skip: "Cancelled" };
 
 // By marker: the compactions whose request for a summary we will answer.
 const waiting = new Map<string, Draft>();
-// By the uuid of the summary's row: what goes into it when the client stores it.
-const ready = new Map<string, Draft>();
-let isExpected = false;
-let isAfterBoundary = false;
-let restated: Restated[] = [];
+// By the id of a subagent, or "" for the main conversation.
+const loops = new Map<string, Loop>();
 
 export function registerCompaction(on: On, options: Options): void {
   on("session.compact", async ($, event, next) => {
-    if (event.agentId) return next(event);
     const done = await compact($, event, options, next);
+    const loop = loopOf(event);
     // One made ahead of time is stored later, or never.
-    isExpected ||= event.trigger !== "precompute" && "messages" in done;
-    restated = [];
+    loop.isExpected ||= event.trigger !== "precompute" && "messages" in done;
+    loop.restated = [];
     return done;
   });
 
@@ -67,23 +72,31 @@ export function registerCompaction(on: On, options: Options): void {
   // What the client says again by itself is seen here, just before the summary is stored.
   on("prompt.attachment", async (_$, event, next) => {
     const isStartUp = event.origin.event === "SessionStart";
-    if (isExpected && !event.agentId && (isStartUp || RESTORED.includes(event.type))) {
-      restated.push([event.type, event.text]);
+    const loop = loops.get(event.agentId ?? "");
+    if (loop?.isExpected && (isStartUp || RESTORED.includes(event.type))) {
+      loop.restated.push([event.type, event.text]);
     }
     return next(event);
   });
 
   // The client reflows a summary and adds orders of its own, so the exact text goes in here.
   on("session.append", { door: "compaction" }, async ($, event, next) => {
-    if (event.agentId) return next(event);
     const { type, name, content } = event.message;
-    if (name === "compact_boundary") isAfterBoundary = true;
-    if (type !== "user" || !isAfterBoundary) return next(event);
-    isAfterBoundary = false;
-    const text = await finalText($, event.uuid, content.map((block) => block.text).join(""));
+    if (name === "compact_boundary") loopOf(event).isAfterBoundary = true;
+    const loop = loops.get(event.agentId ?? "");
+    if (type !== "user" || !loop?.isAfterBoundary) return next(event);
+    loops.delete(event.agentId ?? "");
+    const text = await finalText($, loop, event, content.map((block) => block.text).join(""));
     if (!text) return next(event);
     return next({ ...event, message: { ...event.message, content: [{ type: "text", text }] } });
   });
+}
+
+function loopOf({ agentId = "" }: { agentId?: string }): Loop {
+  const fresh = { ready: new Map(), isExpected: false, isAfterBoundary: false, restated: [] };
+  const loop = loops.get(agentId) ?? fresh;
+  loops.set(agentId, loop);
+  return loop;
 }
 
 async function compact(
@@ -116,13 +129,18 @@ async function compact(
   const { summary, kept } = parts(event, done);
   if (!summary) return done;
   // The client may also take up a summary that we gave it ahead of time.
-  const answered = [lastLine(draft.text), ...answers()].find((line) => summary.text.includes(line));
+  const answered = [lastLine(draft.text), ...answers(event)].find((line) =>
+    summary.text.includes(line),
+  );
   if (!answered) {
     tellWhy($, event, "Plugins cannot answer its request for a summary here.");
     return join($, event, { ...question, kind: "joined" }, done, { isQuiet: true });
   }
   try {
-    ready.set(summary.handle, { ...(await fittedTo(kept, $, draft, next.signal)), answered });
+    loopOf(event).ready.set(summary.handle, {
+      ...(await fittedTo(kept, $, draft, next.signal)),
+      answered,
+    });
     return done;
   } catch (error) {
     return fallBack($, event, question, next, error);
@@ -134,10 +152,11 @@ async function questionFor($: Client, event: Compaction, options: Options): Prom
   const hasFocus = event.trigger === "manual" && Boolean(event.instructions?.trim());
   let kind: Kind = hasFocus ? "joined" : "recap";
   if (option === "client") kind = "words";
-  // Work ahead of time is often thrown away, so no model is paid for it.
-  if (option === "summary" && event.trigger !== "precompute") kind = "summary";
+  // Work ahead of time is often thrown away, and a subagent has its brief, so no model is paid for either.
+  if (option === "summary" && event.trigger !== "precompute" && !event.agentId) kind = "summary";
   const facts = {
     at: await $.clock.now(),
+    agentId: event.agentId,
     option,
     keepTokens: options.keepTokens,
     trigger: event.trigger,
@@ -203,20 +222,24 @@ async function join(
   if (!summary) return done;
   try {
     const draft = await write($, { ...question, kept });
-    ready.set(summary.handle, isQuiet ? { ...draft, line: "" } : draft);
+    loopOf(event).ready.set(summary.handle, isQuiet ? { ...draft, line: "" } : draft);
   } catch (error) {
-    if (!isQuiet) $.ui.log(`Your own words could not be added to the summary. ${reason(error)}`);
+    if (!isQuiet && !event.agentId)
+      $.ui.log(`Your own words could not be added to the summary. ${reason(error)}`);
   }
   return done;
 }
 
 /** What the summary's row is to hold in place of `theirs`, if anything. */
-async function finalText($: Client, uuid: string, theirs: string): Promise<string | undefined> {
+async function finalText(
+  $: Client,
+  { ready, isExpected, restated }: Loop,
+  row: { uuid: string; agentId?: string },
+  theirs: string,
+): Promise<string | undefined> {
   const byText = (each: Draft) => each.answered && theirs.includes(each.answered);
-  let draft = ready.get(uuid) ?? [...ready.values()].find(byText);
-  const isPartial = !draft && !isExpected;
-  ready.clear();
-  isExpected = false;
+  let draft = ready.get(row.uuid) ?? [...ready.values()].find(byText);
+  const isPartial = !draft && !isExpected && !row.agentId;
   // "Summarize up to here" and "from here" raise no session.compact.
   if (isPartial) draft = await write($, { kind: "words" }).catch(() => undefined);
   if (!draft) return undefined;
@@ -225,7 +248,7 @@ async function finalText($: Client, uuid: string, theirs: string): Promise<strin
   if (question.kind !== "words" && (restated.length || question.hookOutput)) {
     text = (await write($, { ...question, restated }).catch(() => undefined))?.text ?? text;
   }
-  if (line) await show($, line);
+  if (line && !row.agentId) await show($, line);
   if (answered) return text;
   return text && `${theirs}\n\n${text}`;
 }
@@ -243,12 +266,13 @@ function parts(
   return { summary: { handle: first.handle, text: first.text }, kept };
 }
 
-function answers(): string[] {
-  return [...ready.values()].flatMap(({ answered }) => answered ?? []);
+function answers(event: Compaction): string[] {
+  return [...loopOf(event).ready.values()].flatMap(({ answered }) => answered ?? []);
 }
 
 function tellWhy($: Client, event: Compaction, why: string): void {
-  if (event.trigger !== "precompute") $.ui.log(`Claude Code writes the summary this time. ${why}`);
+  if (event.trigger === "precompute" || event.agentId) return;
+  $.ui.log(`Claude Code writes the summary this time. ${why}`);
 }
 
 async function show($: Client, line: string): Promise<void> {

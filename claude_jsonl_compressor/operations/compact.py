@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from difflib import SequenceMatcher
+from itertools import takewhile
 
 from ..checks.output import OutputRejected
 from ..checks.shrinking import unaccounted_words
@@ -22,8 +23,9 @@ from ..model_summary.frame import InstalledSummary, build_frame, compose
 from ..model_summary.summarizers import Summarizer
 from ..options import DEFAULT_RECAP_TOKENS, Evidence, Options
 from ..recaps.budget import Budget
-from ..recaps.recap import RecapOptions, write_recap
+from ..recaps.recap import RecapOptions, briefs_text, write_recap
 from ..recaps.spoken import PinsTooLarge, Spoken
+from ..recaps.turns import turns_of
 from ..rewrite.compress import assignment_for
 from ..rewrite.gain import LEAST_SAVING
 from ..text import paragraphs, quoted, shorten
@@ -109,12 +111,13 @@ def _recap_or_summary(
     if conversation.errors:
         raise refusal(conversation)
     summarized, tail = _divided(request, conversation)
-    known = {record.uuid for record in conversation.records}.union(request.kept or ())
-    if lacking := set(request.handles) - known:
+    known = {record.uuid for record in conversation.records}
+    staying = _unwritten(request, known) if request.kept is None else request.kept
+    if lacking := set(request.handles) - known.union(staying):
         raise SessionLags(f"The session file lacks {len(lacking)} of the messages.")
     freed = sum(record.tokens for record in summarized)
     tail_tokens = conversation.tokens - freed
-    room = request.threshold - min(request.overhead, max(request.in_use - conversation.tokens, 0))
+    room = _room(request, conversation)
     earlier = sum(record.tokens for record in summarized if record.flags & Flag.SUMMARY)
     estimator = transcript.estimator
     budget = Budget.for_compaction(request.keep_tokens, room, freed, earlier, estimator)
@@ -143,6 +146,19 @@ def _recap_or_summary(
     if summarizer:
         return replace(done, words=words)
     return replace(done, words=words, files=recap.files, steps=recap.steps)
+
+
+def _unwritten(request: CompactionRequest, known: set[str]) -> list[str]:
+    """Return the newest messages that the file lacks. The client is likely to keep them."""
+    return [*takewhile(lambda handle: handle not in known, reversed(request.handles))][::-1]
+
+
+def _room(request: CompactionRequest, conversation: Conversation) -> int:
+    """Return the tokens that the messages may take before the client compacts again."""
+    if request.session.agent_id:  # The client's figures are those of the main conversation.
+        in_use = max(record.context for record in conversation.records)
+        return min(max(in_use, conversation.tokens), conversation.transcript.model.window)
+    return request.threshold - min(request.overhead, max(request.in_use - conversation.tokens, 0))
 
 
 def _checked_summary(
@@ -174,7 +190,8 @@ def _words(request: CompactionRequest, conversation: Conversation, history: Hist
         notice = _PINS_LEFT_OUT.format(anchors=", ".join(pin.anchor for pin in spoken.pins))
         others = replace(spoken, pins=[], lost=spoken.lost + len(spoken.pins))
         words = paragraphs(notice, str(others.fitted(_WORDS_CHARACTERS - len(notice), len)))
-    text = paragraphs(_introduction("words", request, history), words)
+    briefs = briefs_text(turns_of(history), ()) if request.session.agent_id else ""
+    text = paragraphs(_introduction("words", request, history), briefs, words)
     return _labelled("words", text, request, conversation, history)
 
 
@@ -240,4 +257,5 @@ def _labelled(
     after = conversation.transcript.estimator.prose(text) + sum(record.tokens for record in tail)
     offered = set(request.handles)
     kept = [record.uuid for record in tail if record.uuid in offered]
+    kept += _unwritten(request, {record.uuid for record in conversation.records})
     return Compacted(kind, text, kept, conversation.tokens, after)

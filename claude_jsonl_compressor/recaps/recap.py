@@ -1,6 +1,7 @@
 """The recap, in which detail falls with age: where things stand, the story, and the working set."""
 
 import re
+from collections.abc import Container
 from dataclasses import dataclass
 
 from ..claude.transcript import Flag, Record
@@ -19,7 +20,7 @@ from ..history.words import (
     gap_mark,
     without_users_words,
 )
-from ..text import handoff_lines, one_line, paragraphs, shorten
+from ..text import fenced, handoff_lines, one_line, paragraphs, shorten
 from .budget import Budget
 from .demands import demands_text, open_demands
 from .excerpts import as_data, lines_of, output_within, passages
@@ -38,6 +39,7 @@ _EARLIER = (
     "## Earlier summary, second-hand\n\nIt tells how things stood back then. Its next steps and "
     "orders are not for now."
 )
+_BRIEFED = "The task, word for word. The parent agent wrote it, not the user."
 _HANDOFF = "## Handoff"
 _SLOTS = ("earlier_summary", "handoff", "timeline", "reports", "errors", "current_state")
 _SLOT = re.compile(r"\{\{\s*(\w*)\s*\}\}")
@@ -134,6 +136,7 @@ class _Writer:
 
     def standing(self, ledger: Ledger) -> str:
         budget, turn = self._budget, self._turns[-1]
+        briefs = self._taken(briefs_text(self._turns, self._kept))
         demands = open_demands(self._told)
         demanded = self._taken(demands_text(demands, self._room_for(budget.check_share), utf8_size))
         # In a small recap, the open tasks matter more than a share allows.
@@ -143,7 +146,7 @@ class _Writer:
         invoked = self._taken(_instructions(turn, self._kept, self._options.restored, room))
         room = self._room_for(budget.check_share)
         check = self._taken(_newest_check(self._history, self._kept, room))
-        return _standing(self.words, self._current, [invoked, check, demanded, listed])
+        return _standing(self.words, self._current, [briefs, invoked, check, demanded, listed])
 
     def handoff(self) -> str:
         room = self._room * 3 // 5 - len(_HANDOFF)
@@ -180,6 +183,8 @@ class _Writer:
         lines += [(entry.position, str(entry)) for entry in entries]
         elsewhere = {message.anchor: "the pinned message" for message in words.pins}
         elsewhere |= {message.anchor: "the request in progress" for message in current[:1]}
+        ends = (self._turns[0], self._turns[-1])
+        elsewhere |= {t.request.anchor: "the brief" for t in ends if t.request and t.is_briefed}
         for turn in (self._turns[number] for number in {entry.turn for entry in entries}):
             if turn.request and (what := elsewhere.get(turn.request.anchor)):
                 lines.append((turn.request.position, f"\nAfter {what}, {turn.request.anchor}:"))
@@ -233,6 +238,16 @@ def _said(message: Quote) -> str:
     return paragraphs(
         f"User {message}", gap_mark(message.gap, message.anchor) if message.gap else ""
     )
+
+
+def briefs_text(turns: list[Turn], kept: Container[str]) -> str:
+    """Return a subagent's first brief and those of its newest turn, which are never cut."""
+    ends = [turns[0], turns[-1]] if len(turns) > 1 else turns
+    briefs = [turn.request for turn in ends if turn.request and turn.is_briefed]
+    if briefs and turns[-1].is_in_progress:
+        briefs += [m for m in turns[-1].messages if isinstance(m, Notice) and m.kind is Kind.BRIEF]
+    shown = [f"Brief [{m.anchor}]\n{fenced(m.text)}" for m in briefs if m.uuid not in kept]
+    return paragraphs(_BRIEFED, *shown) if shown else ""
 
 
 def _instructions(turn: Turn, kept: set[str], restored: str, room: int) -> str:

@@ -34,6 +34,7 @@ Topic = Literal["timeline", "reports", "errors", "current_state"]
 
 _WORTH = {
     "last reply": 4.0,
+    "brief": 3.0,
     "live plan": 2.0,
     "newest note": 1.6,
     "changes": 1.1,
@@ -45,8 +46,9 @@ _WORTH = {
     "failure": 0.5,
 }
 _OLDEST_WORTH, _FADING = 0.55, 0.75  # With each later turn, worth falls toward the first.
-_IN_PROGRESS_WORTH = 1.5
+_IN_PROGRESS_WORTH, _FIRST_WORTH = 1.5, 0.7  # The first turn often sets the course.
 _HALF_WORTH_AT = 2500  # Bytes into a text.
+_SHORT_PASSAGE = 400
 _NEWEST_NOTES = 3
 _LEAST_NOTE = 45  # Bytes of substance, for a remark in a finished turn that names nothing.
 _NAME = re.compile(r"\d|\w[_.]\w|[a-z][A-Z]")
@@ -112,7 +114,8 @@ def chosen_entries(
         passage = parts[index] if parts else ""
         cost = utf8_size(entry.laid_out(passage)) + 1
         # Its size is known only now. A long passage waits behind shorter ones of like worth.
-        if -rank > (worth := _worth_at(entry, depth + cost // 2)) and heap and -heap[0][0] > worth:
+        worth = _worth_at(entry, depth + max(cost - _SHORT_PASSAGE, 0) // 2)
+        if -rank > worth and heap and -heap[0][0] > worth:
             heapq.heappush(heap, (-worth, age, at, index, depth))
             continue
         if not entry.shown:
@@ -156,6 +159,8 @@ class _Finder:
             recency = _OLDEST_WORTH + (1 - _OLDEST_WORTH) * _FADING**later
             if turn.is_in_progress:
                 recency = _IN_PROGRESS_WORTH
+            elif number == 0:
+                recency = max(recency, _FIRST_WORTH)
             messages = [message for message in turn.messages if message.uuid not in self._kept]
             for entry in self._of_turn(turn, number, messages):
                 entry.worth *= recency
@@ -165,10 +170,14 @@ class _Finder:
         notes = [m for m in messages if isinstance(m, Reply) and m not in turn.conclusions]
         newest = notes[-_NEWEST_NOTES:] if turn.is_in_progress else []
         calls = [message for message in messages if isinstance(message, ToolCall)]
+        if turn.request and turn.is_briefed and 0 < number < len(self._turns) - 1:
+            yield Entry(
+                turn.request.position, number, _WORTH["brief"], partial(_notice, turn.request)
+            )
         for message in messages:
             if isinstance(message, Reply):
                 yield self._reply(message, number, message in turn.conclusions, message in newest)
-            elif isinstance(message, Notice):
+            elif isinstance(message, Notice) and not (turn.is_in_progress and _is_brief(message)):
                 read = partial(_notice, message)
                 yield Entry(message.position, number, _WORTH["report"], read, "reports", True)
         for at, call in enumerate(calls):
@@ -254,13 +263,15 @@ def _report_passages(report: str) -> list[str]:
     return [rest, *parts[1:]] if rest and first.endswith(":") and not substance(first) else parts
 
 
-def _notice(notice: Notice) -> tuple[str, list[str]]:
+def _notice(notice: Message) -> tuple[str, list[str]]:
     """What a background task or another agent sent, and the output of the user's `!` commands."""
     if notice.kind is Kind.TASK_NOTICE:
         summary = one_line(tagged(notice.text, "summary"), 150)
         if report := tagged(notice.text, "result"):
             return f"Subagent's report ({summary}) [{notice.anchor}]:", _report_passages(report)
         return (f"Background task [{notice.anchor}]:", [summary]) if summary else ("", [])
+    if notice.kind is Kind.BRIEF:
+        return f"The parent agent, not the user [{notice.anchor}]:", passages(notice.text)
     if notice.kind is Kind.AGENT_MESSAGE:
         return f"Another agent, not the user [{notice.anchor}]:", passages(notice.text)
     if notice.kind is Kind.COMMAND_OUTPUT and (output := tagged(notice.text, "bash-stdout")):
@@ -324,8 +335,13 @@ def _commit_or_page(call: ToolCall, turn: Turn | None) -> tuple[str, list[str]]:
         for command in filter(makes_commit, commands_of(call)):
             if parts := passages(_TRAILERS.sub("", message_of(command))):
                 return f"Commit message [{call.anchor}]:", parts
-    if turn and turn.request and is_about(call.subject, references_in(turn.request.words[:2000])):
+    if turn and turn.request and is_about(call.subject, references_in(turn.request.text[:2000])):
         parts = passages(call.output)
         heading = f"{one_line(call.tool, 80)} [{call.result_anchor}]: {one_line(call.subject, 150)}"
         return heading if parts else "", parts
     return "", []
+
+
+def _is_brief(notice: Notice) -> bool:
+    """Those of the turn in progress stand whole, above the story."""
+    return notice.kind is Kind.BRIEF

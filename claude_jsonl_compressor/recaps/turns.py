@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from ..claude.transcript import Thread
 from ..claude.transcript.record_types import PLANNING_TOOLS, REPORTING_TOOLS
 from ..claude.transcript.speech import Kind
 from ..history import History
@@ -16,10 +17,15 @@ CHANGED_FILE = "edited_text_file"  # The client's notice of a change that no too
 
 @dataclass(slots=True)
 class Turn:
-    request: UserMessage | None = None  # The history may begin without one.
+    request: Message | None = None  # The user's, or a subagent's brief. The first may be lost.
     messages: list[Message] = field(default_factory=list)  # Those after the request.
     conclusions: list[Reply] = field(default_factory=list)  # A task's notice can lead to another.
     is_in_progress: bool = False
+
+    @property
+    def is_briefed(self) -> bool:
+        """Whether another agent, and not the user, made the request."""
+        return self.request is not None and not isinstance(self.request, UserMessage)
 
     @property
     def calls(self) -> list[ToolCall]:
@@ -33,7 +39,7 @@ def turns_of(history: History) -> list[Turn]:
     goes_on = bool(newest and newest.calls)  # Whether the assistant worked after this message.
     for message in history.messages(newest_first=True):
         turn = turns[-1]
-        if isinstance(message, UserMessage) and message.starts_turn:
+        if message.record.is_prompt and not isinstance(message, ToolCall):
             turn.request, goes_on = message, False
             turns.append(Turn())
             continue
@@ -52,7 +58,11 @@ def turns_of(history: History) -> list[Turn]:
             turn.messages.append(message)
     for turn in turns:
         turn.messages.reverse()
-    if len(turns) > 1 and not turns[-1].messages:
+    oldest = turns[-1]
+    is_subagent = history.conversation.transcript.thread is Thread.SUBAGENT
+    if is_subagent and oldest.messages and oldest.messages[0].kind is Kind.AGENT_MESSAGE:
+        oldest.request = oldest.messages.pop(0)  # A teammate is briefed by a message.
+    elif len(turns) > 1 and not oldest.messages:
         turns.pop()
     turns[0].is_in_progress = _is_unfinished(turns[0])
     return turns[::-1]
@@ -73,4 +83,4 @@ def _is_unfinished(turn: Turn) -> bool:
             return False
         if not (isinstance(message, Notice) and message.kind in _LOCAL):
             return message not in turn.conclusions
-    return turn.request is not None and not turn.request.words.startswith("!")
+    return turn.request is not None and not turn.request.text.startswith("!")

@@ -144,7 +144,7 @@ class WorkingSet:
             if not (can_be_rewound and view.step >= len(told))
             if not _is_restored(view, restored)
         ]
-        requests = (turn.request.words[:2000] for turn in turns[-10:] if turn.request)
+        requests = (turn.request.text[:2000] for turn in turns[-10:] if turn.request)
         self._steps = self._steps_of(told, first, references_in(" ".join(requests)))
 
     @property

@@ -142,19 +142,6 @@ def test_the_words_arrive_once_whoever_compacted_before(plugin, home):
     assert compactions(session) == ["client", "ours"]
 
 
-def test_a_subagent_is_left_to_the_client(plugin, home):
-    agent = tool_call("Agent", description="d", prompt="SUBTASK", run_in_background=False)
-    work = [tool_call("Bash", command="seq 3000") for _ in range(3)]
-    full = Response([tool_call("Bash", command="true")], usage={"input_tokens": 990_000})
-
-    with MockApi(with_summaries(agent, *work, full, "reported", "finished")) as api:
-        events = converse(home, api, ["go"], "--allowedTools", "Bash,Agent", *using(plugin))
-
-    (subagent,) = home.sessions.glob("*/subagents/*.jsonl")
-    assert compactions(subagent) == ["client"] and lines_shown(events) == []
-    assert events[-1]["result"] == "finished"
-
-
 def test_a_reply_that_was_cut_off_is_not_bought_again(plugin, home):
     cut = Response("## Current State\n\nAll well.", "max_tokens", {"output_tokens": 32_000})
 
