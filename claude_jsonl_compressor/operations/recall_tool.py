@@ -23,21 +23,23 @@ _TYPES = {
 
 def answer_recall(question: Json) -> Json:
     try:
-        return {"text": _recalled(Path(question["session"]), question["input"])}
+        given = question["input"]
+        session = RunningSession(Path(question["session"]), as_text(given.get("agentId")))
+        return {"text": _recalled(session, given)}
     except CompressorError as error:
         return {"declined": re.sub(r"--(?=[a-z])", "", str(error).replace("--tool", "--tool_name"))}
 
 
 @explained_io()
-def _recalled(session: Path, given: Json) -> str:
-    request, env = _request(given), Environment.current()
-    if not session.exists():
-        raise UsageError(f"This session's file is gone, so nothing can be recalled: {session}")
+def _recalled(session: RunningSession, given: Json) -> str:
+    request, env, path = _request(given), Environment.current(), session.file
+    if not path.exists():
+        raise UsageError(f"This session's file is gone, so nothing can be recalled: {path}")
     # The call itself marks this client's branch, where another client writes to the file too.
-    call = [] if given.get("agentId") else [*filter(None, [as_text(given.get("tool_use_id"))])]
-    with open_running(RunningSession(session), call, call) as history:
-        text = recall_text(recall_from(history, session, request, env), as_tool=True)
-        return with_label(text, "recall", origin_of(history.conversation, session, history.present))
+    call = [*filter(None, [as_text(given.get("tool_use_id"))])]
+    with open_running(session, call, call) as history:
+        text = recall_text(recall_from(history, path, request, env), as_tool=True)
+        return with_label(text, "recall", origin_of(history.conversation, path, history.present))
 
 
 def _request(arguments: Json) -> RecallRequest:
