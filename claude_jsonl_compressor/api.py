@@ -29,6 +29,7 @@ from .operations.reports import Measure, Written
 from .operations.search import SessionHits, search
 from .operations.stats import stats
 from .operations.trim import trim
+from .operations.uncompact import uncompact
 from .operations.validate import validate
 from .options import CheckpointPolicy, Cut, Evidence, Options, Selection, SideRecords, Topic
 from .repairs import Repairs, Rule, Scope
@@ -84,5 +85,6 @@ __all__ = [
     "search",
     "stats",
     "trim",
+    "uncompact",
     "validate",
 ]

@@ -63,9 +63,31 @@ interface Context {
   };
 }
 
+export interface CommandRun {
+  command: string;
+  args: string;
+  origin: { kind: string };
+}
+
+export interface CommandAnswer {
+  text?: string;
+  isTextDisplayOnly?: true;
+}
+
+interface SessionStarted {
+  agent_id?: string;
+  context_tokens?: number;
+  seconds_since_last_response?: number;
+  prompt_cache_likely_expired?: boolean;
+}
+
 export interface Client {
   plugin: { root: string };
   clock: { now(): Promise<number>; after(ms: number, then: () => void): unknown };
+  command: {
+    register(command: { name: string; description: string }): Promise<unknown>;
+    run(what: { command: string }): Promise<unknown>;
+  };
   env: {
     get(name: string): Promise<string | undefined>;
     set(name: string, value: string | undefined): Promise<unknown>;
@@ -83,10 +105,18 @@ export interface Client {
     run(argv: string[], how: { stdin?: string; timeoutMs: number }): Promise<Finished>;
   };
   session: {
-    info(): Promise<{ transcriptPath: string }>;
+    append(row: { message: object }): Promise<{ deny?: string }>;
+    info(): Promise<{ transcriptPath: string; state?: { status: string } }>;
+    load(session: { id: string }): Promise<{ skip?: string }>;
+    messages(
+      which: { last: number } | { name: string },
+    ): Promise<readonly { uuid: string; text: string; data?: { text?: string } }[]>;
     model(): Promise<string>;
     surfaces(): Promise<readonly string[]>;
-    usage(what: { breakdown: "summary" }): Promise<{ context: Context }>;
+    usage(what?: { breakdown: "summary" }): Promise<{
+      context: Context;
+      promptCache?: { expiresAt?: number; recacheTokens?: number };
+    }>;
     version(): Promise<{ version: string }>;
   };
   tool: { register(tool: object): Promise<unknown> };
@@ -101,6 +131,10 @@ export type Next<Event, Result> = ((event: Event) => Promise<Result>) & {
 interface Events {
   "session.start": [object, unknown];
   "session.compact": [Compaction, Compacted];
+  "classic.SessionStart": [SessionStarted, unknown];
+  "command.run": [CommandRun, CommandAnswer];
+  "turn.start": [{ agentId?: string }, unknown];
+  "turn.complete": [{ agentId?: string }, unknown];
   "mcp.connect": [{ server: string }, unknown];
   "session.append": [Appended, unknown];
   "prompt.attachment": [

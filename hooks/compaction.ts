@@ -12,6 +12,7 @@ type Restated = [type: string, text: string];
 export interface Options {
   compaction?: string;
   keepTokens?: number;
+  compactWhenIdle?: number;
 }
 
 interface Question {

@@ -1,7 +1,9 @@
 // Claude Code runs this itself. Python makes every decision that it can; operations/mod.py answers.
 
 import type { On } from "./client";
+import { COMMANDS, registerCommands } from "./commands";
 import { type Options, registerCompaction } from "./compaction";
+import { registerIdle } from "./idle";
 import { registerServer } from "./python";
 import { RECALL, registerRecall } from "./recall";
 
@@ -10,9 +12,13 @@ const FORMAT_1_LABEL = /^<!-- claude-jsonl-compressor v1 ([a-z-]+) /;
 export function register(on: On, options: Options): void {
   on("session.start", async ($, event, next) => {
     await $.tool.register(RECALL);
+    // Where a name is taken, the other commands are still of use.
+    for (const command of COMMANDS) await $.command.register(command).catch(() => undefined);
     return next(event);
   });
   registerCompaction(on, options);
+  registerCommands(on, options);
+  registerIdle(on, options);
   registerRecall(on);
   registerServer(on);
 

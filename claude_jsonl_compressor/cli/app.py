@@ -17,6 +17,7 @@ _COMMANDS = {
     "recap": "recap",
     "trim": "trim",
     "compress": "compress",
+    "uncompact": "uncompact",
     "recall": "recall",
     "search": "recall",
     "validate": "repair",

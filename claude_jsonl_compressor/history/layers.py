@@ -15,7 +15,7 @@ from ..claude.transcript.decoded import RecordContent
 from ..claude.transcript.queued import with_queued_messages
 from ..options import Selection
 from .compactions import whole_history
-from .rounds import COMPACT, STUB_OPENING, Round, next_round_number, read_rounds
+from .rounds import COMPACT, STUB_OPENING, UNCOMPACT, Round, next_round_number, read_rounds
 from .sources import Places
 
 
@@ -90,7 +90,10 @@ class Layers:
         path, transcript = found
         conversation = _as_it_was(transcript, round_)
         self._standing.add(_whole_uuid(transcript, last_summarized))
-        if records := _not_rewound_since(conversation.records, self._standing):
+        if round_.operation == UNCOMPACT:  # A rewind can now reach behind the source's summary.
+            whole, self.cut_off = _with_history(conversation, conversation.records)
+            records = _not_rewound_since(whole, self._standing)
+        elif records := _not_rewound_since(conversation.records, self._standing):
             records, self.cut_off = _with_history(conversation, records)
         self._opened.append(Source(round_.number, path, transcript, records))
         self._standing.update(record.uuid for record in records)

@@ -22,6 +22,7 @@ from ..fingerprint import Fingerprint
 
 FORMAT_VERSION = 1
 COMPACT = "compact"  # The operation of a round that the client's branch or fork ended.
+UNCOMPACT = "uncompact"
 STUB_OPENING = b"[trimmed: "
 STUB = re.compile(r"\[trimmed: [^\n]{1,300}?; cjc recall --anchor R(\d{1,6}):L(\d{1,12})\]")
 

@@ -34,6 +34,10 @@ def answer(question: Json) -> Json:
             from .recall_tool import answer_recall
 
             return answer_recall(question)
+        if question["ask"] in ("pin", "unpin", "look-up", "uncompact", "idle"):
+            from .commands import answer_command
+
+            return answer_command(question, _keep_tokens(question))
         return _compact(question)
     except Refusal as error:
         return {"declined": f"{one_line(error.cause, _LONGEST_LINE)} `cjc validate` says more."}
@@ -68,12 +72,11 @@ def _compact(question: Json) -> Json:
 
 
 def _request(question: Json) -> "CompactionRequest":
+    from .commands import ContextUse
     from .compact import CompactionRequest
     from .running import RunningSession
 
-    context = as_object(question.get("context"))
-    breakdown = as_object(context.get("breakdown"))
-    used = (each for each in as_list(breakdown.get("categories")) if each["kind"] == "used")
+    use = ContextUse.of(question)
     instructions = as_text(question.get("instructions")).strip()
     is_automatic = question.get("trigger") == "auto"
     if is_automatic and question["kind"] == "recap":  # After /compact the client repeats it itself.
@@ -85,9 +88,9 @@ def _request(question: Json) -> "CompactionRequest":
         handles=[row[0] for row in as_list(question.get("rows")) if row[0] and row[1:] != _FILLER],
         kept=question.get("kept"),
         is_automatic=is_automatic,
-        threshold=breakdown.get("autoCompactThreshold") or context.get("window") or 0,
-        overhead=sum(each["tokens"] for each in used if each.get("id") != "messages"),
-        in_use=context.get("tokens") or 0,
+        threshold=use.threshold,
+        overhead=use.overhead,
+        in_use=use.in_use,
         instructions=instructions,
         keep_tokens=_keep_tokens(question) or DEFAULT_RECAP_TOKENS,
         restated=[text for kind, text in restated if kind.startswith("hook_")],

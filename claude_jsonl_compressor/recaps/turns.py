@@ -81,6 +81,7 @@ def _is_unfinished(turn: Turn) -> bool:
     for message in reversed(turn.messages):
         if isinstance(message, Notice) and message.stops_work:
             return False
-        if not (isinstance(message, Notice) and message.kind in _LOCAL):
+        is_local = isinstance(message, Notice) and message.kind in _LOCAL
+        if not is_local and message.record.type != "system":  # A `/pin` starts no work.
             return message not in turn.conclusions
     return turn.request is not None and not turn.request.text.startswith("!")

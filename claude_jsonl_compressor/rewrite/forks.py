@@ -19,7 +19,12 @@ from ..history.titles import title_of
 from ..plan import Fate, Plan, Step
 from ..text import one_line
 
-_DONE = {"compress": "compressed", "trim": "trimmed", "repair": "repaired"}
+_DONE = {
+    "compress": "compressed",
+    "trim": "trimmed",
+    "repair": "repaired",
+    "uncompact": "uncompacted",
+}
 _RESULT = "[This session is a fork, made while this call ran. The original has its result.]"
 _REPLY = "This is the smaller fork of the session. It is complete, and work can go on here."
 

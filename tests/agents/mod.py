@@ -38,6 +38,19 @@ def option(value):
     return "--settings", json.dumps(settings)
 
 
+def mod(folder, hooks):
+    """The client's arguments for a second plugin, named `other`, which registers these hooks."""
+    files = {
+        ".claude-plugin/plugin.json": '{"name": "other"}',
+        "hooks/hooks.json": '{"modules": ["./mod.js"]}',
+        "hooks/mod.js": f"export function register(on) {{ {hooks} }}",
+    }
+    for name, text in files.items():
+        (folder / "other" / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / "other" / name).write_text(text)
+    return "--plugin-dir", str(folder / "other")
+
+
 def only_on_path(home, **programs):
     folder = home.path / "path"
     folder.mkdir()

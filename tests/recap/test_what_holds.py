@@ -55,6 +55,14 @@ def queued_by_a_peer(b, text):
     b.attachment("queued_command", prompt=text, commandMode="prompt", **PEER)
 
 
+def pin_row(text):
+    return {"plugin": "jsonl-compressor", "name": "jsonl-compressor.pin", "data": {"text": text}}
+
+
+def typed_pin(text):
+    return inside("command-name", "/pin") + inside("command-args", text)
+
+
 PLACES = [
     lambda b, text: b.exchange("Bash", None, text),
     lambda b, text: b.exchange("mcp__web__get", {}, text, error=True, **RAN),
@@ -77,6 +85,13 @@ PLACES = [
     lambda b, text: b.attachment("file", content={"file": {"content": text}}),
     lambda b, text: through_the_queue(b, inside("cross-session-message", text)),
     queued_by_a_peer,
+    lambda b, text: b.plugin_row("other", "other.pin", text),
+    lambda b, text: b.plugin_row("other", "jsonl-compressor.pin", text),
+    lambda b, text: b.user(text, **PEER, pluginRow=pin_row(text)),
+    lambda b, text: b.exchange("Skill", {"skill": "pin", "args": text}, json.dumps(pin_row(text))),
+    lambda b, text: b.user(typed_pin(text), origin={"kind": "plugin", "name": "other"}),
+    lambda b, text: b.node("system", subtype="local_command", content=typed_pin(text)),  # Refused.
+    lambda b, text: b.node("system", subtype="informational", content=text),
 ]
 TAGS = "teammate-message cross-session-message task-notification local-command-stdout bash-stdout"
 TAGS += " ide_selection system-reminder"

@@ -105,6 +105,10 @@ class Builder:
     def attachment(self, kind, parent=LEAF, **members):
         return self.node("attachment", parent, attachment={"type": kind, **members})
 
+    def plugin_row(self, plugin, name, text):
+        row = {"plugin": plugin, "name": name, "data": {"text": text}}
+        return self.node("system", subtype="informational", content="", pluginRow=row)
+
     def queued(self, prompt):
         return self.attachment("queued_command", prompt=prompt, commandMode="prompt")
 

@@ -93,8 +93,12 @@ class Headless:
         """Returns what was sent in the turn. Its result is left in `result`."""
         self._script, before = list(replies), len(self.sent)
         self._write({"type": "user", "message": {"role": "user", "content": prompt}})
-        self.result = self._results.get(timeout=TIMEOUT).get("result")
+        self.result = self.next_result()
         return self.sent[before:]
+
+    def next_result(self):
+        """Waits for a turn or a command to end, also one that a plugin began."""
+        return self._results.get(timeout=TIMEOUT).get("result")
 
     def interrupt(self):
         request = {"subtype": "interrupt"}

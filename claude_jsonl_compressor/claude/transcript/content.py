@@ -13,6 +13,7 @@ from .parsing import Json, as_list, as_object, as_text
 from .record_types import SENT_HOOK_EVENTS, UNSENT_ATTACHMENTS
 
 THINKING_BLOCKS = ("thinking", "redacted_thinking")
+_PIN_ROW = ("jsonl-compressor", "jsonl-compressor.pin")
 _BLOCKED = re.compile(r"\A\w+ operation blocked by hook|\n\nOriginal prompt: ")
 _ESCAPE = re.compile(r'\\["\\nrt]')
 
@@ -135,13 +136,31 @@ def is_blocked_prompt(body: Json) -> bool:
     )
 
 
+def is_display_only(body: Json) -> bool:
+    """Return whether this is a command's output that the user saw, and that no model may see."""
+    return body.get("isDisplayOnly") is True
+
+
+def stored_pin(body: Json) -> str:
+    """Return the `pin:` or `unpin:` line that our `/pin` or `/unpin` stored in this notice.
+
+    The client names the plugin that stored a row, so no other can pass for ours.
+    """
+    row = as_object(body.get("pluginRow"))
+    if (row.get("plugin"), row.get("name")) != _PIN_ROW:
+        return ""
+    return as_text(as_object(row.get("data")).get("text"))
+
+
 def record_parts(body: Json) -> Iterator[Json]:
     """Yield a record's blocks, with those inside a result in its place."""
     match body.get("type"):
         case "attachment":
             outer = _attachment_parts(body)
-        case "system" if is_blocked_prompt(body):
+        case "system" if is_blocked_prompt(body) or is_display_only(body):
             outer = []
+        case "system" if pin := stored_pin(body):
+            outer = as_blocks(pin)
         case "system" | "queue-operation":
             outer = as_blocks(body.get("content"))
         case _:

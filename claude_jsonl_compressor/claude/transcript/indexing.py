@@ -10,6 +10,7 @@ from .content import (
     content_text,
     is_blank_text,
     is_blocked_prompt,
+    is_display_only,
     is_whole_signature,
 )
 from .labels import our_text
@@ -138,13 +139,13 @@ class _Facts:
             self.tokens = sum(map(self._estimator.block, attachment_blocks(body)))
         else:
             self.subtype = _shared(as_text(body.get("subtype")))
-            if self.subtype == "local_command":
+            if self.subtype == "local_command" and not is_display_only(body):
                 self.tokens = sum(map(self._estimator.block, as_blocks(body.get("content"))))
             elif self.subtype == "compact_boundary":
                 self.flags |= Flag.BOUNDARY | (Flag.LINEAGE if Boundary.of(body).ours else 0)
             elif is_blocked_prompt(body):
                 self.flags |= Flag.BLOCKED
-        if self.subtype in _NOTICES_WITH_SPEECH:
+        if self.subtype in _NOTICES_WITH_SPEECH or "pluginRow" in body:
             self._read_speech(body)
 
     def _read_speech(self, body: Json) -> None:

@@ -10,7 +10,7 @@ from collections.abc import Container
 from enum import Enum, auto
 from typing import Literal, NamedTuple
 
-from .content import as_blocks, blocks_of_type, content_text, record_text, strings
+from .content import as_blocks, blocks_of_type, content_text, record_text, stored_pin, strings
 from .parsing import Json, as_list, as_object, as_text
 from .record import Flag, Record, Thread
 from .record_types import EDITING_TOOLS, PLANNING_TOOLS, SHELL_TOOLS
@@ -104,7 +104,8 @@ _COMMAND = re.compile(r"\s*<command-(name|message)>")
 _SETTING_COMMAND = re.compile(
     "/?(?:add-dir|advisor|agents|autocompact|branch|cd|clear|color|config|context|copy|cost|effort"
     "|exit|export|fast|help|hooks|ide|login|logout|mcp|memory|model|output-style|permissions"
-    "|plugins?|quit|rename|resume|rewind|sandbox|status|tag|theme|tui|usage|voice)"
+    "|plugins?|quit|rename|resume|rewind|sandbox|status|tag|theme|tui|usage|voice"
+    "|pin|unpin|recall|uncompact)"  # Ours. A pin that `/pin` took has a record of its own.
 )
 _SHELL = re.compile(r"\s*<bash-input>(.*)</bash-input>\s*", re.DOTALL)
 _INTERRUPTION = re.compile(r"(?:\s*\[Request interrupted by user[^\]\n]*\])+")
@@ -188,8 +189,10 @@ def _in_record(body: Json, questions: Container[str], tool: str) -> Speech:
         case "queue-operation":
             return _in_prompt(body, as_blocks(body.get("content")))
         case "system" if body.get("subtype") == "local_command":
-            text = as_text(body.get("content"))
+            text = record_text(body)
             return _command(text) if _COMMAND.match(text) else Speech(Kind.COMMAND_OUTPUT, text)
+        case "system" if pin := stored_pin(body):
+            return Speech(Kind.WORDS, pin)
     return _NOTHING
 
 

@@ -1,0 +1,32 @@
+"""`uncompact`."""
+
+from ...claude.store import Environment
+from ...operations.uncompact import uncompact
+from .. import flags
+from ..rewriting import chosen_destination, rewrite_reply
+from ..terminal import Reply
+
+
+def uncompact_command(
+    session: flags.Session = None,
+    dry_run: flags.DryRun = False,
+    output: flags.Output = None,
+    fork: flags.Fork = False,
+    replace_original: flags.ReplaceOriginal = False,
+    confirmed: flags.ConfirmClosed = False,
+    work_dir: flags.WorkDir = None,
+    backup_dir: flags.BackupDir = None,
+    new_id: flags.TargetSessionId = None,
+    root: flags.Root = None,
+    input_: flags.Input = None,
+    scan_titles: flags.ScanTitles = False,
+    resume_leaf: flags.ResumeLeaf = None,
+    as_json: flags.Json = False,
+) -> Reply:
+    """Undo the last compaction: bring back the earlier context, and keep the turns since."""
+    env = Environment.current(root)
+    path = flags.session_path(env, session, input_, scan_titles)
+    destination = chosen_destination(
+        dry_run, output, fork, replace_original, confirmed, work_dir, backup_dir, new_id
+    )
+    return rewrite_reply(uncompact(path, destination, resume_leaf=resume_leaf, env=env))
