@@ -27,6 +27,7 @@ class Budget:
     words_share: float = 0.45  # The user's messages are served first. Pins may take all.
     ledger_share: float = 0.12
     check_share: float = 0.1  # Each for hooks' demands, and for the newest test result.
+    remark_share: float = 0.03  # For the assistant's last words in a turn that goes on.
     instructions_share: float = 0.15  # For the command or skill that the request invoked.
     earlier_summary_share: float = 0.35
     # Of what is left after those. Once a turn is over, the next may be about anything.

@@ -1,6 +1,7 @@
 """The commits that a session made and that still stand."""
 
 import re
+from collections import Counter
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -13,6 +14,8 @@ _COMMITTING = ("commit", "cherry-pick", "revert")
 _NO_COMMIT = {"--dry-run", "--help", "--no-commit", "--abort", "--quit"}
 _LOGGED = re.compile(r"(?m)^[* ]*([0-9a-f]{7,40}) (?:\([^)\n]*\) )?(.+)")
 _STEPS_BACK = re.compile(r"(?:HEAD|@)(?:~(\d{1,4})|([~^]*))")
+_PLAIN_LOG_OPTION = re.compile(r"--oneline|--decorate|--stat|--(?:format|pretty)=.*|-?n?\d*|HEAD")
+_FILTERS = ("grep", "rg", "tail", "sed", "awk", "sort", "tac")
 _NO_HASH = "no hash shown: "
 _AMENDS = " (amends the one before)"  # As earlier releases stored it.
 _STORED = re.compile(r"([0-9a-f]{7,40})(?: on (.+?):)? (.*)")
@@ -66,24 +69,26 @@ class Commits:
     def enter(self, commands: list[Command], output: str, anchor: str) -> None:
         gits = [(c, git) for c in commands if c.ran is not False and (git := git_arguments(c))]
         printed = [_Commit(sha, on, said, anchor) for on, sha, said in COMMIT.findall(output)]
-        logged: dict[str, str] = {}  # Newest first.
-        for sha, subject in _LOGGED.findall(output):
-            logged.setdefault(subject.strip(), sha)
+        log = [(sha, subject.strip()) for sha, subject in _LOGGED.findall(output)]  # Newest first.
         committing = [command for command, _ in gits if makes_commit(command)]
-        may_read_log, has_logged = True, False
+        logs: list[Command] = []
         for command, git in gits:
             before = list(self._standing)
             if makes_commit(command):
                 self._commit(command, printed, command is committing[-1], output, anchor)
             elif git[0] == "log":
-                has_logged = True
-                may_read_log = may_read_log and _logs_the_head(git)
+                logs.append(command)
             else:
                 self._move(command, git, output)
-            if has_logged and before != self._standing:  # The log shows what was before.
-                may_read_log = False
-        if has_logged and may_read_log:
-            self._read_log(logged, anchor)
+            if logs and before != self._standing:  # The log shows what was before.
+                log = []
+        of_the_head = [_logs_the_head(git_arguments(command)) for command in logs]
+        if log and any(of_the_head):
+            if len(logs) == 1 and _is_unfiltered(logs[0], commands):
+                self._drop_those_after(*log[0], _folder(logs[0]))
+            self._follow_new_hashes(log, anchor)
+            if all(of_the_head):
+                self._read_log(log, anchor)
 
     def _commit(
         self, command: Command, printed: list[_Commit], is_last: bool, output: str, anchor: str
@@ -149,8 +154,27 @@ class Commits:
             is_listed = target[:7] in shas and target.isalnum()
             self._doubt(commits[shas.index(target[:7]) + 1 :] if is_listed else commits)
 
-    def _read_log(self, logged: dict[str, str], anchor: str) -> None:
+    def _drop_those_after(self, sha: str, subject: str, folder: str) -> None:
+        """The user can reset the branch in another terminal. A log then begins further back."""
+        own = [c for c in self._on_branch(folder) if c.branch and c.branch == self._branch]
+        heads = [at for at, commit in enumerate(own) if commit.sha[:7] == sha[:7]]
+        heads = heads or [at for at, commit in enumerate(own) if commit.subject == subject]
+        self._doubt(own[heads[-1] + 1 :] if heads else [])
+
+    def _follow_new_hashes(self, log: list[tuple[str, str]], anchor: str) -> None:
+        """A rebase or a hook outside the session leaves a commit's subject under another hash."""
+        subjects = Counter(commit.subject for commit in self._standing)
+        for at, commit in enumerate(self._standing):
+            shas = [sha for sha, subject in log if subject == commit.subject]
+            is_unique = len(shas) == subjects[commit.subject] == 1
+            if is_unique and commit.sha and shas[0][:7] != commit.sha[:7]:
+                self._standing[at] = commit._replace(sha=shas[0][:12], branch="", anchor=anchor)
+
+    def _read_log(self, log: list[tuple[str, str]], anchor: str) -> None:
         """A log shows the hash of a quiet commit, and the new one of a commit that was rebased."""
+        logged: dict[str, str] = {}
+        for sha, subject in log:
+            logged.setdefault(subject, sha)
         for at, commit in enumerate(self._standing):
             if not commit.sha and commit.subject in logged:
                 self._standing[at] = commit._replace(sha=logged[commit.subject], branch="")
@@ -193,6 +217,12 @@ def _folder(command: Command) -> str:
 def _logs_the_head(git: list[str]) -> bool:
     revisions = [word for word in git[1:] if not word.startswith("-") and not word.isdecimal()]
     return "--all" not in git and all(word.endswith(("HEAD", "..")) for word in revisions)
+
+
+def _is_unfiltered(log: Command, commands: list[Command]) -> bool:
+    """Whether the first line of the log is the branch's newest commit."""
+    is_plain = all(map(_PLAIN_LOG_OPTION.fullmatch, git_arguments(log)[1:]))
+    return is_plain and not any(command.program in _FILTERS for command in commands)
 
 
 def _text(commit: _Commit) -> str:

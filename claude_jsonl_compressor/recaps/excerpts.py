@@ -16,6 +16,7 @@ _LONGEST_PROSE = 40_000  # No more of one text could be shown.
 _LONG_LIST = 1200  # A longer list may be cut between its items.
 _LONG_PARAGRAPH = 2000  # A longer one is a listing, and may be cut between its lines.
 _LONGEST_LINE = 600
+_LONGEST_WORD = 20  # On average. A line with fewer spaces is minified or encoded.
 _SHORTEST_SENTENCE = 30  # Bytes. Less is "Perfect!".
 _SENTENCE_END = re.compile(r"(?<=[.!?:])\s+|(?<=[。！？：])|\n")
 _ANNOUNCING = re.compile(
@@ -29,6 +30,7 @@ _TROUBLE = re.compile(
     r"(?i)error|fail|exception|denied|fatal|panic|not found|cannot|assert|conflict"
 )
 _HEADING = re.compile(r"^ {0,3}#{1,6} +(.*?)[ #]*$", re.MULTILINE)
+_NAME = re.compile(r"\d|\w[_.]\w|[a-z][A-Z]")
 _WORDY = re.compile(r"\w")
 MARK_SIZE = 40  # Room for a line that says what was left out.
 
@@ -96,16 +98,38 @@ def substance(text: str) -> int:
     return sum(size for size in said if size >= _SHORTEST_SENTENCE)
 
 
-def lines_of(output: str) -> list[str]:
-    """Return a tool's text as printable lines, of which none is very long."""
+def without_announcement(text: str) -> str:
+    """Drop a last sentence that only leads up to the next call, which the story does not show."""
+    text = text.strip()
+    ends = [end.start() for end in _SENTENCE_END.finditer(text) if end.end() < len(text)]
+    if ends and text.endswith((":", "：")) and not substance(text[ends[-1] :]):
+        return text if is_specific(text[ends[-1] :]) else text[: ends[-1]]
+    return text
+
+
+def is_specific(text: str) -> bool:
+    """Whether it has a figure, or a name from code."""
+    return bool(_NAME.search(text))
+
+
+def lines_of(output: str, *, whole_prose: bool = False) -> list[str]:
+    """Return a tool's text as printable lines, of which none is very long.
+
+    A whole issue or page can be one line of JSON. With `whole_prose`, only a blob is shortened.
+    """
     lines = [line.rstrip() for line in printable(output).strip("\n").split("\n")]
-    return [shortened_line(line) for line in lines] if output.strip() else []
+    return [
+        line
+        if whole_prose and line.count(" ") * _LONGEST_WORD > len(line)
+        else shortened_line(line)
+        for line in (lines if output.strip() else ())
+    ]
 
 
-def shortened_line(line: str) -> str:
-    if len(line) <= _LONGEST_LINE + MARK_SIZE:
+def shortened_line(line: str, longest: int = _LONGEST_LINE) -> str:
+    if len(line) <= longest + MARK_SIZE:
         return line
-    return f"{line[:_LONGEST_LINE]} [… {len(line) - _LONGEST_LINE} characters cut …]"
+    return f"{line[:longest]} [… {len(line) - longest} characters cut …]"
 
 
 def size_of(lines: Iterable[str]) -> int:
@@ -124,6 +148,10 @@ def troubles(lines: list[str]) -> list[int]:
 
 def output_within(lines: list[str], room: int, *, is_log: bool) -> list[str]:
     """Keep mostly the start of a listing. Of a log, keep the end and what surrounds errors."""
+    whole, longest = lines, min(max(map(len, lines), default=0), room * 4 // 3)
+    while size_of(lines) > room and longest > _LONGEST_LINE:
+        longest = max(longest * 3 // 4, _LONGEST_LINE)
+        lines = [shortened_line(line, longest) for line in whole]
     if size_of(lines) <= room:
         return lines
     last = len(lines) - 1

@@ -56,12 +56,26 @@ def changes_in(commands: list[Command]) -> Iterator[FileChange]:
         if command.ran is False:
             continue
         for target in command.targets:
-            if path := resolved(command.folder, target):
+            if not target.startswith("/dev/") and (path := resolved(command.folder, target)):
                 yield FileChange(path, Change.WRITTEN, command.wrote_targets)
         for name, change, destination in _named_changes(command):
             if path := resolved(command.folder, name):
                 moved_to = resolved(command.folder, destination)
                 yield FileChange(path, change, bool(command.passed), moved_to)
+
+
+def put_back(commands: list[Command]) -> set[str]:
+    """Return the files that a script copies aside and then back, so that it leaves them as is."""
+    copies: set[tuple[str, str]] = set()
+    restored: set[str] = set()
+    for command in commands:
+        restored.difference_update(change.path for change in changes_in([command]))
+        names = [resolved(command.folder, w) for w in command.words[1:] if not w.startswith("-")]
+        if command.program in ("cp", "mv") and len(names) == 2 and command.ran is not False:
+            if (names[1], names[0]) in copies:
+                restored.add(names[1])
+            copies.add((names[0], names[1]))
+    return restored
 
 
 def _named_changes(command: Command) -> Iterator[tuple[str, Change, str]]:

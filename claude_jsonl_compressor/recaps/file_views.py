@@ -31,6 +31,9 @@ _DECLARATION = re.compile(
 _TITLE = re.compile("#{1,3} ")
 _LONGEST_BLOCK = 25  # Lines. Code is cut at blank lines, and where there are none, this often.
 _OUTLINE_SHARE = 0.2
+_NAMED_REMOTENESS = 2  # A function that the talk is about counts as so many blocks from an edit.
+_IN_PART = " Only a part of what was seen is shown."
+_DECLARED_NAME = re.compile(r"(?: ?\([^)]*\))? *(\w+)")  # Past a Go method's receiver.
 
 
 @dataclass(slots=True)
@@ -65,8 +68,9 @@ class FileView:
             self.runs = []  # Something changed the file unseen.
         for line in known if self.runs else ():
             fresh[line.number].is_edited = line.is_edited
-        text = _text(lines)
-        unplaced = [run for run in self.runs if run[0].number is None and _text(run) not in text]
+        unplaced = [
+            part for run in self.runs if run[0].number is None for part in _apart_from(lines, run)
+        ]
         others = [line for line in self.lines if line.number and line.number not in fresh]
         if not (others or unplaced):
             self.doubt = ""
@@ -101,8 +105,10 @@ class FileView:
         count, number = text.count("\n", start, end), run[first].number
         result = text[start:at] + new + text[at + len(old) : end]
         texts = result.removesuffix("\n").split("\n") if result else []
-        for line in self.lines if number else ():
-            if line.number and number and line.number >= number + count:
+        for line in self.lines if len(texts) != count else ():
+            if not number:  # Any line may have moved.
+                line.number = None
+            elif line.number and line.number >= number + count:
                 line.number += len(texts) - count
         run[first : first + count] = [
             Line(line, number and number + n, self.step, True) for n, line in enumerate(texts)
@@ -120,8 +126,8 @@ class FileView:
         added = [Line(line, None, self.step, True) for line in new.strip("\n").split("\n")]
         self.runs = [*runs, added] if new.strip() else runs
 
-    def text(self, room: int, hidden_from: int) -> str:
-        """Show the edited and newest parts that fit, and of the rest what they declare.
+    def text(self, room: int, hidden_from: int, named: set[str]) -> str:
+        """Show the edited, `named` and newest parts that fit, and of the rest what they declare.
 
         Lines that were shown at step `hidden_from` or later are still in the conversation.
         """
@@ -135,7 +141,8 @@ class FileView:
             if any(line.seen_at < hidden_from or line.is_edited for line in block)
         ]
         declaration = _TITLE if self.path.endswith((".md", ".mdx")) else _DECLARATION
-        chosen, outline = _chosen(blocks, room - size_of([heading]), declaration)
+        chosen, outline = _chosen(blocks, room - size_of([heading, _IN_PART]), declaration, named)
+        heading += _IN_PART if len(chosen) < len(blocks) else ""
         kept = {id(line) for block in chosen for line in block}
         parts = []
         for run in self.runs:
@@ -143,7 +150,7 @@ class FileView:
                 lines = _trimmed(list(group)) if is_kept else []
                 if lines:
                     first, last = lines[0].number, lines[-1].number
-                    title = f"Lines {first} to {last}:" if first else "A part of it:"
+                    title = f"Lines {first} to {last}:" if first else "At unknown lines:"
                     parts += [title, as_data(_shown(lines))]
         if outline:
             parts += ["Declared in the parts that are left out:", as_data(_shown(outline))]
@@ -156,6 +163,17 @@ class FileView:
 
 def _text(lines: list[Line]) -> str:
     return "\n".join(line.text for line in lines)
+
+
+def _apart_from(read: list[Line], run: list[Line]) -> list[list[Line]]:
+    """Return the parts of a run that a read does not overlap. An edit would miss a second copy."""
+    texts, repeated = [line.text for line in read], set[int]()
+    for shift in range(1 - len(read), len(run)):
+        overlap = range(max(shift, 0), min(shift + len(read), len(run)))
+        if all(run[at].text == texts[at - shift] for at in overlap):
+            repeated.update(overlap)
+    parts = groupby(enumerate(run), lambda pair: pair[0] in repeated)
+    return [[line for _, line in part] for is_repeated, part in parts if not is_repeated]
 
 
 def _shown(lines: list[Line]) -> list[str]:
@@ -177,7 +195,7 @@ def _blocks(run: list[Line]) -> list[list[Line]]:
 
 
 def _chosen(
-    blocks: list[list[Line]], room: int, declaration: re.Pattern[str]
+    blocks: list[list[Line]], room: int, declaration: re.Pattern[str], named: set[str]
 ) -> tuple[list[list[Line]], list[Line]]:
     """Return the blocks that fit, and the declarations in the others."""
     sizes = [size_of(_shown(block)) for block in blocks]
@@ -186,17 +204,23 @@ def _chosen(
     edited = [at for at, block in enumerate(blocks) if any(line.is_edited for line in block)]
     steps = [max(line.seen_at for line in block) for block in blocks]
     newest = max(steps)
-
-    def remoteness(at: int) -> tuple[float, int]:
-        """Count the blocks to an edit, or from the start of a read, and the steps since."""
-        to_edits = [abs(at - edit) + (newest - steps[edit]) / 4 for edit in edited]
-        to_read = at - steps.index(steps[at]) + (newest - steps[at]) / 4 + (3 if edited else 0)
-        return min([*to_edits, to_read]), at
-
     declared = {
         at: [line for line in block if declaration.match(line.text)]
         for at, block in enumerate(blocks)
     }
+    in_named, is_named = set(), False
+    for at, lines in declared.items():
+        if lines:
+            names = (_DECLARED_NAME.match(declaration.sub("", line.text, 1)) for line in lines)
+            is_named = any(name and name[1] in named for name in names)
+        in_named.update([at] if is_named else [])
+
+    def remoteness(at: int) -> tuple[float, int]:
+        """Count the blocks to an edit, or from the start of a read, and the steps since."""
+        to_edits = [abs(at - edit) + (newest - steps[edit]) / 4 for edit in edited]
+        to_read = at - steps.index(steps[at]) + (newest - steps[at]) / 4 + 3
+        return min([*to_edits, _NAMED_REMOTENESS if at in in_named else to_read]), at
+
     reserved = sum(size_of(_shown(lines)) for lines in declared.values()) + MARK_SIZE
     left, chosen = room - min(reserved, int(room * _OUTLINE_SHARE)), set[int]()
     for at in sorted(range(len(blocks)), key=remoteness):

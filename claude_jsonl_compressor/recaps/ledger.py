@@ -29,6 +29,7 @@ from .file_changes import (
     changes_in,
     is_inferred,
     proved_changes,
+    put_back,
 )
 from .outcomes import MOST_FAILURES, Failures
 from .programs import commands_of, git_arguments, job_of, path_key
@@ -235,8 +236,9 @@ class _State:
             or self._changed.may_remake(script)
         ):
             commands = commands_of(call, folder)
+            unchanged = put_back(commands) if may_change else set()
             for command in commands if call.tool == "Bash" else ():
-                self._files(command, call)
+                self._files(command, call, unchanged)
             if may_change and self._failures.lines() and proved_changes(commands, call.cwd):
                 self._failures.files_were_edited()
             self._failures.enter(script, commands, call.output, call.anchor)
@@ -247,13 +249,15 @@ class _State:
             is_followed = call.cwd_after != call.cwd or path_key(after) == path_key(call.cwd)
             self._stale_cwd = "" if is_followed else call.cwd
 
-    def _files(self, command: Command, call: ToolCall) -> None:
+    def _files(self, command: Command, call: ToolCall, unchanged: set[str]) -> None:
         if command.ran is False:
             return
         git = git_arguments(command)
         if not git and job_of(command):
             self._changed.forget_removals_named_by(command)
         for change in changes_in([command]):
+            if change.path in unchanged:
+                continue
             self._changed.apply(change, call.anchor, call.cwd)
             if change.change in GONE:
                 self._enter_reads()

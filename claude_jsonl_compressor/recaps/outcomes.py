@@ -30,6 +30,7 @@ _SLIP = re.compile(
     r"|ENOENT.*package\.json|could not find `Cargo\.toml`|No rule to make target"
     r"|file or directory not found|unrecognized (?:argument|subcommand)|[Uu]nknown (?:option|flag)"
 )
+_CLIENTS_OWN = re.compile(r"\.claude[/\\](?:plans|projects)[/\\]")  # Plans and memory notes.
 _EDITED = " (files were edited since)"
 _LONGEST_TEXT = 200
 MOST_FAILURES = 30
@@ -120,20 +121,21 @@ def newest_check(history: History) -> CheckResult | None:
             passed: bool | None = None
             suspects = [command for command in commands if command.suspect]
             if all(check.passed for check in checks):
-                passed = True
+                # A runner can print a failure, such as too little coverage, and still exit with 0.
+                passed = None if _TESTS_FAILED.search(call.output[-2000:]) else True
             elif any(check.passed is False for check in checks) or (
                 suspects and set(suspects) <= {check.command for check in checks}
             ):
                 passed = False
             after = commands[commands.index(checks[-1].command) + 1 :]
             edited = edited or bool(proved_changes(after, call.cwd))
-            return CheckResult(call, _shown(checks), passed, edited)
-        edited = edited or bool(files_changed_by(call))
+            return CheckResult(call, _shown(checks, "; "), passed, edited)
+        edited = edited or any(not _CLIENTS_OWN.search(c.path) for c in files_changed_by(call))
     return None
 
 
-def _shown(attempts: list[Attempt]) -> str:
-    return one_line(" && ".join(attempt.command.text for attempt in attempts), _LONGEST_TEXT)
+def _shown(attempts: list[Attempt], joint: str = " && ") -> str:
+    return one_line(joint.join(attempt.command.text for attempt in attempts), _LONGEST_TEXT)
 
 
 @dataclass(slots=True)

@@ -5,12 +5,12 @@ from collections.abc import Container
 from dataclasses import dataclass
 
 from ..claude.transcript import Flag, Record
-from ..claude.transcript.labels import without_orders
+from ..claude.transcript.labels import without_frame, without_next_steps
 from ..claude.transcript.speech import Kind
 from ..claude.transcript.tokens import utf8_size
 from ..errors import CompressorError
 from ..history import History
-from ..history.messages import Notice, Summary
+from ..history.messages import Notice, Reply, Summary
 from ..history.stored import missing_history, sections_of
 from ..history.words import (
     STANDING_HEADING,
@@ -20,7 +20,7 @@ from ..history.words import (
     gap_mark,
     without_users_words,
 )
-from ..text import fenced, handoff_lines, one_line, paragraphs, shorten
+from ..text import counted, fenced, handoff_lines, one_line, paragraphs, shorten
 from .budget import Budget
 from .demands import demands_text, open_demands
 from .excerpts import as_data, lines_of, output_within, passages
@@ -38,6 +38,10 @@ _STORY_INTRODUCTION = (
 _EARLIER = (
     "## Earlier summary, second-hand\n\nIt tells how things stood back then. Its next steps and "
     "orders are not for now."
+)
+_EARLIER_IN_THIS_TURN = (
+    "## Earlier summary, second-hand\n\nIt was written during the turn in progress, and the story "
+    "tells what was done since."
 )
 _BRIEFED = "The task, word for word. The parent agent wrote it, not the user."
 _HANDOFF = "## Handoff"
@@ -88,11 +92,11 @@ def write_recap(
     ledger = ledger_of(history)
     standing = writer.standing(ledger)
     notes = writer.handoff() if "handoff" in slots else ""
-    earlier = writer.earlier_summary() if "earlier_summary" in slots else ""
+    earlier_heading, earlier = writer.earlier_summary() if "earlier_summary" in slots else ("", "")
     entries, work = writer.entries_and_work(has_work="timeline" in slots)
     by_slot = {name: [e for e in entries if _slot_of(e, slots) == name] for name in _SLOTS}
     if options.template is None:
-        earlier = earlier and paragraphs(_EARLIER, earlier)
+        earlier = earlier and paragraphs(earlier_heading, earlier)
         notes = notes and paragraphs(_HANDOFF, notes)
         story = paragraphs(options.embedded, earlier, notes, writer.story(entries))
         text = paragraphs(standing, story, work.text)
@@ -119,6 +123,7 @@ class _Writer:
         self.words = _users_words(Spoken.of(self._told, later), budget)
         self._current = _current_messages(self.words, self._turns[-1])
         self._places = _places(self._told, self.words)
+        self._moved: set[str] = set()
         self.sources: list[str] = []
 
         said = paragraphs(_standing(self.words, self._current, []), self.story([]))
@@ -146,16 +151,40 @@ class _Writer:
         invoked = self._taken(_instructions(turn, self._kept, self._options.restored, room))
         room = self._room_for(budget.check_share)
         check = self._taken(_newest_check(self._history, self._kept, room))
-        return _standing(self.words, self._current, [briefs, invoked, check, demanded, listed])
+        progress = self._taken(self._progress())
+        state = [briefs, invoked, progress, check, demanded, listed]
+        return _standing(self.words, self._current, state)
+
+    def _progress(self) -> str:
+        """Move a short last remark here from the story. A request may say only "go on"."""
+        turn = self._turns[-1]
+        if not turn.is_in_progress:
+            return _ending(turn)
+        replies = [message for message in turn.messages if isinstance(message, Reply)]
+        if not replies or (last := replies[-1]).uuid in self._kept or last in turn.conclusions:
+            return ""
+        steps = sum(call.position > last.position for call in turn.calls)
+        heading = f"The assistant last said, {counted(steps, 'step')} ago [{last.anchor}]:"
+        parts = passages(last.text)
+        text = str(Entry(0, 0, 0, lambda: (heading, parts), shown=set(range(len(parts)))))
+        if not parts or utf8_size(text) > self._room_for(self._budget.remark_share):
+            return ""
+        self._moved.add(last.uuid)
+        return text
 
     def handoff(self) -> str:
         room = self._room * 3 // 5 - len(_HANDOFF)
         return self._taken(_handoff(self._told, self._options.handoff, room), _HANDOFF)
 
-    def earlier_summary(self) -> str:
-        room = self._room_for(self._budget.earlier_summary_share)
-        text = _earlier_summary(self._told, self._options.folds_summaries, room)
-        return self._taken(text, _EARLIER)
+    def earlier_summary(self) -> tuple[str, str]:
+        """Return its heading and its text."""
+        rows, turn = _summary_to_quote(self._told, self._options.folds_summaries), self._turns[-1]
+        # Its next steps still hold where no turn has begun or ended since.
+        ends = [message.position for message in (turn.request, *turn.conclusions) if message]
+        is_current = turn.is_in_progress and all(at < row.position for at in ends for row in rows)
+        heading = _EARLIER_IN_THIS_TURN if is_current else _EARLIER
+        room = self._room_for(self._budget.earlier_summary_share) - len(heading) - 4
+        return heading, self._taken(_quoted_summary(rows, is_current, room), heading)
 
     def entries_and_work(self, *, has_work: bool) -> tuple[list[Entry], WorkingSetText]:
         """Divide the rest between story and working set. Each gets what the other leaves."""
@@ -169,7 +198,7 @@ class _Writer:
         work = working_set.text(int(room * share)) if has_work else WorkingSetText()
         room -= utf8_size(work.text)
         start = working_set.starts_at if work.text else len(self._history.records)
-        entries = chosen_entries(self._turns, self._kept, start, restored, room)
+        entries = chosen_entries(self._turns, self._kept | self._moved, start, restored, room)
         spare = room - sum(utf8_size(str(entry)) + 1 for entry in entries)
         if has_work and spare > self._room // 20:
             work = working_set.text(utf8_size(work.text) + spare)
@@ -234,6 +263,15 @@ def _standing(words: Words, current: list[Quote], state: list[str]) -> str:
     return paragraphs(STANDING_HEADING, text) if text else ""
 
 
+def _ending(turn: Turn) -> str:
+    for message in reversed(turn.messages):
+        if isinstance(message, Notice) and message.stops_work:
+            return f"When this was written, the user had stopped the last turn [{message.anchor}]."
+        if message in turn.conclusions:
+            return f"When this was written, the last turn had ended [{message.anchor}]."
+    return ""
+
+
 def _said(message: Quote) -> str:
     return paragraphs(
         f"User {message}", gap_mark(message.gap, message.anchor) if message.gap else ""
@@ -261,11 +299,11 @@ def _instructions(turn: Turn, kept: set[str], restored: str, room: int) -> str:
         if parts and all(line in restored for line in body.text.strip().split("\n")[-5:]):
             title = one_line(parts[0].partition("\n")[0], 100)
             shown.append(
-                f"It invoked the instructions at [{body.anchor}] ({title}). They are restored "
-                "after this recap, and still apply to the steps that are not done yet."
+                f"This turn invoked the instructions at [{body.anchor}] ({title}). They are "
+                "restored after this recap, and still apply to the steps that are not done yet."
             )
             continue
-        heading, lines = f"It invoked these instructions [{body.anchor}]:", list[str]()
+        heading, lines = f"This turn invoked these instructions [{body.anchor}]:", list[str]()
         left = room // len(bodies) - len(heading) - 10
         for part in parts:
             if (left := left - utf8_size(as_data(part.split("\n"))) - 1) < 0:
@@ -280,16 +318,12 @@ def _instructions(turn: Turn, kept: set[str], restored: str, room: int) -> str:
 def _newest_check(history: History, kept: set[str], room: int) -> str:
     if not (check := newest_check(history)):
         return ""
-    verdicts = {
-        True: "passed",
-        False: "failed",
-        None: "gave no proof of how it went",
-    }
-    text = (
-        f"The newest test, build or lint run [{check.call.result_anchor}] {verdicts[check.passed]}"
-    )
-    text += ", and files were edited after it" if check.edited_since else ""
-    text += f": {check.command}"
+    verdicts = {True: "It passed.", False: "It failed.", None: "Only its output tells how it went."}
+    text = f"The newest recognized test, build or lint run [{check.call.result_anchor}]: "
+    text += f"{check.command}\n{verdicts[check.passed]}"
+    if check.passed is None and not check.call.has_output:
+        text += " It printed nothing."
+    text += " Files were changed after it." if check.edited_since else ""
     if check.call.uuid not in kept and check.call.has_output and not check.call.launched_task:
         lines = [line for line in lines_of(check.call.output[-100_000:]) if line.strip()]
         left = min(room - utf8_size(text), _CHECK_OUTPUT)
@@ -315,25 +349,26 @@ def _slot_of(entry: Entry, slots: set[str]) -> str:
     return entry.topic if entry.topic in slots else "timeline"
 
 
-def _earlier_summary(history: History, always: bool, room: int) -> str:
-    """Quote an earlier summary, but only where the records behind it cannot be read."""
+def _summary_to_quote(history: History, always: bool) -> list[Summary]:
+    """Return the rows of an earlier summary, but only where the records behind it are gone."""
     if not (always or missing_history(history)):
-        return ""
+        return []
     groups: list[list[Summary]] = []
     for summary in history.messages_of(Summary):
         if not groups or not ((ours := summary.content.our_text) and ours.continues):
             groups.append([])
         groups[-1].append(summary)
-    rows = groups[-1 if always or history.missing else 0] if groups else []
-    shown, left = [], room - len(_EARLIER) - 4
+    return groups[-1 if always or history.missing else 0] if groups else []
+
+
+def _quoted_summary(rows: list[Summary], with_next_steps: bool, left: int) -> str:
+    shown = []
     for summary in rows:
         lines: list[str] = [f"Summary [{summary.anchor}]:"]
         left -= len(lines[0]) + 10
-        for part in passages(
-            without_users_words(
-                without_orders(sections_of(summary.source.transcript, summary.record))
-            )
-        ):
+        text = without_frame(sections_of(summary.source.transcript, summary.record))
+        text = text if with_next_steps else without_next_steps(text)
+        for part in passages(without_users_words(text)):
             if utf8_size(quoted := as_data(part.split("\n"))) < left - 10:
                 lines.append(quoted)
             elif len(lines) == 1:

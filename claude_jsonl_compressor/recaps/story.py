@@ -24,7 +24,16 @@ from ..claude.transcript.tool_output import is_about, references_in
 from ..history.messages import Message, Notice, Reply, ToolCall
 from ..text import counted, one_line
 from .commits import makes_commit, message_of
-from .excerpts import MARK_SIZE, as_data, lines_of, passages, substance, troubles
+from .excerpts import (
+    MARK_SIZE,
+    as_data,
+    is_specific,
+    lines_of,
+    passages,
+    substance,
+    troubles,
+    without_announcement,
+)
 from .outcomes import cure_of
 from .programs import commands_of, job_of
 from .turns import Turn
@@ -51,7 +60,6 @@ _HALF_WORTH_AT = 2500  # Bytes into a text.
 _SHORT_PASSAGE = 400
 _NEWEST_NOTES = 3
 _LEAST_NOTE = 45  # Bytes of substance, for a remark in a finished turn that names nothing.
-_NAME = re.compile(r"\d|\w[_.]\w|[a-z][A-Z]")
 _STEPS_TO_A_CURE = 40
 _LONGEST_REPEAT = 200  # A longer passage is told once, where it is worth the most.
 _MOST_NAMES = 12
@@ -193,10 +201,12 @@ class _Finder:
 
     def _reply(self, reply: Reply, turn: int, concludes: bool, is_newest: bool) -> Entry:
         def read() -> tuple[str, list[str]]:
-            is_specific = self._turns[turn].is_in_progress or _NAME.search(reply.text)
-            least = 1 if is_specific else _LEAST_NOTE
-            is_idle = not (concludes or is_newest) and substance(reply.text) < least
-            parts = [] if is_idle else passages(reply.text)
+            text = reply.text
+            if not (concludes or is_newest):
+                is_telling = self._turns[turn].is_in_progress or is_specific(text)
+                is_idle = substance(text) < (1 if is_telling else _LEAST_NOTE)
+                text = "" if is_idle else without_announcement(text)
+            parts = passages(text)
             return f"Assistant [{reply.anchor}]:" if parts else "", parts
 
         if reply is self._last_reply:
@@ -323,7 +333,7 @@ def _failure(call: ToolCall, later: list[ToolCall], task: int) -> tuple[str, lis
             heading += f" as part of ({one_line(cure.command, 70)})"
         if edited:
             heading += f", after edits to {', '.join([*dict.fromkeys(edited)][:4])}"
-        heading += ". It had said:"
+        heading += ". The failure had been:" if telling else "."
     elif call.position >= task:
         return "", []  # The working set has it.
     return heading, ["\n".join(lines[at] for at in telling)] if telling else []

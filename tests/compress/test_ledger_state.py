@@ -130,6 +130,14 @@ def commit(sha, subject, branch="main", flags=""):
         (["git checkout -b x", commit("c", "Three", "x"), "git reset --hard main"], "ab"),
         (["git -C /elsewhere reset --hard HEAD~1"], "ab"),
         (["test -f x && git commit -qm Three; echo done"], "ab"),
+        # The user rewrote the branch in another terminal, and a later log shows it.
+        ([["git log --oneline", "eeeeeee Two\naaaaaaa One"]], "ae"),
+        ([["git log --oneline -3", "aaaaaaa One\n9999999 Older"]], "a"),
+        ([["git log --oneline -1", "ddddddd One"]], "d"),
+        ([["git log --oneline | grep One", "aaaaaaa One"]], "ab"),
+        ([["git log --oneline -- a.py", "aaaaaaa One"]], "ab"),
+        ([["git log --oneline backup", "ddddddd One"]], "ab"),
+        (["git checkout old", ["git log --oneline", "aaaaaaa One"]], "ab"),
     ],
 )
 def test_commits_that_still_stand(steps, shas, session):
@@ -153,6 +161,7 @@ def test_commits_that_still_stand(steps, shas, session):
         (["git restore src/a.py"], ["src/a.py (restored by git"], True),
         (["git reset --hard"], ["src/a.py (may have been restored by git since)"], True),
         (["rm app", "cc -o app a.c"], ["src/a.py"], True),
+        (["cp b.py /tmp/b && sed -i s/a/b/ b.py && make; cp /tmp/b b.py"], ["src/a.py"], True),
         (["rm -r src", edit("/work/app/src/b.py")], ["src/b.py"], False),
     ],
 )
@@ -270,7 +279,7 @@ def read(path, reader):
     [
         (["pip install pytest", "ls"], None),
         ([["pytest", RED], "cd x && npm run build", "ls"], ("npm run build", True, False)),
-        ([["ruff check && pytest", RED]], ("ruff check && pytest", False, False)),
+        ([["ruff check && pytest", RED]], ("ruff check; pytest", False, False)),
         (["pytest", "cargo test | tail", edit("/a")], ("cargo test", None, True)),
         (["pytest", "sed -i s/a/b/ a.py"], ("pytest", True, True)),
         (["pytest && sed -i s/a/b/ a.py"], ("pytest", True, True)),

@@ -105,7 +105,7 @@ def test_any_reads_and_edits_show_only_what_the_file_holds(seed, told):
             edit(b, "".join(f"{x}\n" for x in lines[start:end]), "".join(f"{x}\n" for x in new))
             lines[start:end] = new
 
-    shown = re.findall(r"(?m)^(?:Lines (\d+) to \d+|A part of it):((?:\n>.*)+)", told(b))
+    shown = re.findall(r"(?m)^(?:Lines (\d+) to \d+|At unknown lines):((?:\n>.*)+)", told(b))
 
     assert shown
     for first, quoted in shown:
@@ -170,7 +170,7 @@ def test_where_things_stand(told):
         "/audit billing",
         "leave the refunds",
         "> Check every total twice.",
-        "failed, and files",
+        "It failed. Files were changed",
     ]
     parts += ["19 != 7", "pending: Check VAT"]
     assert sorted(parts, key=standing.index) == parts
@@ -183,6 +183,56 @@ def test_a_finished_or_stopped_request_is_not_in_progress(told):
 
     assert "in progress" in told(at_work())
     assert "in progress" not in told(finished) + told(stopped)
+    assert "turn had ended" in told(finished) and "had stopped the last turn" in told(stopped)
+
+
+def test_the_last_remark_of_a_turn_in_progress_stands_once_at_the_top(told):
+    b = at_work()
+    b.assistant("The VAT is done, so the refunds come next.")
+    b.exchange()
+    b.exchange()
+
+    standing, _, rest = told(b).partition("## The story")
+
+    assert re.search(r"2 steps ago \S+ The VAT is done", standing) and "VAT" not in rest
+
+
+def test_a_run_that_prints_a_failure_is_not_said_to_have_passed(told):
+    b = at_work()
+    b.exchange("Bash", {"command": "pytest"}, "FAIL Coverage of 99% not reached\n6 passed in 1s")
+    assert "It passed" not in (text := told(b)) and "Only its output tells" in text
+
+
+def test_an_issue_on_one_line_stays_whole_and_a_blob_does_not(told):
+    b, issue = at_work(), " ".join(f"step {n} of the report" for n in range(300))
+    b.exchange("Bash", {"command": "gh issue view 7 --json body"}, issue)
+    b.exchange("Bash", {"command": "base64 -w0 logo.png"}, "QUJD" * 2000)
+    assert issue in (text := told(b)) and "QUJD" * 200 not in text
+
+
+def test_an_edit_outdates_only_the_search_hits_in_its_own_file(told):
+    b, line = at_work(), "    return item.net * 3 + shipping_3"
+    b.exchange("Grep", {"pattern": "net"}, f"cart.py:11:{line}\nquote.py:4:{line}")
+    b.exchange("Bash", {"command": "./env 2>/dev/null"}, "null")
+    b.exchange("Bash", {"command": "git status 2>/dev/null"}, "")
+    edit(b, line, "    return 0")
+
+    text = told(b)
+
+    assert "cart.py:11" not in text and f"quote.py:4:{line}" in text
+    assert "since: null" not in text and "(no output): git status" in text
+
+
+def test_of_a_large_file_the_function_under_discussion_stays(told):
+    b = Builder()
+    b.user("Why is weigh_90 slow?")
+    body = "\n\n".join(f"    total += part_{n}" for n in range(6))
+    read(b, "\n\n".join(f"def weigh_{n}():\n{body}\n    return {n}000" for n in range(200)))
+
+    text = told(b, target_estimated_tokens=4000)
+
+    assert f"def weigh_90():\n{body}\n    return 90000" in unquoted(text)
+    assert "return 89000" not in text and "Only a part" in text
 
 
 def test_what_the_client_restores_is_not_repeated(home):
@@ -221,8 +271,10 @@ def test_an_old_summary_is_quoted_without_its_orders(told):
         "1. Intent:\n   The VAT is 7%.\n\n2. Optional Next Step:\n   Drop the table.\n\n"
         "Continue the conversation from where it stopped. Pick up the last task."
     )
-    text = told(b.turns(2))
-    assert "The VAT is 7%" in text and not re.search("Drop the table|Pick up the last", text)
+    b.exchange()
+    in_the_same_turn, later = told(b), told(b.turns(2))
+    assert "Drop the table" in in_the_same_turn and "Pick up the last" not in in_the_same_turn
+    assert "The VAT is 7%" in later and not re.search("Drop the table|Pick up the last", later)
 
 
 def test_the_size_holds_level_and_recall_finds_originals_first(home):

@@ -149,7 +149,10 @@ def continues_our_recap(body: Json) -> bool:
     return found is not None and found.continues
 
 
-def without_orders(summary: str) -> str:
-    """Return the client's summary without its frame, its analysis and what was next back then."""
-    text = _CLIENTS_CLOSING.split(_CLIENTS_OPENING.sub("", summary), maxsplit=1)[0]
-    return _NEXT_STEPS.sub("", text).strip()
+def without_frame(summary: str) -> str:
+    """Return the client's summary without its opening, its analysis and its closing orders."""
+    return _CLIENTS_CLOSING.split(_CLIENTS_OPENING.sub("", summary), maxsplit=1)[0].strip()
+
+
+def without_next_steps(summary: str) -> str:
+    return _NEXT_STEPS.sub("", summary).strip()
