@@ -27,6 +27,7 @@ from make_session import SHAPES, make_session
 
 ROOT = Path(__file__).resolve().parents[1]
 WRITTEN = Path("written")  # In the scratch home of each checkout.
+KEYWORDS = ("webpack", "migration", "timeout")  # From rare to common.
 Commands = dict[str, tuple[str | Path, ...]]
 
 
@@ -123,9 +124,9 @@ class Bench:
 
     def compare(self, title: str, paths: list[Path], commands: Commands) -> None:
         chosen = {k: v for k, v in commands.items() if not self.only or v[0] in self.only}
-        sides = [self]
-        if self.against:
-            sides.append(replace(self, home=self.home / "against", checkout=self.against))
+        if not chosen:
+            return
+        sides = self._sides()
         for side in sides:
             side.measure("--help")  # Compiles the bytecode.
         floors = []
@@ -153,6 +154,20 @@ class Bench:
         stats = ("stats", "--days", "0", "--root", root)
         paths = sorted(root.rglob("*.jsonl"))
         self.compare(f"{len(paths):,} sessions", paths, {"stats": stats, "stats, unchanged": stats})
+        if not self.only or "search" in self.only:
+            self.warm_search(root, paths)
+
+    def warm_search(self, root: Path, paths: list[Path]) -> None:
+        """One word, with the index up to date, as in all but the first search of a day."""
+        searches: Commands = {f"search {w}": ("search", w, "--root", root) for w in KEYWORDS}
+        for side in self._sides():
+            side.measure(*next(iter(searches.values())))
+        self.compare(f"{len(paths):,} indexed sessions", paths, searches)
+
+    def _sides(self) -> list["Bench"]:
+        if not self.against:
+            return [self]
+        return [self, replace(self, home=self.home / "against", checkout=self.against)]
 
 
 def _row(floor_seconds: float, ours: list[Cost], theirs: list[Cost] | None = None) -> str:

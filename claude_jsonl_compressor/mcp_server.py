@@ -16,8 +16,10 @@ from pydantic import Field
 from .analytics.compactions import DEFAULT_THRESHOLD
 from .claude.store import Environment, find_session, session_paths
 from .claude.store.environment import real
+from .claude.store.errors import SessionNotFound
+from .claude.store.registry import callers_session
 from .claude.transcript.speech import Speaker
-from .errors import CompressorError
+from .errors import CompressorError, UsageError
 from .operations.compactions import compactions
 from .operations.inspect import inspect
 from .operations.listing import list_sessions
@@ -43,11 +45,8 @@ _LEAST_RECAP = 1000
 
 Reply = dict[str, Any]
 Session = Annotated[
-    str,
-    Field(
-        description="A session id, its unique prefix, its path, or `latest` for the newest "
-        "session of the current directory."
-    ),
+    str | None,
+    Field(description="An id, its start, a path, `latest` or `previous`. Default: your own."),
 ]
 Project = Annotated[
     str | None, Field(description="A project's directory, or part of its name. Default: all.")
@@ -72,7 +71,7 @@ class _Tools:
 
     def get_compaction_events(
         self,
-        session: Session = "latest",
+        session: Session = None,
         threshold: Annotated[
             float, Field(description="Infer a compaction where usage falls below this share.")
         ] = DEFAULT_THRESHOLD,
@@ -102,7 +101,7 @@ class _Tools:
 
     def inspect_session(
         self,
-        session: Session = "latest",
+        session: Session = None,
         context_window: Annotated[
             int | None, Field(description="In tokens. Default: 200k or 1M, inferred.")
         ] = None,
@@ -114,7 +113,7 @@ class _Tools:
 
     def recall(
         self,
-        session: Session = "latest",
+        session: Session = None,
         query: Annotated[str | None, Field(description="A question, or words to find.")] = None,
         anchor: Annotated[
             str | None,
@@ -126,13 +125,15 @@ class _Tools:
             int, Field(ge=0, le=MOST_AROUND, description="With an anchor: messages on each side.")
         ] = 0,
         speaker: Annotated[Speaker | None, Field(description="Only this speaker.")] = None,
-        tool: Annotated[str | None, Field(description="Only this tool, such as Bash.")] = None,
+        tool_name: Annotated[str | None, Field(description="Only this tool, such as Bash.")] = None,
+        tool: Annotated[str | None, Field(description="The same as tool_name.")] = None,
         errors: Annotated[bool, Field(description="Only tool calls that failed.")] = False,
         file: Annotated[str | None, Field(description="Only what read or changed it.")] = None,
     ) -> Reply:
         """Find what was said or done in a session, also where compaction, compression or trim
         removed it. `hits` were removed, and `in_session` were not. Give a query, an anchor, or
-        both; speaker, tool, errors and file narrow a query, or alone list records in order."""
+        both; speaker, tool_name, errors and file narrow a query, or alone list records."""
+        require(not (tool and tool_name) or tool == tool_name, "Give tool_name or tool, not both.")
         return recall(
             _servable_session(session, self.env),
             query,
@@ -141,7 +142,7 @@ class _Tools:
             page=page,
             around=around,
             speaker=speaker,
-            tool=tool,
+            tool=tool_name or tool,
             errors=errors,
             file=file,
             env=self.env,
@@ -149,7 +150,7 @@ class _Tools:
 
     def recap(
         self,
-        session: Session = "latest",
+        session: Session = None,
         target_estimated_tokens: Annotated[
             int, Field(ge=_LEAST_RECAP, description="At most this long; a reply has its limit too.")
         ] = _RECAP_TOKENS,
@@ -188,8 +189,20 @@ class _Tools:
         return [path for path in session_paths(self.env, project) if _is_servable(path, self.env)]
 
 
+class _StrictServer(MCPServer[Any]):
+    """Refuses an argument that a tool does not take, which the SDK would drop in silence."""
+
+    async def call_tool(self, name: str, arguments: dict[str, Any], context: Any = None) -> Any:
+        schemas = {tool.name: tool.input_schema for tool in await self.list_tools()}
+        known = schemas[name]["properties"] if name in schemas else arguments
+        if wrong := [argument for argument in arguments if argument not in known]:
+            cause = f"{name} does not take {', '.join(wrong)}."
+            return _result(UsageError(cause, remedy=f"It takes {', '.join(known)}.").to_json())
+        return await super().call_tool(name, arguments, context)
+
+
 def build_server(env: Environment) -> MCPServer[Any]:
-    server: MCPServer[Any] = MCPServer(
+    server = _StrictServer(
         "claude-jsonl-compressor",
         instructions=_INSTRUCTIONS,
         version=__version__,
@@ -222,9 +235,13 @@ def _answering(tool: Callable[..., Reply]) -> Callable[..., CallToolResult]:
             reply = tool(**arguments)
         except CompressorError as error:
             reply = error.to_json()
-        return CallToolResult(content=[TextContent(text=_bounded(reply))], is_error=not reply["ok"])
+        return _result(reply)
 
     return answer
+
+
+def _result(reply: Reply) -> CallToolResult:
+    return CallToolResult(content=[TextContent(text=_bounded(reply))], is_error=not reply["ok"])
 
 
 class OutsideProjects(CompressorError):
@@ -238,8 +255,14 @@ def _is_servable(path: Path, env: Environment) -> bool:
     return target.suffix == ".jsonl" and target.is_relative_to(real(env.projects_dir))
 
 
-def _servable_session(name: str, env: Environment) -> Path:
+def _servable_session(name: str | None, env: Environment) -> Path:
     """A path is judged before it is looked for, so the answer tells nothing of other files."""
+    env = replace(env, own_session=callers_session(env))
+    if not (name := name or env.own_session):
+        raise SessionNotFound(
+            "This server cannot tell which session is yours.",
+            remedy="Give `session`: an id from list_sessions, or `latest`.",
+        )
     is_path = "\0" not in name and (os.sep in name or "/" in name)
     path = env.absolute(name) if is_path else find_session(name, env)
     if not _is_servable(path, env):

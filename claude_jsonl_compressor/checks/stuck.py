@@ -191,5 +191,5 @@ def unsendable(output: Conversation, findings: list[Finding]) -> list[Finding]:
     stuck = [found for found in stuck_findings(output, findings) if found.code == STUCK.code]
     refusable = (finding for finding in findings if finding.code in REFUSABLE)
     refused = stuck + [f for f in refusable if f.severity == "error" or f.code not in _HARMLESS]
-    codes = ", ".join(dict.fromkeys(finding.code for finding in refused))
-    return [OUTPUT_UNSENDABLE.at(None, f"Found: {codes}.")] if refused else []
+    causes = {finding.code: finding.message for finding in refused}
+    return [OUTPUT_UNSENDABLE.at(None, " ".join(causes.values()))] if refused else []

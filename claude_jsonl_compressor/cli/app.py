@@ -6,9 +6,10 @@ from importlib import import_module
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperCommand
+from typer.core import TyperCommand, TyperGroup
 
 from ..version import __version__
+from .conversion import converting_plainly
 
 # Each command in the order of the help, with the module under `commands` that has NAME_command.
 _COMMANDS = {
@@ -52,8 +53,16 @@ _FIRST = ("Arguments", SUMMARY_PANEL, DESTINATION_PANEL)
 _LAST = (SIZE_PANEL, OPTIONS, PLACES_PANEL, SESSION_PANEL, PACK_PANEL, RECORDS_PANEL, BRANCH_PANEL)
 
 
+class _Program(TyperGroup):
+    def get_params(self, ctx: Any) -> list[Any]:
+        return converting_plainly(super().get_params(ctx))
+
+
 class GroupedHelp(TyperCommand):
     """Shows help as plain text that cuts off nothing, with the everyday flags first."""
+
+    def get_params(self, ctx: Any) -> list[Any]:
+        return converting_plainly(super().get_params(ctx))
 
     def format_options(self, ctx: Any, formatter: Any) -> None:
         groups: dict[str, list[tuple[str, str]]] = {}
@@ -93,6 +102,7 @@ def _root(
 def build_app(called: str = "") -> typer.Typer:
     """Where `called` names a command, only that one is loaded: start-up is most of a short run."""
     app = typer.Typer(
+        cls=_Program,
         callback=_root,
         rich_markup_mode=None,
         pretty_exceptions_enable=False,

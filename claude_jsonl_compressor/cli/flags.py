@@ -5,10 +5,16 @@ from typing import Annotated, Any
 
 import typer
 
-from ..claude.store import Environment, find_session
+from ..claude.store import Environment, find_session, session_title
+from ..claude.store.listing import RECENT
+from ..errors import UsageError
+from ..masking import Masker
 from ..options import Selection, require
+from ..progress import listener
 from .app import BRANCH_PANEL, DESTINATION_PANEL, PLACES_PANEL, SESSION_PANEL
 from .suggestions import concerning
+
+_TITLE_CHARACTERS = 50
 
 
 def flag(name: str, text: str, panel: str | None = None, metavar: str | None = None) -> Any:
@@ -28,7 +34,8 @@ Session = Annotated[
     str | None,
     typer.Argument(
         metavar="SESSION",
-        help="An id or its start, a path, or `latest`. Inside Claude Code it may be left out.",
+        help="An id or its start, a path, `latest` or `previous`. By default, inside Claude Code, "
+        "that session; elsewhere `latest`, unless a session is to be changed.",
     ),
 ]
 Input = Annotated[str | None, flag("--input", "The same as SESSION.", SESSION_PANEL, "SESSION")]
@@ -139,16 +146,31 @@ SingleChain = Annotated[
 
 
 def session_path(
-    env: Environment, session: str | None, input_: str | None, scan_titles: bool
+    env: Environment,
+    session: str | None,
+    input_: str | None,
+    scan_titles: bool,
+    *,
+    writes: bool = False,
 ) -> Path:
-    """Find the session that the flags name. Inside Claude Code, none means the running one."""
-    if session is None and input_ is None:
-        session = env.own_session
-    require(
-        (session is None) != (input_ is None),
-        "Name one session, as SESSION or with --input. `list` shows them.",
-    )
-    concerning(path := find_session(session or input_ or "", env, scan_titles=scan_titles))
+    """Find the session that the flags name. Inside Claude Code, none means the running one.
+
+    Elsewhere none means the latest, unless the command `writes` a session.
+    """
+    require(session is None or input_ is None, "Name one session, as SESSION or with --input.")
+    name = input_ if session is None else session
+    if name is None:
+        name = env.own_session or (None if writes else "latest")
+    if name is None:
+        raise UsageError(
+            "Name the session to change: `latest`, or an id.", remedy="`cjc list` shows them."
+        )
+    path = find_session(name, env, scan_titles=scan_titles)
+    concerning(path)
+    if name in RECENT:
+        title = Masker(env.cache_dir).line(session_title(path) or "", _TITLE_CHARACTERS)
+        taken = f"Using the {name} session of this directory: {path.stem[:8]}  {title}"
+        listener().announce(taken.rstrip())
     return path
 
 

@@ -3,11 +3,12 @@
 from collections import Counter
 from pathlib import Path
 
+from ..errors import UsageError
 from ..operations.destinations import Destination, DryRun, Fork, Output, Replace
 from ..operations.reports import RewriteReport
 from ..options import require
 from ..plan import Fate
-from .suggestions import resume_command, undo_command
+from .suggestions import again, names_a_live_session, resume_command, undo_command
 from .terminal import Reply, finding_line, size, wrapped
 
 _HEADLINES = {
@@ -39,8 +40,11 @@ def chosen_destination(
     backup_dir: Path | None,
     new_id: str | None,
 ) -> Destination:
+    given = sum([dry_run, output is not None, fork, replace_original])
+    if not given:
+        raise UsageError("\n".join(["Say where the result goes, with one of:", *destinations()]))
     require(
-        sum([dry_run, output is not None, fork, replace_original]) == 1,
+        given == 1,
         "Give exactly one destination: --dry-run, --output FILE, --fork, "
         "or --replace-original --confirm-session-closed.",
     )
@@ -58,6 +62,26 @@ def chosen_destination(
     return DryRun(target_session_id=new_id, backup_dir=backup_dir)
 
 
+def destinations(*added: str) -> list[str]:
+    """Return this run's command with each destination, and above it what that does."""
+    return [
+        "  To see what would change, and write nothing:",
+        f"    {again(*added, '--dry-run')}",
+        *_lasting_destinations(*added),
+    ]
+
+
+def _lasting_destinations(*added: str) -> list[str]:
+    if not names_a_live_session():
+        return ["  To write a new file:", f"    {again(*added, '--output', 'result.jsonl')}"]
+    return [
+        "  To make a new session, and leave this one as it is:",
+        f"    {again(*added, '--fork')}",
+        "  To change this one, after a backup, once you have closed it:",
+        f"    {again(*added, '--replace-original', '--confirm-session-closed')}",
+    ]
+
+
 def rewrite_reply(report: RewriteReport, *details: str) -> Reply:
     before, after, written = report.before, report.after, report.written
     lines = [
@@ -71,8 +95,6 @@ def rewrite_reply(report: RewriteReport, *details: str) -> Reply:
         *(wrapped(f"  {detail}", " " * 10) for detail in details),
         *(finding_line(finding) for finding in report.findings if finding.severity != "note"),
     ]
-    if notes := [finding.code for finding in report.findings if finding.severity == "note"]:
-        lines.append(wrapped(f"notes (nothing to do): {', '.join(dict.fromkeys(notes))}"))
     if Fate.CHECKPOINT_DROPPED in report.fates:
         lines.append("/rewind can no longer restore your files to the prompts that were removed.")
     lines += [f"Backup: {written.backup}"] if written.backup else []
@@ -99,7 +121,9 @@ def _change(before: int, after: int) -> str:
 
 def _next_steps(report: RewriteReport) -> list[str]:
     written = report.written
-    if report.operation_state in ("dry-run", "written"):
+    if report.operation_state == "dry-run":
+        return ["Next:", *_lasting_destinations()]
+    if report.operation_state == "written":
         return [
             "Next, for a session in Claude Code's own folder: run it with --fork to make a new",
             "session, or with --replace-original --confirm-session-closed to change that one.",

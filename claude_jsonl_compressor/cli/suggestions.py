@@ -14,7 +14,7 @@ from typing import Any
 
 import typer
 
-from ..claude.store import Environment, find_session
+from ..claude.store import Environment, find_session, require_live_session
 from ..errors import CompressorError
 from ..options import Cut, Evidence, Selection, SideRecords
 from ..transaction import shell_words
@@ -22,6 +22,7 @@ from .app import build_app
 
 _NAMES = ("cjc", "claude-jsonl-compressor")
 _FOLDERS = ("--root", "--backup-dir")
+_NOT_REPEATED = ("--input", "--scan-titles", "--dry-run", "--confirm-session-closed")
 # Each field is the flag of the same name.
 _OPTIONS = tuple(
     f"--{field.name.replace('_', '-')}"
@@ -71,16 +72,35 @@ def command_line(*arguments: str | Path) -> str:
     return shell_words(*_program(), *arguments[:at], *carried, *arguments[at:])
 
 
+def again(*added: str) -> str:
+    """Spell this run's command with these flags for its destination, and its session by name."""
+    name, session = _running.get()[0], _named.get()
+    flags = [p.opts[0] for p in _command(name).params if p.param_type_name == "option"]
+    given = _given([flag for flag in flags if flag not in _NOT_REPEATED])
+    kept = [word for words in given.values() for word in words]
+    named = [session_argument(session)] if session else []
+    return shell_words(*_program(), name, *named, *kept, *added)
+
+
+def names_a_live_session() -> bool:
+    """Whether this run's session lies where Claude Code looks for one."""
+    with suppress(CompressorError):
+        require_live_session(_named.get() or Path(), _environment())
+        return True
+    return False
+
+
 def session_argument(path: Path) -> str | Path:
     """Name a session by the start of its id where that finds it, and else by its path."""
-    root = _given(["--root"]).get("--root")
     with suppress(CompressorError):
-        if (
-            find_session(path.stem[:8], Environment.current(Path(root[1]) if root else None))
-            == path
-        ):
+        if find_session(path.stem[:8], _environment()) == path:
             return path if path.stem.startswith("-") else path.stem[:8]
     return path
+
+
+def _environment() -> Environment:
+    root = _given(["--root"]).get("--root")
+    return Environment.current(Path(root[1]) if root else None)
 
 
 def resume_command(session: Path) -> str:

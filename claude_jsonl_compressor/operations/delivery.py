@@ -18,7 +18,6 @@ from ..claude.transcript import Role, read_transcript
 from ..claude.transcript.errors import SourceRewritten
 from ..findings import FindingKind
 from ..fingerprint import Fingerprint, file_signature, read_chunks
-from ..history.rounds import read_rounds
 from ..plan import Plan, render
 from ..progress import listener
 from ..rewrite.forks import closed, closing_records, fork_title, with_identity
@@ -28,8 +27,7 @@ from ..transaction import (
     replace_session,
     write_file,
 )
-from .destinations import DryRun, Fork, Output, Replace, Route
-from .files import OutputIsInput
+from .destinations import DryRun, Fork, Output, Replace, Route, require_no_source
 from .reports import Measure, R, Written, inactive_digest, save_reports
 from .sessions import keeping_backups
 
@@ -54,7 +52,7 @@ def deliver(
         title = fork_title(source, route.operation, route.path.stem, route.session)
     plan = with_identity(plan, route.session_id, title)
     if isinstance(route.destination, Output):
-        _require_no_source(route.path, source)
+        require_no_source(route.path, source)
     with ExitStack() as spools:
         spool = spools.enter_context(_rendered(plan))
         output = load(read_transcript(spool, None, plan.source.estimator))
@@ -79,15 +77,6 @@ def deliver(
 def _forks_own_session(route: Route) -> bool:
     is_own = route.env.own_session == route.session.stem
     return is_own and isinstance(route.destination, Fork) and route.operation != "repair"
-
-
-def _require_no_source(path: Path, source: Conversation) -> None:
-    for earlier in read_rounds(source.transcript) if path.is_file() else ():
-        if earlier.source.is_prefix_of(path):
-            raise OutputIsInput(
-                f"{path} is the source of round {earlier.number}, which `recall` reads.",
-                remedy="Choose another path.",
-            )
 
 
 def report_fields(

@@ -9,10 +9,12 @@ from pathlib import Path
 from typing import Self
 
 from ..claude.store import Environment, require_live_session, require_outside_config
+from ..claude.topology import Conversation
 from ..fingerprint import file_signature
+from ..history.rounds import read_rounds
 from ..options import require
 from ..transaction import next_backup_path
-from .files import require_safe_output
+from .files import OutputIsInput, require_safe_output
 from .reports import report_paths
 from .sessions import require_replaceable
 
@@ -128,3 +130,13 @@ def _live_target(
     # A repair changes no byte that it does not name.
     takes_file_name = _UUID.fullmatch(session.stem) and operation != "repair"
     return session, new_id or (session.stem if takes_file_name else None)
+
+
+def require_no_source(path: Path, source: Conversation) -> None:
+    """Refuse to write over a file that holds an earlier round of this session."""
+    for earlier in read_rounds(source.transcript) if path.is_file() else ():
+        if earlier.source.is_prefix_of(path):
+            raise OutputIsInput(
+                f"{path} is the source of round {earlier.number}, which `recall` reads.",
+                remedy="Choose another path.",
+            )

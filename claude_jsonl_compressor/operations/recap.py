@@ -20,8 +20,10 @@ from ..options import DEFAULT_RECAP_TOKENS, Selection, require_at_least
 from ..recaps.budget import Budget
 from ..recaps.recap import RecapOptions, write_recap
 from ..results import Result
-from ..text import paragraphs
-from .files import explained_io
+from ..text import paragraphs, printable
+from ..transaction import write_file
+from .destinations import require_no_source
+from .files import explained_io, require_safe_output
 from .sessions import SessionName, locate
 
 _AS_THE_CLIENT = Selection()
@@ -41,6 +43,8 @@ class Recap(Result):
 
     session: Path
     text: str
+    output: Path | None = None
+    """The file that it was written to."""
     estimated_tokens: int
     user_messages: int
     user_messages_shortened: int
@@ -56,6 +60,7 @@ def recap(
     selection: Selection = _AS_THE_CLIENT,
     *,
     target_estimated_tokens: int = DEFAULT_RECAP_TOKENS,
+    output: Path | None = None,
     backup_dir: Path | None = None,
     show_secrets: bool = False,
     env: Environment | None = None,
@@ -63,11 +68,15 @@ def recap(
     """Tell where things stand, the story and the working set. Secrets are masked."""
     require_at_least("--target-estimated-tokens", target_estimated_tokens, 1000)
     path, env = locate(session, env)
+    if output := output and env.absolute(output):
+        require_safe_output(output, env, path)
     masker = Masker(env.cache_dir, show=show_secrets)
     places = Places(path, env.projects_dir, backup_dir and env.absolute(backup_dir))
     name = path.stem if path.parent.parent == env.projects_dir else shlex.quote(str(path))
     with open_transcript(path, shortcut=FOR_READING) as transcript:
         conversation = analyze(transcript, selection)
+        if output:
+            require_no_source(output, conversation)
         with open_history(conversation, places) as history:
             introduction = _INTRODUCTION.format(round=history.present, session=name)
             budget = Budget.of_tokens(target_estimated_tokens, transcript.estimator)
@@ -78,10 +87,13 @@ def recap(
                 for whole in chain(written.sources, _quoted_records(history, text)):
                     masker.learn(whole)
     text = paragraphs(masker.mask(text), *masked_note(masker.count))
+    if output:
+        write_file(output, [printable(text).encode(errors="replace"), b"\n"])
     warnings = [finding for finding in conversation.findings if finding.severity == "warning"]
     return Recap(
         session=path,
         text=text,
+        output=output,
         estimated_tokens=int(transcript.estimator.dense(text)),
         user_messages=len(written.words.messages),
         user_messages_shortened=written.words.shortened,

@@ -12,7 +12,7 @@ from ..transaction import backups_locked
 from ..transaction.names import backed_up_name
 
 SessionName = str | Path
-"""A path, a session id or its unique prefix, or `latest`."""
+"""A path, a session id or its unique prefix, `latest` or `previous`."""
 
 
 class ConfirmationMissing(CompressorError):

@@ -93,6 +93,9 @@ class _Swap:
         except WriteNotVerified:
             self._require_source()  # The chunks are cut from it, so it is the likelier cause.
             raise
+        # The client's `--continue` and our `list` go by this time, and a rewrite is no new work.
+        with suppress(OSError):
+            os.utime(stage.path, ns=(self.before.st_atime_ns, self.before.st_mtime_ns))
         link = self.backups.link()
         self.is_link = link is not None
         self.backup = link or self.backups.copy(self.old, self.source, self.name)

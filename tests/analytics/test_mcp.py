@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -12,6 +13,7 @@ from tests.analytics.shapes import chat, legacy, timed
 from tests.support.builder import SESSION, Builder, filler
 from tests.support.cli import ROOT, cjc, conforming, tree
 from tests.support.client import MockApi, Script, Sent, run_client, tool_call
+from tests.support.headless import Headless
 
 pytestmark = pytest.mark.slow
 
@@ -67,7 +69,7 @@ def test_each_tool_answers_as_its_command_and_changes_nothing(home, installed):
         ("get_compaction_stats", {}),
         ("get_compaction_events", {"session": SESSION[:8]}),
         ("list_sessions", {}),
-        ("inspect_session", {}),
+        ("inspect_session", {"session": "latest"}),
         ("recall", {"session": str(installed), "query": "zebra"}),
         ("recall", {"session": SESSION, "tool": "Bash", "limit": 2}),
         ("recall", {"session": SESSION, "anchor": "L2", "around": 1}),
@@ -140,8 +142,8 @@ def test_a_recap_comes_whole_and_is_made_shorter_rather_than_cut(home, session):
     path = home.install(session.data())
     _, results = converse(
         home,
-        ("recap", {"target_estimated_tokens": 9000}),
-        ("recap", {"target_estimated_tokens": 900_000}),
+        ("recap", {"session": SESSION, "target_estimated_tokens": 9000}),
+        ("recap", {"session": SESSION, "target_estimated_tokens": 900_000}),
     )
     usual, longest = map(parsed, results)
     assert usual == cjc("recap", path, "--target-estimated-tokens", 9000)
@@ -185,6 +187,43 @@ def test_the_real_client_calls_a_tool(home, installed):
     assert (answer["days"], answer["by_session"][0]["session_id"]) == (3, SESSION)
 
 
+def test_a_wrong_argument_is_an_error_and_no_session_is_guessed(home, installed):
+    tools, (named, old_name, both, unnamed) = converse(
+        home,
+        ("recall", {"session": SESSION, "tool_name": "Read"}),
+        ("recall", {"session": SESSION, "tool": "Read"}),
+        ("recall", {"session": SESSION, "tool": "Read", "tool_name": "Bash"}),
+        ("recap", {}),
+    )
+    assert parsed(named) == parsed(old_name) == cjc("recall", installed, "--tool", "Read")
+    assert parsed(both)["code"] == "usage"
+    assert "cannot tell which session is yours" in parsed(unnamed)["message"]
+    _, results = converse(home, *((tool.name, {"sesion": SESSION}) for tool in tools))
+    for tool, result in zip(tools, results, strict=True):
+        assert parsed(result)["message"].startswith(f"{tool.name} does not take sesion. It takes ")
+
+
+def test_the_default_session_is_the_callers_own_also_after_clear(home, session):
+    server = {"command": sys.executable, "args": ARGUMENTS, "env": {"PYTHONPATH": str(ROOT)}}
+    config = json.dumps({"mcpServers": {"cjc": server}})
+
+    def call_beside_a_newer_session(_):
+        home.install(timed(session.turns(1)).data())
+        os.utime(home.sessions / f"{SESSION}.jsonl", (2**32, 2**32))
+        return tool_call("mcp__cjc__get_compaction_events")
+
+    def answered(client):
+        client.say("hello", "a first reply")
+        sent = client.say("look", call_beside_a_newer_session, "done")
+        return Path(json.loads(sent[-1].last_result.split("\n")[0])["session_log"]).name
+
+    with Headless(home, "--mcp-config", config) as client:
+        assert answered(client) == f"{client.session_id}.jsonl"
+        client.say("/clear")
+        after = answered(client)
+        assert after == f"{client.events[-1]['session_id']}.jsonl" != f"{client.session_id}.jsonl"
+
+
 def test_search_keeps_to_this_project_and_secrets_are_masked(home, session):
     session.user("The zebra needs DB_PASSWORD=opensesame42")
     session.assistant("Noted")
@@ -198,7 +237,7 @@ def test_search_keeps_to_this_project_and_secrets_are_masked(home, session):
         ("search_sessions", {"query": "zebra"}),
         ("search_sessions", {"query": "zebra", "project": "another"}),
         ("search_sessions", {"query": "zebra", "all_projects": True}),
-        ("recap", {}),
+        ("recap", {"session": SESSION}),
         ("list_sessions", {}),
     )
 

@@ -16,6 +16,7 @@ from ..transcript.record import Thread
 from ..transcript.record_types import SYNTHETIC_MODEL, TITLES
 from ..transcript.spans import value_end
 from ..transcript.speech import person_words
+from ..transcript.times import epoch_seconds
 from ..transcript.tokens import context_in_use
 
 _WINDOW = 64 * 1024
@@ -40,6 +41,15 @@ class Ends:
 
     def directory(self) -> str | None:
         return _first_text(record.get("cwd") for record in self.head + self.tail)
+
+    def last_worked(self) -> float | None:
+        """Return the time of the last reply or prompt. A slash command alone is no work."""
+        times = (epoch_seconds(as_text(r.get("timestamp"))) for r in self.tail[::-1] if _is_work(r))
+        return next(filter(None, times), None)
+
+    def is_empty(self) -> bool:
+        """Whether the whole file holds no reply and no prompt, as just after /clear."""
+        return self.head is self.tail and not any(map(_is_work, self.head))
 
     def lineages(self) -> Iterator[Json]:
         """Our own metadata, where it stands in the head."""
@@ -173,6 +183,10 @@ def _typed(records: Iterable[Json]) -> Iterator[str]:
 
 def _is_command(words: str) -> bool:
     return words.startswith(("/", "!"))
+
+
+def _is_work(record: Json) -> bool:
+    return _is_reply(record) or any(words and not _is_command(words) for words in _typed([record]))
 
 
 def _starts_afresh(record: Json) -> bool:

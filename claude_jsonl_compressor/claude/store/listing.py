@@ -109,16 +109,17 @@ def _our_estimates(ends: Ends) -> set[int]:
 
 # From what the user typed to exactly one session.
 
+RECENT = ("latest", "previous")
 _MATCHES_SHOWN = 20
 _WHERE = "`cjc list` shows the sessions, and `cjc backups --all` what is left of deleted ones."
 
 
 def find_session(query: str, env: Environment, *, scan_titles: bool = False) -> Path:
-    """Find a session by path, id, unique prefix or `latest`; by title only with `scan_titles`."""
+    """Find a session by path, id, prefix, `latest` or `previous`, or if asked by title."""
     if not query.strip() or "\0" in query:
         raise SessionNotFound("No session was named.", remedy="Give a path, an id or `latest`.")
-    if query == "latest":
-        return _latest(env)
+    if query in RECENT:
+        return _recent(query, env)
     path = env.absolute(query)
     exists, is_folder = os.path.exists(path), os.path.isdir(path)  # noqa: PTH110, PTH112
     if exists and not is_folder:
@@ -137,13 +138,40 @@ def find_session(query: str, env: Environment, *, scan_titles: bool = False) -> 
     )
 
 
-def _latest(env: Environment) -> Path:
-    if sessions := directory_sessions(env, env.cwd):
-        return sessions[0]
+def _recent(name: str, env: Environment) -> Path:
+    """Find `latest` or `previous`. Inside Claude Code, `previous` is the latest but its own."""
+    sessions = directory_sessions(env, env.cwd)
+    others = [path for path in sessions if path.stem != env.own_session]
+    if name == "latest":
+        found = last_worked_in(sessions, 1)
+    elif others != sessions:
+        found = last_worked_in(others, 1)
+    else:
+        found = last_worked_in(sessions, 2)[1:]
+    if found:
+        return found[0]
+    count = "Only one session" if sessions else "No session"
     raise SessionNotFound(
-        f"No session in {env.projects_dir} was started in {env.cwd}.",
+        f"{count} in {env.projects_dir} was started in {env.cwd}.",
         remedy="Change to the project's directory, or give an id from `cjc list`.",
     )
+
+
+def last_worked_in(sessions: list[Path], count: int) -> list[Path]:
+    """Of sessions given newest first, return those with the latest work. Empty ones come last.
+
+    A file's own time also moves when it is restored, renamed, or only opened and closed.
+    """
+    best: list[tuple[float, Path]] = []
+    for path in sessions:
+        with suppress(OSError):
+            modified = path.stat().st_mtime
+            if len(best) == count and modified <= best[-1][0]:
+                break  # No work in a file is later than its last change.
+            ends = read_ends(path)
+            worked = 0 if ends.is_empty() else min(ends.last_worked() or modified, modified)
+            best = sorted([*best, (worked, path)], key=lambda each: -each[0])[:count]
+    return [path for _, path in best]
 
 
 def by_id(query: str, sessions: list[Path]) -> list[Path]:

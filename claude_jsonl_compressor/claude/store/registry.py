@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ...errors import FileAccessError
-from ..transcript.parsing import Json
+from ..transcript.parsing import Json, as_text
 from .environment import Environment, config_folders, spellings
 from .errors import SessionOpen
 from .head_and_tail import read_object
@@ -55,6 +55,21 @@ class Registry:
                 ) from error
             self._entries[config] = {f: read_object(f) for f in files if f.suffix == ".json"}
         return self._entries[config]
+
+
+def callers_session(env: Environment) -> str | None:
+    """Return the id of the session that the client which started this process has open now.
+
+    A long-lived process cannot go by its environment, which /clear and /resume leave as it was.
+    """
+    import psutil
+
+    with suppress(psutil.Error, OSError):
+        for parent in psutil.Process().parents():
+            entry = read_object(env.config_dir / "sessions" / f"{parent.pid}.json")
+            if entry and not _is_elsewhere(entry) and _is_running(parent.pid, entry):
+                return as_text(entry.get("sessionId")) or None
+    return None
 
 
 def require_closed(session: Path, env: Environment) -> None:

@@ -8,6 +8,7 @@ from typing import Annotated
 
 from ...claude.store import Environment, session_title
 from ...claude.store.holdings import find_session_or_deleted
+from ...claude.store.listing import RECENT
 from ...masking import Masker
 from ...operations.backups import Backup, BackupList, backups, clean, restore
 from ...options import require
@@ -98,7 +99,7 @@ def restore_command(
     """
     env = Environment.current(root)
     done = restore(
-        _named_session(env, session, input_, scan_titles, backup_dir),
+        _named_session(env, session, input_, scan_titles, backup_dir, writes=True),
         confirm_session_closed=confirmed,
         backup=backup,
         backup_dir=backup_dir,
@@ -180,10 +181,12 @@ def _named_session(
     input_: str | None,
     scan_titles: bool,
     backup_dir: Path | None,
+    *,
+    writes: bool = False,
 ) -> Path:
     """Find the session that the flags name, even if it was deleted."""
-    if session is None and input_ is None:
-        return flags.session_path(env, None, None, scan_titles)
+    if {session, input_} <= {None, *RECENT}:
+        return flags.session_path(env, session, input_, scan_titles, writes=writes)
     require(session is None or input_ is None, "Name one session, as SESSION or with --input.")
     backup_dir = backup_dir and env.absolute(backup_dir)
     name = session or input_ or ""

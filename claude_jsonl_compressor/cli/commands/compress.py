@@ -34,10 +34,14 @@ from .. import flags, option_flags
 from ..app import SUMMARY_PANEL
 from ..flags import flag
 from ..option_flags import DEFAULTS
-from ..rewriting import chosen_destination, rewrite_reply
+from ..rewriting import chosen_destination, destinations, rewrite_reply
 from ..terminal import Reply
 
 _EARLIER = {"none": "", "verbatim": "; earlier summaries were kept whole"}
+_NOTHING_CHOSEN = (
+    "Say where the summary comes from, and where the result goes. These use no model; to have\n"
+    "Claude write the summary, put --summarize-with claude in place of --deterministic-summary."
+)
 
 
 class Provider(StrEnum):
@@ -130,8 +134,11 @@ def compress_command(
 ) -> Reply:
     """Replace the older part of a session with a summary, and keep the recent part as it is."""
     env = Environment.current(root)
-    path = flags.session_path(env, session, input_, scan_titles)
+    writes = fork or replace_original or output is not None
+    path = flags.session_path(env, session, input_, scan_titles, writes=writes)
     summarizer = _summarizer(route, command, model, timeout)
+    if not (writes or dry_run or summarizer or model_summary or deterministic):
+        raise UsageError("\n".join([_NOTHING_CHOSEN, *destinations("--deterministic-summary")]))
     summary = _summary_source(summarizer, model_summary, pack, deterministic, template, work_dir)
     destination = chosen_destination(
         dry_run, output, fork, replace_original, confirmed, work_dir, backup_dir, new_id

@@ -155,8 +155,6 @@ def _outlook(found: Inspection, env: Environment) -> list[str]:
         if after is not None:
             gain = f"would leave about {short(after)} tokens, {percent(1 - after / now)} less"
         lines.append(_labelled(name, gain))
-    if notes := [finding.code for finding in found.findings if finding.severity == "note"]:
-        lines.append(_labelled("Notes", ", ".join(dict.fromkeys(notes)) + " (nothing to do)"))
     lines += [f"{'Page':{_LABEL_WIDTH}}{found.html}"] if found.html else []
     others = (f for f in found.findings if f.severity != "note" and f.code != STUCK.code)
     lines += [wrapped(finding_line(finding)) for finding in others]

@@ -80,7 +80,8 @@ def find_command(
         str | None,
         typer.Argument(
             metavar="QUERY",
-            help="A session's id or its start, `latest`, or with --scan-titles words of its title.",
+            help="A session's id or its start, `latest` (the default), `previous`, "
+            "or with --scan-titles words of its title.",
         ),
     ] = None,
     query: Annotated[str | None, flag("--query", "The same as QUERY.", metavar="QUERY")] = None,
@@ -93,10 +94,10 @@ def find_command(
 ) -> Reply:
     """Print the path of one session's file."""
     env = Environment.current(root)
-    require(
-        (words is None) != (query is None),
-        "Say once what to find: a session's id or its start, or `latest`.",
-    )
-    found = find(words or query or "", scan_titles=scan_titles, backup=backup, env=env)
+    require(words is None or query is None, "Give QUERY or --query, not both.")
+    name = query if words is None else words
+    if name is None:
+        name = str(flags.session_path(env, None, None, scan_titles))
+    found = find(name, scan_titles=scan_titles, backup=backup, env=env)
     text = f"{found.session.path}\nBackup: {found.backup}" if backup else str(found.session.path)
     return Reply(found, text, changed_something=backup)

@@ -1,12 +1,14 @@
 """`recall` and `search`."""
 
+import re
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ...claude.store import Environment
+from ...claude.store import Environment, session_paths
+from ...claude.store.listing import RECENT
 from ...masking import masked_note
 from ...operations.recall import excerpt_lines, recall, recall_text
 from ...options import require
@@ -14,7 +16,7 @@ from ...retrieval.corpus import SPEAKERS, Filters
 from ...text import counted, one_line
 from .. import flags
 from ..flags import flag
-from ..suggestions import command_line, resume_command
+from ..suggestions import command_line, resume_command, session_argument
 from ..terminal import Reply
 
 if TYPE_CHECKING:
@@ -22,7 +24,9 @@ if TYPE_CHECKING:
 
 _FILTERS = "Filters (with no query, they list records in order)"
 
+_ID_OR_FILE = re.compile(r"(?=.*\d)[\da-f-]{4,}|[a-f]{8}|.*\.jsonl(\.backup\d*)?", re.IGNORECASE)
 _MOST_NAMED = 10
+_GONE = ("source-gone", "history-missing")
 
 
 def recall_command(
@@ -62,15 +66,16 @@ def recall_command(
 ) -> Reply:
     """Find what was said or done in a session, even after it was compacted, compressed or trimmed.
 
-    Inside Claude Code, SESSION can be left out.
+    With only a QUERY, it looks in the running session, or else in the latest.
     """
     require(words is None or query is None, "Give QUERY or --query, not both.")
     query = query if words is None else words
     filters = Filters(speaker, tool, errors, file)
-    # This comes before the lookup, so that a lone query is not reported as a missing session.
-    asks = query is not None or anchor is not None or bool(filters)
-    require(asks, "Give SESSION QUERY, --query TEXT, --anchor ANCHOR, or a filter such as --file.")
     env = Environment.current(root)
+    if session and query is None and not scan_titles and not _names_a_session(session, env):
+        session, query = None, session
+    asks = query is not None or anchor is not None or bool(filters)
+    require(asks, "Say what to look for: a QUERY, --anchor ANCHOR, or a filter such as --file.")
     path = flags.session_path(env, session, input_, scan_titles)
     found = recall(
         path,
@@ -89,9 +94,16 @@ def recall_command(
     lines = [recall_text(found)]
     if anchor is None and (best := found.hits or found.in_session):
         own = path.stem == env.own_session
-        where: list[str | Path] = [] if own else [path]
+        where: list[str | Path] = [] if own else [session_argument(path)]
         lines.append(f"Next: {command_line('recall', *where, '--anchor', best[0].anchor)}")
     return Reply(found, "\n".join(lines))
+
+
+def _names_a_session(word: str, env: Environment) -> bool:
+    """Whether a lone argument is SESSION. A mistyped id must not be searched for as a word."""
+    if word in RECENT or _ID_OR_FILE.fullmatch(word):
+        return True
+    return any(path.stem == word for path in session_paths(env))
 
 
 def search_command(
@@ -145,12 +157,12 @@ def _session_lines(session: "SessionHits") -> list[str]:
 def _warnings(found: "SearchResult") -> list[str]:
     damaged = sorted(found.damaged, key=lambda session: not session.skipped)
     lines = [
-        f"warning: {'skipped' if session.skipped else 'may have missed part of'} {session.path} "
-        f"({session.code})"
+        f"warning: {'skipped' if session.skipped else 'may have missed part of'} {session.path}: "
+        + ("its earlier history is gone" if session.code in _GONE else "it could not be read whole")
         for session in damaged[:_MOST_NAMED]
     ]
     if len(damaged) > _MOST_NAMED:
         lines.append(f"warning: and {len(damaged) - _MOST_NAMED:,} more, which --json lists")
-    if any(session.code not in ("source-gone", "history-missing") for session in damaged):
+    if any(session.code not in _GONE for session in damaged):
         lines.append(f"`{command_line('validate')} SESSION` says what is wrong with a session.")
     return ["", *lines] if lines else []

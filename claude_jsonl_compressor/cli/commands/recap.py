@@ -1,5 +1,6 @@
 """`recap`."""
 
+from pathlib import Path
 from typing import Annotated
 
 from ...claude.store import Environment
@@ -15,6 +16,9 @@ def recap_command(
     tokens: Annotated[
         int, flag("--target-estimated-tokens", "The most tokens that it may take.", metavar="N")
     ] = DEFAULT_RECAP_TOKENS,
+    output: Annotated[
+        Path | None, flag("--output", "Write it to this file instead of printing.", None, "FILE")
+    ] = None,
     backup_dir: flags.SourceDir = None,
     show_secrets: flags.ShowSecrets = False,
     root: flags.Root = None,
@@ -35,8 +39,11 @@ def recap_command(
         path,
         selection,
         target_estimated_tokens=tokens,
+        output=output,
         backup_dir=backup_dir,
         show_secrets=show_secrets,
         env=env,
     )
+    if done.output:
+        return Reply(done, f"Wrote {done.output} (about {done.estimated_tokens:,} tokens)")
     return Reply(done, done.text)

@@ -17,7 +17,7 @@ from ...text import counted, one_line
 from .. import flags
 from ..app import DESTINATION_PANEL
 from ..flags import flag
-from ..suggestions import command_line, runnable
+from ..suggestions import command_line, runnable, session_argument
 from ..terminal import Reply, wrapped
 
 _TELLING_NOTES = (ERROR_PAST.code, ERROR_ELSEWHERE.code, TITLE_BURIED.code)
@@ -50,8 +50,6 @@ def validate_command(
         f"{done.size.live_records:,} of {counted(done.size.lines, 'line')}.",
         *_grouped([finding for finding in done.findings if _is_spelled_out(finding)]),
     ]
-    if notes := [finding.code for finding in done.findings if not _is_spelled_out(finding)]:
-        lines.append(wrapped(f"notes (nothing to do): {', '.join(dict.fromkeys(notes))}"))
     lines += (
         ["Branches to choose from with --resume-leaf, by their last record:"]
         if done.candidate_leaves
@@ -63,7 +61,7 @@ def validate_command(
     ]
     following = _next_repair(path, done.cure)
     if not following and done.ok:
-        following = [f"Next: {command_line('inspect', path)}"]
+        following = [f"Next: {command_line('inspect', session_argument(path))}"]
     return Reply(done, "\n".join([*lines, *following]))
 
 
@@ -121,7 +119,8 @@ def repair_command(
     from ..rewriting import chosen_destination, rewrite_reply
 
     env = Environment.current(root)
-    path = flags.session_path(env, session, input_, scan_titles)
+    writes = fork or replace_original or output is not None
+    path = flags.session_path(env, session, input_, scan_titles, writes=writes)
     repairs = Repairs(
         rules=tuple(rules or SAFE_RULES),
         scope=scope,
@@ -145,10 +144,10 @@ def repair_command(
 
 
 def _mended(matches: list[Match]) -> Iterator[str]:
-    ordered = sorted(matches, key=lambda match: match.code)
-    for code, group in groupby(ordered, key=lambda match: match.code):
+    ordered = sorted(matches, key=lambda match: match.rule)
+    for rule, group in groupby(ordered, key=lambda match: match.rule):
         lines = [match.line for match in group]
-        yield f"mends   {len(lines):,} {code}{_line_list(lines)}"
+        yield f"mends   {counted(len(lines), 'place')}{_line_list(lines)} with --rule {rule}"
 
 
 def _grouped(findings: list[Finding]) -> Iterator[str]:
@@ -158,7 +157,7 @@ def _grouped(findings: list[Finding]) -> Iterator[str]:
     for first, *others in groups.values():
         place = _line_list([finding.line for finding in (first, *others)])
         said, remedy = (
-            f"{first.severity} {first.code}{place}: {first.message}",
+            f"{first.severity}{place}: {first.message}",
             runnable(first.remedy),
         )
         # A command must stay on one line, to be pasted.
@@ -189,5 +188,5 @@ def _next_repair(session: Path, cure: Cure | None) -> list[str]:
         words += ["--resume-leaf", "UUID"]
     return [
         wrapped(f"This repair gives up {'; '.join(cure.gives_up) or 'nothing'}."),
-        f"Next: {command_line('repair', session, *words, '--dry-run')}",
+        f"Next: {command_line('repair', session_argument(session), *words, '--dry-run')}",
     ]

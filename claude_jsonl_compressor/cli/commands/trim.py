@@ -69,7 +69,8 @@ def trim_command(
 ) -> Reply:
     """Shrink a session with no model: take out old tool output, and keep all that was said."""
     env = Environment.current(root)
-    path = flags.session_path(env, session, input_, scan_titles)
+    writes = fork or replace_original or output is not None
+    path = flags.session_path(env, session, input_, scan_titles, writes=writes)
     destination = chosen_destination(
         dry_run, output, fork, replace_original, confirmed, work_dir, backup_dir, new_id
     )
