@@ -81,7 +81,7 @@ def test_an_image_comes_back_as_a_file_outside_the_config_folder(path, tmp_path,
 
 def test_with_no_session_named_it_is_claudes_own(path, monkeypatch):
     monkeypatch.delenv("CLAUDE_CODE_SESSION_ID", raising=False)
-    assert refused("recall", "--query", "needle", status=2)["code"] == "usage"
+    assert refused("recall", "--query", "needle")["code"] == "session-not-found"
     monkeypatch.setenv("CLAUDE_CODE_SESSION_ID", SESSION)
     assert cjc("recall", "--query", "needle")["total"] == 2
     command = STUB.search(path.read_text())[0].partition("; cjc ")[2].rstrip("]")

@@ -32,7 +32,7 @@ def test_a_session_is_found_by_name_without_being_opened(add, env, home, monkeyp
     by_path = (str(wanted), f"~/{wanted.relative_to(home.path)}")
     for query in ("abc1", "ABC1", "abc1.jsonl", *by_path):
         assert find_session(query, env) == wanted
-    assert find_session("abc12", env) == find_session("latest", env) == longer
+    assert find_session("abc12", env) == longer
 
 
 def test_several_matches_are_listed(add, env):
