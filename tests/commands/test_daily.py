@@ -63,7 +63,14 @@ def test_a_mistyped_id_is_not_taken_for_a_query(three):
 
 
 @pytest.mark.parametrize(
-    "command", [["trim", "--fork"], ["repair", *REPLACE], ["restore", "--confirm-session-closed"]]
+    "command",
+    [
+        ["trim", "--fork"],
+        ["uncompact", "--fork"],
+        ["compress", "--fork"],
+        ["repair", *REPLACE],
+        ["restore", "--confirm-session-closed"],
+    ],
 )
 def test_a_command_that_writes_takes_no_session_by_itself(home, three, command):
     before = tree(home.config)

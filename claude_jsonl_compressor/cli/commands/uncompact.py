@@ -25,7 +25,8 @@ def uncompact_command(
 ) -> Reply:
     """Undo the last compaction: bring back the earlier context, and keep the turns since."""
     env = Environment.current(root)
-    path = flags.session_path(env, session, input_, scan_titles)
+    writes = fork or replace_original or output is not None
+    path = flags.session_path(env, session, input_, scan_titles, writes=writes)
     destination = chosen_destination(
         dry_run, output, fork, replace_original, confirmed, work_dir, backup_dir, new_id
     )
