@@ -1,6 +1,6 @@
 """What was live before: through every round of ours, and every compaction by the client."""
 
-from .history import History, env_file_records, open_history, start_up_context
+from .history import History, env_file_records, open_file, open_history, start_up_context
 from .messages import Message, Notice, Reply, Summary, Thinking, ToolCall, UserMessage
 from .sources import Places
 
@@ -15,6 +15,7 @@ __all__ = [
     "ToolCall",
     "UserMessage",
     "env_file_records",
+    "open_file",
     "open_history",
     "start_up_context",
 ]

@@ -1,13 +1,14 @@
 """The live past of a session, through every round and compaction, as typed messages."""
 
 import re
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from typing import TypeVar, cast
 
-from ..claude.topology import Conversation
-from ..claude.transcript import Flag, Record, Transcript
+from ..claude.store.subagents import thread_of
+from ..claude.topology import Conversation, load
+from ..claude.transcript import FOR_READING, Flag, Record, Transcript, open_transcript
 from ..claude.transcript.exchanges import Exchange
 from ..claude.transcript.speech import OLD_CLIENT
 from ..claude.transcript.state import StartUpOutput, start_up_outputs
@@ -234,6 +235,21 @@ def open_history(conversation: Conversation, places: Places) -> Iterator[History
     """Give the history of a conversation. The files of earlier rounds close with the block."""
     with ExitStack() as files:
         yield History(Layers(conversation, places, files))
+
+
+@contextmanager
+def open_file(
+    places: Places, kept: Callable[[Source], list[Record]] | None = None
+) -> Iterator[History]:
+    """Give the history in a session's or a subagent's file, or the part of it that is `kept`."""
+    path = places.session
+    with (
+        open_transcript(path, shortcut=FOR_READING, thread=thread_of(path)) as transcript,
+        open_history(load(transcript), places) as history,
+    ):
+        if kept:
+            history.layers.narrow(kept)
+        yield history
 
 
 def env_file_records(transcript: Transcript, records: Iterable[Record]) -> list[Record]:

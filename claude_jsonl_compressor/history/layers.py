@@ -59,7 +59,7 @@ class Layers:
         # `cut_off` says whether the oldest source so far lacks its beginning.
         records, self.cut_off = _with_history(conversation, conversation.records)
         self.session = Source(self.present, places.session, transcript, records)
-        self._places, self._files = places, files
+        self.places, self._files = places, files
         self._opened, self._unopened = [self.session], list(self.rounds)
         self._standing: set[str] = set()  # The uuids that are known not to be rewound.
         if self.rounds:
@@ -79,10 +79,15 @@ class Layers:
         """Return every source that can be found, newest first."""
         return list(self)
 
+    def narrow(self, kept: Callable[[Source], list[Record]]) -> None:
+        """Leave in each source only the records that `kept` returns for it."""
+        self._opened = [replace(source, records=kept(source)) for source in self]
+        self.session = self._opened[0]
+
     def _open(self, round_: Round) -> None:
         last_summarized = round_.last_summarized if self._linked else ""
         self._standing.add(last_summarized)
-        if not (found := self._places.open(round_, self._files, self.session.transcript.thread)):
+        if not (found := self.places.open(round_, self._files, self.session.transcript.thread)):
             # A branch that has copied the whole history does not miss its parent.
             if round_.operation != COMPACT or self.cut_off:
                 self.passed_over.append(round_)

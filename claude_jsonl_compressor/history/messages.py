@@ -12,6 +12,7 @@ from ..claude.transcript.tool_output import (
     BACKGROUND_AGENT,
     BACKGROUND_COMMAND,
     BACKGROUND_MONITOR,
+    NAMED_AGENT,
     ended_tasks,
     is_incomplete,
     listed_todos,
@@ -347,6 +348,12 @@ class ToolCall(Message):
         else:
             return ""
         return found[1] if found else ""
+
+    @property
+    def agent_id(self) -> str:
+        """The subagent that the call started. A subagent's own results name it only in words."""
+        named = NAMED_AGENT.findall(self.output) if self.tool in REPORTING_TOOLS else []
+        return self._result.agent_id or (named[-1] if named else "")
 
     def has_input_of(self, other: "ToolCall") -> bool:
         return self.input == other.input

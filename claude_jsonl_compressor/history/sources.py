@@ -6,7 +6,7 @@ import stat
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path, PureWindowsPath
 
@@ -46,6 +46,10 @@ class Places:
     projects_dir: Path
     backup_dir: Path | None = None
     deadline: float = math.inf  # On the monotonic clock. A source that takes longer counts as gone.
+
+    def of(self, session: Path) -> "Places":
+        """Return the same places, for another transcript."""
+        return replace(self, session=session)
 
     def find(self, round_: Round) -> Path | None:
         return next(self.holders(round_), None)

@@ -1,32 +1,31 @@
 """`recall`: search what left a session or read one record of it, and word the answer."""
 
 import hashlib
+import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ..claude.store import Environment
-from ..claude.topology import load
-from ..claude.transcript import FOR_READING, open_transcript
 from ..errors import UsageError
-from ..history import History, open_history
+from ..history import History, open_file
+from ..history.linked import Link, Links
 from ..history.rounds import Anchor, Round
 from ..history.sources import Places, source_gone
 from ..history.stored import CUT_OFF
 from ..options import require
 from ..results import Result
-from ..retrieval.anchors import Recalled, resolve
+from ..retrieval.anchors import AnchorUnknown, Recalled, resolve
 from ..retrieval.corpus import Corpus, Filters
 from ..retrieval.hits import (
-    Asked,
     Excerpt,
     Hit,
     Page,
     beside,
-    listed_page,
     page_count,
     parts_page,
-    ranked_page,
 )
+from ..retrieval.linked import attributed, page_with_links
 from ..retrieval.query import Query
 from ..retrieval.ranking import Expression
 from ..text import counted, printable, shorten
@@ -38,6 +37,7 @@ MOST_HITS = 50
 MOST_AROUND = 20
 PAGE_CHARACTERS = 20_000  # The client cuts a command's output at 30,000.
 _MOST_CHARACTERS = 28_000  # The client cuts a command's output at 30,000.
+_IN_ANOTHER = re.compile(r"\s*\[?([\w-]+)/([^\]]*)\]?\s*")  # Such as 1a2b3c4d/R1:L42.
 _EXTENSIONS = {
     "image/png": "png",
     "image/jpeg": "jpg",
@@ -82,6 +82,8 @@ class RecallResult(Result):
     """With `around`, the messages after it."""
     history_cut_off: bool = False
     """The session's earliest messages cannot be reached, so they were not searched."""
+    unread_transcripts: list[str] = field(default_factory=list)
+    """Why a picked-up session or a subagent's transcript could not be searched."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -98,13 +100,15 @@ class RecallRequest:
 
     def __post_init__(self) -> None:
         query, filters = self.query, self.filters
-        if self.anchor is None:
-            require(query is not None or bool(filters), "Give a query, --anchor, or a filter.")
+        transcript, anchor = _divided(self.anchor)
+        if anchor is None:
+            asks = query is not None or bool(filters) or bool(transcript)
+            require(asks, "Give a query, --anchor, or a filter.")
             alone = not (self.raw or self.save_media or self.around)
             require(alone, "--around, --raw and --save-media go with --anchor.")
         else:
             require(not filters, "--speaker, --tool, --errors and --file do not go with --anchor.")
-            _parsed(self.anchor)
+            _parsed(anchor)
         require(query is not None or not self.regex, "--regex goes with a query.")
         require(query is None or not self.raw, "--raw prints a whole record, and takes no query.")
         require(0 <= self.around <= MOST_AROUND, f"--around must be from 0 to {MOST_AROUND}.")
@@ -150,23 +154,62 @@ def recall(
     )
     path, env = locate(session, env)
     places = Places(path, env.projects_dir, backup_dir and env.absolute(backup_dir))
-    with (
-        open_transcript(path, shortcut=FOR_READING) as transcript,
-        open_history(load(transcript), places) as history,
-    ):
+    with open_file(places) as history:
         return recall_from(history, path, request, env)
 
 
 def recall_from(
     history: History, path: Path, request: RecallRequest, env: Environment
 ) -> RecallResult:
+    name, anchor = _divided(request.anchor)
+    links = Links(history)
+    if not name:
+        found = _recall_in(history, links, path, request, env)
+        return replace(found, unread_transcripts=list(links.unread.values()))
+    for link in links:
+        if link.name == name:
+            return _recall_in_link(link, path, replace(request, anchor=anchor or f"{name}/"), env)
+    raise AnchorUnknown(
+        links.unread.get(name)
+        or f"This session reaches no subagent or picked-up session named {name}. "
+        "It may have been rewound, or its file deleted.",
+        remedy="Search with a query instead.",
+    )
+
+
+def _divided(anchor: str | None) -> tuple[str, str | None]:
+    """Return the name of the transcript that an anchor is in, and the rest of it."""
+    found = _IN_ANOTHER.fullmatch(anchor or "")
+    return (found[1], found[2] or None) if found else ("", anchor)
+
+
+def _recall_in_link(
+    link: Link, path: Path, request: RecallRequest, env: Environment
+) -> RecallResult:
+    found = _recall_in(link.history, (), path, request, env)
+    return replace(
+        found,
+        anchor=found.anchor and f"{link.name}/{found.anchor}",
+        hits=[attributed(hit, link) for hit in found.hits],
+        before=[attributed(hit, link) for hit in found.before],
+        after=[attributed(hit, link) for hit in found.after],
+    )
+
+
+def _recall_in(
+    history: History, links: Iterable[Link], path: Path, request: RecallRequest, env: Environment
+) -> RecallResult:
     query, limit, page, around = request.query, request.limit, request.page, request.around
     asked = None if query is None else Expression(query) if request.regex else Query.of(query)
-    if request.anchor is None:
-        found = _found(history, asked, request.filters, limit, page)
+    name, anchor = _divided(request.anchor)
+    if anchor is None:
+        corpus = Corpus(history.as_first_written(), is_held=not name)
+        found = page_with_links(corpus, links, asked, request.filters, limit, page)
+        if history.missing and len(history.missing) == len(history.rounds) and not found.total:
+            raise source_gone(history.missing[-1])
         result = _result(path, history.missing[::-1], found, page)
         return replace(result, history_cut_off=history.cut_off and not history.missing)
-    record = resolve(history, _parsed(request.anchor))
+    record = resolve(history, _parsed(anchor))
     if asked:
         shown = parts_page(record.hit, asked, limit, page)
     else:
@@ -190,17 +233,7 @@ def recall_from(
 def _parsed(text: str) -> Anchor:
     if anchor := Anchor.parse(text):
         return anchor
-    raise UsageError("--anchor must look like R1:L42, R1:H3 or L42.")
-
-
-def _found(history: History, asked: Asked | None, filters: Filters, limit: int, page: int) -> Page:
-    if asked is None:
-        found = listed_page(Corpus.of(history), filters, limit, page)
-    else:
-        found = ranked_page(Corpus.of(history), asked, filters, limit, page)
-    if history.missing and len(history.missing) == len(history.rounds) and not found.total:
-        raise source_gone(history.missing[-1])
-    return found
+    raise UsageError("--anchor must look like R1:L42, R1:H3, L42 or 1a2b3c4d/R1:L42.")
 
 
 def _whole(record: Recalled, page: int, raw: bool) -> Page:
@@ -263,6 +296,10 @@ def recall_text(found: RecallResult, *, as_tool: bool = False) -> str:
         command = f"run cjc recall --anchor {found.anchor}" if as_tool else "add"
         lines.append(f"To see its images or documents, {command} --save-media DIR")
     lines += [f"warning: {source.message}" for source in found.missing_sources]
+    lines += [f"warning: {why}" for why in found.unread_transcripts]
+    if name := next((h.subagent for h in found.hits + found.in_session if h.subagent), None):
+        steps = option("anchor", f"{name}/")
+        lines.append(f"To list a subagent's steps, use {steps}; add a query to search only them")
     if found.history_cut_off:
         lines.append(f"warning: {CUT_OFF}.")
     if found.page < found.pages:
@@ -279,11 +316,19 @@ def recall_text(found: RecallResult, *, as_tool: bool = False) -> str:
 def excerpt_lines(shown: Excerpt, note: str = "") -> list[str]:
     """The text is indented, so that none of it can pass for a heading."""
     size = counted(shown.characters, "character") if "…" in shown.text else ""
-    return [_heading(shown, shown.timestamp[:16].replace("T", " "), size, note), *_indented(shown)]
+    return [
+        _heading(shown, shown.timestamp[:16].replace("T", " "), size, note, _steps_of(shown)),
+        *_indented(shown),
+    ]
 
 
 def _heading(shown: Excerpt, time: str, *notes: str) -> str:
-    return "  ".join(filter(None, (shown.anchor, _who(shown), time, *notes)))
+    where = f"[{shown.transcript}]" if shown.transcript else ""
+    return "  ".join(filter(None, (shown.anchor, _who(shown), time, *notes, where)))
+
+
+def _steps_of(shown: Excerpt) -> str:
+    return f"[its steps: {shown.subagent}/]" if isinstance(shown, Hit) and shown.subagent else ""
 
 
 def _who(shown: Excerpt) -> str:
@@ -334,7 +379,7 @@ def _record_lines(found: RecallResult) -> list[str]:
         lines.append(f"Nothing in {found.anchor} matches the query.")
     for hit in found.hits:
         lines += [
-            _heading(hit, hit.timestamp, counted(hit.characters, "character")),
+            _heading(hit, hit.timestamp, counted(hit.characters, "character"), _steps_of(hit)),
             hit.text,
             *_paired_lines(hit, set()),
         ]

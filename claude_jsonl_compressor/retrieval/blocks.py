@@ -42,6 +42,7 @@ class Place(NamedTuple):
     error: bool
     weight: float
     handoff: str  # A line of a handoff file is nowhere else.
+    subagent: str  # The name of the one whose transcript has the record, if any.
 
 
 class Block(NamedTuple):
@@ -59,7 +60,7 @@ def checksum(text: str) -> int:
     return zlib.crc32(text.encode(errors="replace"))
 
 
-def blocks_of(corpus: Corpus) -> Iterator[Block]:
+def blocks_of(corpus: Corpus, subagent: str = "") -> Iterator[Block]:
     """Cut blocks from the start, so that a session which grows keeps all but its last two."""
     talk, tools = _Filling(True), _Filling(False)
     for at, record in enumerate(corpus.records):
@@ -79,6 +80,7 @@ def blocks_of(corpus: Corpus) -> Iterator[Block]:
             corpus.failed(at),
             weight_of(record, text),
             text if speaker == "handoff" else "",
+            subagent,
         )
         filling = talk if speaker in _TALK else tools
         filling.add(record.uuid, text, content.time, place)

@@ -8,12 +8,15 @@ from typing import get_args
 
 from ..claude.transcript import Flag, Record, Role
 from ..claude.transcript.decoded import RecordContent, ToolInput
+from ..claude.transcript.labels import pick_up_note
 from ..claude.transcript.record_types import REPORTING_TOOLS, SHELL_TOOLS
-from ..claude.transcript.speech import Speaker, speaker_of
+from ..claude.transcript.speech import Kind, Speaker, speaker_of
 from ..claude.transcript.tokens import utf8_size
 from ..history import History
 from ..history.layers import first_uuids
+from ..history.messages import is_announcement
 from ..history.rounds import STUB, Anchor
+from ..history.subagents import Subagent, reporter, subagents_of
 from ..options import require
 from ..text import one_line
 from .query import folded
@@ -56,6 +59,8 @@ def searchable_text(content: RecordContent) -> str:
 
 
 def _is_our_summary(record: Record, text: str) -> bool:
+    if record.flags & Flag.META and pick_up_note(text):
+        return True
     is_ours = record.flags & (Flag.OURS | Flag.LINEAGE) or "<!-- cjc v" in text[-200:]
     return bool(record.flags & Flag.SUMMARY and is_ours)
 
@@ -76,6 +81,8 @@ def weight_of(record: Record, text: str) -> float:
 def label_of(content: RecordContent) -> str | None:
     """Say what a record is, where its speaker does not: an attached file, or an approved plan."""
     speech = content.speech()
+    if speech.kind is Kind.BRIEF:
+        return "the parent agent's words, not the user's"
     return _FILE_LABELS.get(content.attachment_type) or (speech.words and speech.label) or None
 
 
@@ -91,8 +98,9 @@ def _speaker(record: Record) -> Speaker:
 class Corpus:
     """The records of a history by position, and after them the lines of its handoff files."""
 
-    def __init__(self, history: History) -> None:
-        self.history = history
+    def __init__(self, history: History, *, is_held: bool = True) -> None:
+        """`is_held` says that the reader has the history's conversation as its context."""
+        self.history, self._is_held = history, is_held
         self._handoffs = [
             (Anchor(round_.number, "H", line), text)
             for round_ in history.rounds
@@ -138,7 +146,8 @@ class Corpus:
 
     def is_our_quotation(self, at: int) -> bool:
         record = self.records[at]
-        return bool(record.flags & Flag.SUMMARY) and _is_our_summary(record, self.text(at))
+        may_be = record.flags & (Flag.SUMMARY | Flag.META)
+        return bool(may_be) and _is_our_summary(record, self.text(at))
 
     def weight(self, at: int) -> float:
         return weight_of(self.records[at], self.text(at))
@@ -170,6 +179,17 @@ class Corpus:
     def tool(self, at: int) -> str | None:
         return _tool_name(tools[0]) if (tools := self.tools(at)) else None
 
+    def subagent(self, at: int) -> str | None:
+        """Return the name of the subagent that the record starts, or has a report of."""
+        record, found = self.records[at], None
+        if not REPORTING_TOOLS.isdisjoint(self.tools(at)):
+            calls = self.history.calls(REPORTING_TOOLS)
+            own = (c for c in calls if c.exchange.call in record.calls + record.results)
+            found = next((reporter(self._subagents, call) for call in own), None)
+        elif self.speaker(at) == "system" and self.history.at(at).kind is Kind.TASK_NOTICE:
+            found = reporter(self._subagents, self.history.at(at))
+        return found.name if found else None
+
     def failed(self, at: int) -> bool:
         return bool(self.records[at].flags & Flag.ERROR)
 
@@ -181,7 +201,7 @@ class Corpus:
     def in_session(self, at: int) -> bool:
         """Whether the model still has the record, with all of its text."""
         record = self.records[at]
-        if (now := self._loaded.get(self._first(record.uuid))) is None:
+        if not self._is_held or (now := self._loaded.get(self._first(record.uuid))) is None:
             return False
         if now is record:
             return True
@@ -193,6 +213,10 @@ class Corpus:
 
     def _first(self, uuid: str) -> str:
         return self._first_uuids.get(uuid, uuid)
+
+    @cached_property
+    def _subagents(self) -> list[Subagent]:
+        return subagents_of(self.history.whole())
 
     @cached_property
     def _first_uuids(self) -> dict[str, str]:
@@ -241,6 +265,8 @@ class Filters:
             second = not corpus.failed(at) if self.errors else corpus.records[at].results
             return bool(second) and any(other in chosen for other in corpus.partners(at))
 
+        if not self:  # A whole transcript is listed without the client's routine notes.
+            chosen = {at: None for at in chosen if not is_announcement(corpus.records[at])}
         return [at for at in chosen if not is_shown_with_another(at) and _has_text(corpus, at)]
 
     def _passes(self, corpus: Corpus, at: int) -> bool:

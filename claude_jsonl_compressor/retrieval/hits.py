@@ -1,10 +1,11 @@
 """What recall shows of a record, and the pages of bounded size that its answer comes in."""
 
+import heapq
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from ..claude.transcript.speech import Speaker
 from ..options import require
@@ -41,6 +42,8 @@ class Excerpt:
     """The record is a tool's result, and says that the call failed or was refused."""
     label: str | None = None
     """What the record is, where its speaker does not say: an approved plan, or a file."""
+    transcript: str | None = None
+    """Whose transcript holds it, if not the session's: a subagent's or a picked-up session's."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,6 +52,8 @@ class Hit(Excerpt):
     """The place among all matches, whether removed or still in the session."""
     paired: tuple[Excerpt, ...] = ()
     """A call's result, a result's call, or for a reply that matches, what came of it."""
+    subagent: str | None = None
+    """For a subagent's brief or report, the name that leads the anchors of its own steps."""
 
 
 def outline(corpus: Corpus, at: int, size: int) -> Hit:
@@ -90,7 +95,14 @@ def _hit(corpus: Corpus, at: int, text: str, others: list[int], room: int) -> Hi
         for other, share in zip(others, shares, strict=True)
     )
     label = label_of(corpus.content(at))
-    return Hit(*_head(corpus, at), text, corpus.failed(at), label, paired=paired)
+    return Hit(
+        *_head(corpus, at),
+        text,
+        corpus.failed(at),
+        label,
+        paired=paired,
+        subagent=corpus.subagent(at),
+    )
 
 
 def _head(corpus: Corpus, at: int) -> tuple[str, Speaker, str | None, str, int]:
@@ -121,18 +133,38 @@ class Page:
     still_in_session: int = 0
 
 
-def ranked_page(corpus: Corpus, asked: Asked, filters: Filters, limit: int, page: int) -> Page:
-    """Show `limit` removed records, and some of those that the model still has."""
+class Others(NamedTuple):
+    """The matches in other transcripts."""
+
+    hits: Mapping[int, Hit] = {}  # As far as the page, by their place among all matches.
+    total: int = 0
+    is_complete: bool = False  # One of them has every word.
+
+
+_NO_OTHERS = Others()
+
+
+def in_order(corpus: Corpus, asked: Asked, filters: Filters) -> Ranking:
     ranking = _ranking(asked, corpus, filters.select(corpus))
     if not corpus.has_lost_sources:
         # Our recaps only quote what is here, and each of them would match what it quotes.
         ranking.matches.sort(key=lambda match: corpus.is_our_quotation(match.at))
+    return ranking
+
+
+def ranked_page(
+    corpus: Corpus, ranking: Ranking, limit: int, page: int, others: Others = _NO_OTHERS
+) -> Page:
+    """Show `limit` records that the model lacks, and some of those that it still has."""
+    everywhere = range(len(ranking.matches) + others.total)
+    free = (place for place in everywhere if place not in others.hits)
+    own = dict(zip(free, ranking.matches, strict=False))
     removed: list[int] = []
     kept: list[int] = []
-    for place, match in enumerate(ranking.matches):
-        (kept if corpus.in_session(match.at) else removed).append(place)
+    for place in everywhere:
+        (kept if place in own and corpus.in_session(own[place].at) else removed).append(place)
     # A summary that the model still has tells it least.
-    kept.sort(key=lambda place: corpus.speaker(ranking.matches[place].at) == "summary")
+    kept.sort(key=lambda place: corpus.speaker(own[place].at) == "summary")
     kept_pages = _kept_pages(kept, removed, limit)
     pages = page_count(max(-(-len(removed) // limit), len(kept_pages)), 1, page)
     gone = _cut(removed, limit, page)
@@ -142,12 +174,14 @@ def ranked_page(corpus: Corpus, asked: Asked, filters: Filters, limit: int, page
     scale = min(1.0, _PAGE_SIZE / (sum(sizes) or 1))
     shown = {
         place: replace(
-            matching(corpus, ranking.matches[place], ranking.needles, int(size * scale)),
+            others.hits.get(place)
+            or matching(corpus, own[place], ranking.needles, int(size * scale)),
             rank=place + 1,
         )
         for place, size in zip(places, sizes, strict=True)
     }
-    partial = bool(removed) and not any(ranking.matches[place].complete for place in removed)
+    is_complete = others.is_complete or any(own[p].complete for p in removed if p in own)
+    partial = bool(removed) and not is_complete
     hits, in_session = [shown[place] for place in gone], [shown[place] for place in present]
     return Page(hits, len(removed), pages, partial, in_session, len(kept))
 
@@ -168,17 +202,33 @@ def _kept_pages(kept: list[int], removed: list[int], limit: int) -> list[list[in
     return pages
 
 
-def listed_page(corpus: Corpus, filters: Filters, limit: int, page: int) -> Page:
-    """Show the records that pass the filters, oldest first."""
+def listed_size(limit: int) -> int:
+    return min(_LISTED_SIZE, _PAGE_SIZE // 2 // limit)
+
+
+def listed_page(
+    corpus: Corpus, filters: Filters, limit: int, page: int, others: tuple[list[Hit], int]
+) -> Page:
+    """Show the records that pass the filters, oldest first.
+
+    `others` are the oldest of those in other transcripts, and how many they are in all.
+    """
     listed = filters.listing(corpus)
     kept = set(filter(corpus.in_session, listed))
-    pages = page_count(len(listed), limit, page)
+    total = len(listed) + others[1]
+    pages = page_count(total, limit, page)
+
+    def time(entry: int | Hit) -> str:
+        return entry.timestamp if isinstance(entry, Hit) else corpus.time(entry)
+
+    entries: list[int | Hit] = [*listed[: limit * page]]
+    entries = list(heapq.merge(entries, others[0], key=time))
     hits: list[Hit] = []
     in_session: list[Hit] = []
-    for place, at in enumerate(_cut(listed, limit, page), (page - 1) * limit + 1):
-        shown = outline(corpus, at, min(_LISTED_SIZE, _PAGE_SIZE // 2 // limit))
-        (in_session if at in kept else hits).append(replace(shown, rank=place))
-    return Page(hits, len(listed) - len(kept), pages, False, in_session, len(kept))
+    for place, entry in enumerate(_cut(entries, limit, page), (page - 1) * limit + 1):
+        shown = entry if isinstance(entry, Hit) else outline(corpus, entry, listed_size(limit))
+        (in_session if entry in kept else hits).append(replace(shown, rank=place))
+    return Page(hits, total - len(kept), pages, False, in_session, len(kept))
 
 
 def parts_page(whole: Hit, asked: Asked, limit: int, page: int) -> Page:

@@ -4,7 +4,7 @@ import json
 import os
 import sqlite3
 import zlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -13,13 +13,14 @@ from typing import NamedTuple, TypeVar
 import orjson
 
 from ..cache import Cache
-from ..claude.topology import load
-from ..claude.transcript import FOR_READING, open_outline, open_transcript
+from ..claude.store.subagents import agents_folder
+from ..claude.transcript import open_outline
 from ..claude.transcript.errors import LimitExceeded, NotASession
 from ..claude.transcript.parsing import encode
 from ..errors import CompressorError, FileAccessError
 from ..fingerprint import file_signature
-from ..history import History, open_history
+from ..history import History, open_file
+from ..history.linked import Links
 from ..history.sources import Places, SourceGone
 from ..history.stored import HISTORY_MISSING
 from ..history.titles import title_of
@@ -43,7 +44,7 @@ CREATE VIRTUAL TABLE words USING fts5(talk, tools, content='', tokenize='{BLOCK_
 INSERT INTO words (words, rank) VALUES ('hashsize', 8000000), ('automerge', 16);
 """
 # Raise the version whenever the same file would give other blocks, words or facts.
-_CACHE = Cache("search", version=3, tables=_TABLES)
+_CACHE = Cache("search", version=4, tables=_TABLES)
 _CANDIDATES = """
 SELECT block, session, uses.rowid
 FROM (SELECT rowid AS id, bm25(words, 2, 1) AS score FROM words(?) LIMIT -1) AS found
@@ -64,14 +65,21 @@ class Facts:
     """What is known of one session."""
 
     watched: dict[str, str] = field(default_factory=dict)  # Each file read, with its signature.
-    sources: dict[str, str] = field(default_factory=dict)  # The file of each round.
+    sources: dict[str, str] = field(
+        default_factory=dict
+    )  # The file of each round, by `source_key`.
+    subagents: dict[str, str] = field(default_factory=dict)  # What each is about, by its name.
     title: str = ""
     started: str = ""
     is_fork: bool = False
     problem: str = ""  # The code of what is wrong with it.
     skipped: bool = False
-    # The round, offset and length of each record that shows a .env file.
-    env_files: list[list[int]] = field(default_factory=list)
+    # The source, offset and length of each record that shows a .env file.
+    env_files: list[tuple[str, int, int]] = field(default_factory=list)
+
+
+def source_key(subagent: str, round_: int) -> str:
+    return f"{subagent}/{round_}"
 
 
 class Candidate(NamedTuple):
@@ -96,7 +104,6 @@ class Index:
         db = self._db
         db.execute("INSERT OR IGNORE INTO sessions (path) VALUES (?)", [os.fsencode(path)])
         [number] = db.execute("SELECT id FROM sessions WHERE path = ?", [os.fsencode(path)])
-        db.execute("UPDATE sessions SET facts = ? WHERE id = ?", [_stored(facts), *number])
         self.sessions[path] = number[0], facts
         before = db.execute("SELECT rowid, block FROM uses WHERE session = ?", number).fetchall()
         standing: set[int] = set()
@@ -106,6 +113,8 @@ class Index:
             db.execute("INSERT INTO uses VALUES (?, ?, ?, ?)", row)
             if before:
                 standing.update(place.checksum for place in block.places)
+        # Only now, since making the blocks adds to the facts.
+        db.execute("UPDATE sessions SET facts = ? WHERE id = ?", [_stored(facts), *number])
         for use, old in before:
             self._release(use, old, standing)
 
@@ -212,14 +221,12 @@ def _size(path: Path) -> int:
 
 def _read(index: Index, path: Path, projects_dir: Path) -> None:
     # Taken before the read, so a file that grows meanwhile is read again next time.
-    watched = {str(path): _signature(path)}
+    watched = {str(each): _signature(each) for each in (path, agents_folder(path))}
     try:
-        with (
-            open_transcript(path, shortcut=FOR_READING) as transcript,
-            open_history(load(transcript), Places(path, projects_dir)) as history,
-        ):
+        with open_file(Places(path, projects_dir)) as history:
             corpus = Corpus.of(history)
-            index.put(str(path), blocks_of(corpus), _facts(path, history, corpus, watched))
+            facts = _facts(path, history, corpus, watched)
+            index.put(str(path), _blocks_with_subagents(corpus, facts), facts)
     except LimitExceeded as error:  # It may be memory, of which the next run has more.
         index.put(str(path), [], Facts(problem=error.code, skipped=True))
     except CompressorError as error:
@@ -240,16 +247,37 @@ def _only_lacks_messages(path: Path) -> bool:
     return False
 
 
-def _facts(path: Path, history: History, corpus: Corpus, watched: dict[str, str]) -> Facts:
-    session = history.conversation
-    sources = {str(source.round): str(source.path) for source in history.sources}
-    # A lost source is watched too, for the day that it is put back.
-    others = [*sources.values(), *(round_.source_path for round_ in history.missing)]
-    facts = Facts({other: _signature(other) for other in others} | watched, sources)
-    facts.title = one_line(title_of(path, session), _TITLE_CHARACTERS)
-    facts.env_files = [
-        [m.round, m.record.offset, m.record.length] for m in corpus.history.env_files()
+def _blocks_with_subagents(corpus: Corpus, facts: Facts) -> Iterator[Block]:
+    """A subagent's transcript counts as part of each session in which its call is live."""
+    yield from blocks_of(corpus)
+    for link in Links(corpus.history.whole(), has_sessions=False):
+        own = Corpus.of(link.history)
+        facts.subagents[link.name] = link.about
+        _note_files(facts, own.history, link.name)
+        yield from blocks_of(own, link.name)
+
+
+def _note_files(facts: Facts, history: History, subagent: str = "") -> None:
+    for source in history.sources:
+        facts.sources[source_key(subagent, source.round)] = str(source.path)
+        # A file that has grown since it was read matches no signature.
+        is_as_read = _size(source.path) == source.transcript.fingerprint.size
+        has_grown = subagent and source is history.session and not is_as_read
+        facts.watched.setdefault(
+            str(source.path), "grown" if has_grown else _signature(source.path)
+        )
+    for round_ in history.missing:  # It is watched for the day that it is put back.
+        facts.watched.setdefault(round_.source_path, _signature(round_.source_path))
+    facts.env_files += [
+        (source_key(subagent, m.round), m.record.offset, m.record.length)
+        for m in history.env_files()
     ]
+
+
+def _facts(path: Path, history: History, corpus: Corpus, watched: dict[str, str]) -> Facts:
+    session, facts = history.conversation, Facts(dict(watched))
+    facts.title = one_line(title_of(path, session), _TITLE_CHARACTERS)
+    _note_files(facts, corpus.history)
     if corpus.records:
         facts.started = corpus.time(0)
         foreign = corpus.records[0].session not in ("", path.stem)

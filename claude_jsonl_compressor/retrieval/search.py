@@ -16,7 +16,7 @@ from ..options import require
 from .blocks import Place, checksum, expressions
 from .corpus import label_of, searchable_text
 from .hits import Excerpt, matching_text
-from .index import Candidate, Facts, Index
+from .index import Candidate, Facts, Index, source_key
 from .query import Query, any_of
 from .ranking import Match, rank
 
@@ -102,7 +102,8 @@ def search_index(
         masker.learn(record.text)
     for group, record, match in chosen:
         cut = partial(matching_text, passages=match.shown, needles=ranking.needles, size=_EXCERPT)
-        group.hits.append(_excerpt(record, masker.cut(record.text, cut)))
+        about = masker.mask(group.facts.subagents.get(record.place.subagent, ""))
+        group.hits.append(_excerpt(record, masker.cut(record.text, cut), about))
     return [*best.values(), *others_too.values()]
 
 
@@ -137,21 +138,29 @@ def _read(places: list[Place], facts: Facts) -> Iterator[tuple[Place, RecordCont
             yield place, RecordContent.of_text(place.handoff), place.handoff
             continue
         with suppress(OSError, CompressorError):
-            content = _content_at(facts, place.round, place.offset, place.length, place.line)
+            content = _content_at(
+                facts,
+                source_key(place.subagent, place.round),
+                place.offset,
+                place.length,
+                place.line,
+            )
             if checksum(text := searchable_text(content)) == place.checksum:
                 yield place, content, text
 
 
 def _content_at(
-    facts: Facts, round_: int, offset: int, length: int, line: int = 1
+    facts: Facts, source: str, offset: int, length: int, line: int = 1
 ) -> RecordContent:
-    with Path(facts.sources[str(round_)]).open("rb", buffering=0) as file:
+    with Path(facts.sources[source]).open("rb", buffering=0) as file:
         file.seek(offset)
         return RecordContent.parse(file.read(length), line)
 
 
-def _excerpt(record: _Found, text: str) -> Excerpt:
+def _excerpt(record: _Found, text: str, about: str) -> Excerpt:
     place = record.place
     anchor = str(Anchor(place.round, "H" if place.handoff else "L", place.line))
+    if place.subagent:
+        anchor = f"{place.subagent}/{anchor}"
     head = anchor, place.speaker, place.tool, record.time
-    return Excerpt(*head, len(record.text), text, place.error, record.label)
+    return Excerpt(*head, len(record.text), text, place.error, record.label, about or None)

@@ -18,7 +18,7 @@ from .content import (
     time_of,
 )
 from .exchanges import hides_failure, input_in, result_in, subject_of, was_interrupted
-from .labels import Labelled, our_text, recall_label
+from .labels import Labelled, PickUpNote, is_pick_up_output, our_text, pick_up_note, recall_label
 from .parsing import Json, as_list, as_object, as_text, parse_line
 from .reader import Transcript, Visit
 from .record import Record
@@ -294,6 +294,20 @@ class RecordContent:
     def recall_label(self) -> Labelled | None:
         """The label in a result of our recall tool."""
         return recall_label(self._body)
+
+    @property
+    def is_pick_up_output(self) -> bool:
+        return is_pick_up_output(self._body)
+
+    @property
+    def pick_up_note(self) -> PickUpNote | None:
+        """What /pickup told the model, if the record follows that command's output."""
+        return pick_up_note(self.text) if self._body.get("type") == "user" else None
+
+    @property
+    def agent_id(self) -> str:
+        """The subagent that the client says this is a result of."""
+        return as_text(as_object(self._body.get("toolUseResult")).get("agentId"))
 
     @property
     def our_metadata(self) -> list[Json]:

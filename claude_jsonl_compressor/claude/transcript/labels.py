@@ -9,6 +9,13 @@ In format 2 it is the last line of the client's summary record, or of a result o
 LENGTH counts our characters before the label. The rest says which file the anchors refer to, for
 a branch or fork of the session, where the lines have other numbers.
 
+What /pickup adds is a hidden message right after the command's output. Its last line is:
+
+    <!-- cjc pickup v1 {"sessions":[[NAME,FILE,UNTIL]],"pins":[[ANCHOR,START,END]]} -->
+
+The first session is the one picked up, and the others are those that it had picked up. START and
+END say where in the message a pin's text lies.
+
 In format 1 the plugin built rows of its own, and each begins with its label:
 
     <!-- claude-jsonl-compressor v1 recap {"sections": [310, 9000]} -->
@@ -24,6 +31,7 @@ from .errors import NewerFormat
 from .parsing import Json, as_list, as_object
 
 FORMAT_VERSION = 2
+PICK_UP_VERSION = 1
 RECALL_TOOL = "mcp__jsonl-compressor__recall"
 
 # `recap` and `summary` stand in place of the client's summary; `joined` and `words` follow it.
@@ -32,6 +40,7 @@ Kind = Literal["recap", "summary", "joined", "words", "recall"]
 _LABEL = re.compile(r"<!-- cjc v(\d{1,6}) ([^\n]*) -->")
 _FIELDS = re.compile(r"([a-z]+) (\d{1,9}) R(\d{1,6}) (\S+) (\d{1,12}) ([0-9a-f]{12}) (\S+) (\S+)")
 _ROW_LABEL = re.compile(r"<!-- claude-jsonl-compressor v(\d{1,6}) ([a-z-]+) (\{.*\}) -->\n")
+_PICK_UP_LABEL = re.compile(r"<!-- cjc pickup v(\d{1,6}) (.*) -->")
 _CLIENTS_OPENING = re.compile(
     r"\AThis session is being continued[^\n]*\n(?:.*?^Summary:$)?", re.MULTILINE | re.DOTALL
 )
@@ -85,6 +94,51 @@ class Labelled:
             case [int(start), int(end)]:
                 return self.text[start:end]
         return None
+
+
+class Earlier(NamedTuple):
+    """A session that was picked up."""
+
+    name: str  # It stands before the session's anchors.
+    file: str  # Its id, or its path where it is in no project's folder.
+    until: str  # The time of its last record back then.
+
+
+class PickUpNote(NamedTuple):
+    """What /pickup told the model."""
+
+    text: str
+    sessions: list[Earlier]
+    pins: list[tuple[str, str]]  # The anchor and text of each, which `text` holds too.
+    version: int = PICK_UP_VERSION
+
+    def labelled(self) -> str:
+        starts = [(anchor, self.text.index(pin), len(pin)) for anchor, pin in self.pins]
+        pins = [(anchor, start, start + length) for anchor, start, length in starts]
+        facts = json.dumps({"sessions": self.sessions, "pins": pins}, separators=(",", ":"))
+        return f"{self.text}\n\n<!-- cjc pickup v{self.version} {facts} -->"
+
+
+def is_pick_up_output(body: Json) -> bool:
+    """Return whether the client stored this record as the output of our own /pickup."""
+    run = as_object(body.get("commandRun"))
+    return (run.get("plugin"), run.get("command")) == ("jsonl-compressor", "pickup")
+
+
+def pick_up_note(whole: str) -> PickUpNote | None:
+    """Read a note. Any text can end in such a label, so the caller must check where it stands."""
+    text, _, last = whole.rstrip().rpartition("\n")
+    if not (label := _PICK_UP_LABEL.fullmatch(last)):
+        return None
+    if int(label[1]) > PICK_UP_VERSION:
+        return PickUpNote(text, [], [], int(label[1]))
+    try:
+        facts = json.loads(label[2])
+        sessions = [Earlier(*map(str, each)) for each in facts["sessions"]]
+        pins = [(str(anchor), text[start:end]) for anchor, start, end in facts["pins"]]
+    except (ValueError, TypeError, KeyError, RecursionError):
+        return None
+    return PickUpNote(text.rstrip(), sessions, pins) if sessions else None
 
 
 def with_label(text: str, kind: Kind, origin: Origin) -> str:

@@ -86,6 +86,8 @@ EDITING_TOOLS = frozenset({"Edit", "MultiEdit", "Write", "NotebookEdit"})
 SHELL_TOOLS = frozenset({"Bash", "PowerShell"})
 # Their results are a subagent's work, which cannot be had again by running a command.
 REPORTING_TOOLS = frozenset({"Agent", "Task", "TaskOutput"})
+WORKFLOW_TOOL, MESSAGING_TOOL = "Workflow", "SendMessage"
+DELEGATING_TOOLS = frozenset({"Agent", "Task", "Skill", WORKFLOW_TOOL})  # They may start subagents.
 MONITOR_TOOL = "Monitor"  # It runs a command in the background, and reports each line.
 QUESTION_TOOL = "AskUserQuestion"
 PLANNING_TOOLS = frozenset({"ExitPlanMode", "exit_plan_mode"})

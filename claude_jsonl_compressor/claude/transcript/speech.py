@@ -11,6 +11,7 @@ from enum import Enum, auto
 from typing import Literal, NamedTuple
 
 from .content import as_blocks, blocks_of_type, content_text, record_text, stored_pin, strings
+from .labels import pick_up_note
 from .parsing import Json, as_list, as_object, as_text
 from .record import Flag, Record, Thread
 from .record_types import EDITING_TOOLS, PLANNING_TOOLS, SHELL_TOOLS
@@ -300,7 +301,7 @@ def _machine_text(holder: Json, content: list[Json]) -> Speech:
         return Speech(Kind.COMMAND_BODY, text)
     if "hookFeedback" in holder:
         return Speech(Kind.HOOK_DEMAND, text)
-    if holder.get("rowSource") == "hook" and not holder.get("isMeta"):
+    if pick_up_note(text) or (holder.get("rowSource") == "hook" and not holder.get("isMeta")):
         return _NOTHING  # A mod made it up.
     framed = _framed(text)
     if not framed.words:

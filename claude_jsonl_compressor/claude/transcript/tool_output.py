@@ -9,6 +9,7 @@ COMMITTING = re.compile(r"\bgit\b[^\n|;&]{0,400}\b(?:commit|cherry-pick|revert)\
 COMMIT = re.compile(r"^\[([^\]\n]{1,120}) ([0-9a-f]{7,40})\] (.{0,200})", re.MULTILINE)
 BACKGROUND_COMMAND = re.compile(r"^Command [^\n]{0,120}background[^\n]{0,120}?ID: (\w+).{0,200}")
 BACKGROUND_AGENT = re.compile(r"^Async agent launched.*?agentId: (\w+)", re.DOTALL)
+NAMED_AGENT = re.compile(r"^agentId: (\w+)", re.MULTILINE)
 BACKGROUND_MONITOR = re.compile(r"^Monitor started \(task (\w+)")
 # The client reports a monitor that it ended as one more event, with no status.
 _MONITOR_END = r"\[Monitor (?:expired|timed out|stopped)"

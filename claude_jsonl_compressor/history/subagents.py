@@ -1,0 +1,114 @@
+"""The subagents that a history started, and their own histories."""
+
+import re
+from collections.abc import Iterable
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import NamedTuple
+
+from ..claude.store.subagents import AgentFile, agent_files, agent_files_in_project, agents_folder
+from ..claude.transcript import Flag, Record
+from ..claude.transcript.record_types import (
+    DELEGATING_TOOLS,
+    MESSAGING_TOOL,
+    REPORTING_TOOLS,
+    WORKFLOW_TOOL,
+)
+from ..claude.transcript.speech import Kind, tagged
+from ..text import one_line
+from .history import History, open_file
+from .layers import Source
+from .messages import Message, ToolCall
+
+_RANDOM_ID = re.compile(r"a?[0-9a-f]+")
+_NAME_LENGTH = 10
+
+
+class Subagent(NamedTuple):
+    id: str
+    path: Path
+    call: str = ""  # The id of the call that started it.
+    description: str = ""
+    withdrawn: tuple[str, ...] = ()  # What its parent told agents on a branch that was rewound.
+
+    @property
+    def name(self) -> str:
+        """What stands before its anchors."""
+        return self.id[:_NAME_LENGTH] if _RANDOM_ID.fullmatch(self.id) else self.id
+
+
+def subagents_of(history: History) -> list[Subagent]:
+    """Return those that a live call started, and whose transcript is there. Not nested ones."""
+    if not any(r.tools and not DELEGATING_TOOLS.isdisjoint(r.tools) for r in history.records):
+        return []
+    named, descriptions, workflows = {}, {}, ""
+    for call in history.calls(DELEGATING_TOOLS):
+        descriptions[call.exchange.call] = one_line(call.description, 80)
+        if call.tool == WORKFLOW_TOOL:
+            workflows += call.output
+        elif call.agent_id:
+            named[call.agent_id] = call.exchange.call
+    live = {call for record in history.records for call in record.calls}
+    withdrawn = _withdrawn(history, live)
+    found: dict[str, Subagent] = {}
+    for file in _candidates(history, set(named)):
+        started_by = file.call or named.get(file.id, "")
+        is_live = started_by in live or (file.workflow and file.workflow in workflows)
+        if is_live and file.path != history.session.path:
+            about = descriptions.get(started_by, "")
+            found.setdefault(file.id, Subagent(file.id, file.path, started_by, about, withdrawn))
+    return list(found.values())
+
+
+def reporter(subagents: Iterable[Subagent], message: Message) -> Subagent | None:
+    """Return the subagent that a call started or polled, or that a task's notice is about."""
+    if isinstance(message, ToolCall):
+        call, task = message.exchange.call, message.task_id
+        about = (each for each in subagents if each.call == call or each.id == task)
+        return next(about, None) if message.tool in REPORTING_TOOLS else None
+    if message.kind is not Kind.TASK_NOTICE:
+        return None
+    task = tagged(message.text.partition("<result>")[0], "task-id")
+    return next((each for each in subagents if each.id == task), None)
+
+
+def open_subagent(subagent: Subagent, parent: History) -> AbstractContextManager[History]:
+    """Open its history, less the turns that a rewound message of its parent's began."""
+
+    def standing(source: Source) -> list[Record]:
+        records, stands = [], True
+        for record in source.records:
+            if record.flags & Flag.BRIEF and records:
+                brief = source.content(record).full_text
+                stands = not any(message in brief for message in subagent.withdrawn)
+            if stands:
+                records.append(record)
+        return records
+
+    places = parent.layers.places.of(subagent.path)
+    return open_file(places, standing if subagent.withdrawn else None)
+
+
+def _candidates(history: History, named: set[str]) -> list[AgentFile]:
+    """A branch, a fork or a copy leaves the files in the folder of the session that it is from."""
+    paths = [source.path for source in history.sources]
+    paths += [Path(round_.source_path) for round_ in history.rounds]
+    folders = dict.fromkeys(agents_folder(path) for path in paths if path.is_absolute())
+    files = agent_files(folders)
+    for project in dict.fromkeys(folder.parent.parent for folder in folders):
+        if absent := named.difference(file.id for file in files):
+            elsewhere = agent_files_in_project(project, absent)
+            beside = dict.fromkeys(f.path.parent for f in elsewhere if f.path.parent != project)
+            files += elsewhere + agent_files(beside)
+    return files
+
+
+def _withdrawn(history: History, live: set[str]) -> tuple[str, ...]:
+    sent: dict[str, bool] = {}  # Whether a live call sent the message too.
+    for source in history.sources:
+        for record in source.transcript.records:
+            if MESSAGING_TOOL in record.tools:
+                for call in record.calls:
+                    message = source.content(record).tool_input(call).message
+                    sent[message] = sent.get(message, False) or call in live
+    return tuple(message for message, stands in sent.items() if message and not stands)
