@@ -72,6 +72,7 @@ export interface CommandRun {
 export interface CommandAnswer {
   text?: string;
   isTextDisplayOnly?: true;
+  context?: readonly string[];
 }
 
 interface SessionStarted {
@@ -109,7 +110,7 @@ export interface Client {
     info(): Promise<{ transcriptPath: string; state?: { status: string } }>;
     load(session: { id: string }): Promise<{ skip?: string }>;
     messages(
-      which: { last: number } | { name: string },
+      which: { last: number } | { name: string } | { as: "api" },
     ): Promise<readonly { uuid: string; text: string; data?: { text?: string } }[]>;
     model(): Promise<string>;
     surfaces(): Promise<readonly string[]>;
@@ -130,6 +131,7 @@ export type Next<Event, Result> = ((event: Event) => Promise<Result>) & {
 
 interface Events {
   "session.start": [object, unknown];
+  "session.end": [{ reason: string; sessionId: string }, unknown];
   "session.compact": [Compaction, Compacted];
   "classic.SessionStart": [SessionStarted, unknown];
   "command.run": [CommandRun, CommandAnswer];

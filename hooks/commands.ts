@@ -98,10 +98,10 @@ async function switchTo($: Client, id: string, text: string): Promise<void> {
   $.clock.after(LANDING_MS, () => $.ui.log(line));
 }
 
-function requireUser({ command, origin }: CommandRun): void {
+export function requireUser({ command, origin }: CommandRun): void {
   if (!FROM_THE_USER.includes(origin.kind)) throw new Error(`Only the user can run /${command}.`);
 }
 
-function failed(error: unknown): CommandAnswer {
+export function failed(error: unknown): CommandAnswer {
   return { text: reason(error), isTextDisplayOnly: true };
 }

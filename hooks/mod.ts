@@ -4,6 +4,7 @@ import type { On } from "./client";
 import { COMMANDS, registerCommands } from "./commands";
 import { type Options, registerCompaction } from "./compaction";
 import { registerIdle } from "./idle";
+import { PICKUP, registerPickup } from "./pickup";
 import { registerServer } from "./python";
 import { RECALL, registerRecall } from "./recall";
 
@@ -13,12 +14,14 @@ export function register(on: On, options: Options): void {
   on("session.start", async ($, event, next) => {
     await $.tool.register(RECALL);
     // Where a name is taken, the other commands are still of use.
-    for (const command of COMMANDS) await $.command.register(command).catch(() => undefined);
+    for (const command of [...COMMANDS, PICKUP])
+      await $.command.register(command).catch(() => undefined);
     return next(event);
   });
   registerCompaction(on, options);
   registerCommands(on, options);
   registerIdle(on, options);
+  registerPickup(on, options);
   registerRecall(on);
   registerServer(on);
 

@@ -76,7 +76,7 @@ def open_subagent(subagent: Subagent, parent: History) -> AbstractContextManager
     """Open its history, less the turns that a rewound message of its parent's began."""
 
     def standing(source: Source) -> list[Record]:
-        records, stands = [], True
+        records, stands = list[Record](), True
         for record in source.records:
             if record.flags & Flag.BRIEF and records:
                 brief = source.content(record).full_text

@@ -24,7 +24,8 @@ _PERHAPS_REFUSED = "  ↳ It reads as a refusal of the call: "
 _INTERRUPTED = "  ↳ The user stopped the work that followed."
 _MAY_OVERRIDE = ": they may override what is above"
 _SHOWN = re.compile(
-    rf"^(?P<lead>User )?\[(?P<anchor>R\d+:L\d+)\](?: \((?P<label>{'|'.join(_LABELS)})\))?"
+    rf"^(?P<lead>User )?\[(?P<anchor>(?:[\w-]+/)?R\d+:L\d+)\]"
+    rf"(?: \((?P<label>{'|'.join(_LABELS)})\))?"
     r"(?: (?P<line>[^\n]*)|\n(?P<fence>`{3,})\n(?P<lines>.*?)\n(?P=fence))$"
     rf"(?:\n(?:{_REFUSED}|{_PERHAPS_REFUSED})(?P<refused>[^\n]*))?"
     rf"(?P<interrupted>\n{_INTERRUPTED})?"
@@ -47,6 +48,11 @@ class Quote:
     refused: str = ""  # The call that it refused, on one line. There may then be no words.
     interrupted: bool = False  # Whether the user stopped the work on it.
     gap: int = 0  # Messages left out directly after it.
+
+    @property
+    def is_picked_up(self) -> bool:
+        """Whether it is a pin from an earlier session, whose name leads its anchor."""
+        return "/" in self.anchor
 
     @property
     def said(self) -> str:
@@ -169,7 +175,7 @@ class Words:
 
 
 def _order(quote: Quote) -> list[int]:
-    return [int(number) for number in re.findall(r"\d+", quote.anchor)]
+    return [] if quote.is_picked_up else [int(n) for n in re.findall(r"\d+", quote.anchor)]
 
 
 def is_laid_out_as_recap(text: str) -> bool:

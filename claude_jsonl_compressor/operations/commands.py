@@ -14,7 +14,6 @@ from ..claude.transcript.parsing import Json, as_list, as_object, as_text
 from ..claude.transcript.tokens import Estimator, model_named
 from ..errors import CompressorError, UsageError
 from ..history import History
-from ..history.rounds import Anchor
 from ..options import DEFAULT_RECAP_TOKENS
 from ..recaps.budget import Budget
 from ..text import one_line, printable
@@ -68,6 +67,8 @@ def answer_command(question: Json, keep_tokens: int | None) -> Json:
                     answer = _look_up(question, arguments)
                 case "uncompact":
                     answer = _uncompact(question)
+                case "pickup":
+                    answer = _pick_up(question, arguments, wanted)
                 case "idle":
                     answer = _idle(question, wanted)
                 case _:
@@ -97,18 +98,29 @@ def _pins(question: Json, arguments: str, wanted: int) -> Json:
         pins = current_pins(history, dict(as_list(question.get("pins"))))
     if question["ask"] == "unpin":
         return unpin(arguments, pins)._asdict()
+    return pin(arguments, pins, _largest_recap(question, wanted))._asdict()
+
+
+def _largest_recap(question: Json, wanted: int) -> Budget:
     room, estimator = ContextUse.of(question).room, Estimator(model_named(question["model"]))
-    return pin(arguments, pins, Budget.for_compaction(wanted, room, room, 0, estimator))._asdict()
+    return Budget.for_compaction(wanted, room, room, 0, estimator)
+
+
+def _pick_up(question: Json, arguments: str, wanted: int) -> Json:
+    from .pickup import pick_up
+
+    cleared, budget = as_list(question.get("cleared")), _largest_recap(question, wanted)
+    return pick_up(_path(question), arguments, cleared, budget, Environment.current())._asdict()
 
 
 def _look_up(question: Json, arguments: str) -> Json:
-    from .recall import RecallRequest, recall_from, recall_text
+    from .recall import RecallRequest, is_anchor, recall_from, recall_text
 
     found = re.fullmatch(r"(?s)(.*?)(?:\s+--page (\d{1,6}))?(?:\s+--around (\d{1,6}))?", arguments)
     if not (found and found[1]):
         raise UsageError(_RECALL_USAGE)
     page, around = int(found[2] or 1), int(found[3] or 0)
-    if Anchor.parse(asked := found[1].removeprefix("--anchor ")):
+    if is_anchor(asked := found[1].removeprefix("--anchor ")):
         request = RecallRequest(anchor=asked, page=page, around=around)
     else:
         request = RecallRequest(query=asked, limit=_HITS, page=page, around=around)

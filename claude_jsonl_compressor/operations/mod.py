@@ -34,7 +34,7 @@ def answer(question: Json) -> Json:
             from .recall_tool import answer_recall
 
             return answer_recall(question)
-        if question["ask"] in ("pin", "unpin", "look-up", "uncompact", "idle"):
+        if question["ask"] in ("pin", "unpin", "look-up", "uncompact", "idle", "pickup"):
             from .commands import answer_command
 
             return answer_command(question, _keep_tokens(question))

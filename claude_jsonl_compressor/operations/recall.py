@@ -177,6 +177,12 @@ def recall_from(
     )
 
 
+def is_anchor(text: str) -> bool:
+    """Tell an anchor from a query, such as a folder's name."""
+    name, anchor = _divided(text)
+    return bool(Anchor.parse(anchor) if anchor else re.fullmatch("[0-9a-f]{8,}", name))
+
+
 def _divided(anchor: str | None) -> tuple[str, str | None]:
     """Return the name of the transcript that an anchor is in, and the rest of it."""
     found = _IN_ANOTHER.fullmatch(anchor or "")

@@ -18,35 +18,46 @@ _TYPES = {
     "around": int,
     "page": int,
     "errors": bool,
+    "limit": int,
 }
+_GONE = (
+    "warning: This session's file was deleted or replaced while the session ran, so earlier "
+    "messages may be missing from this answer."
+)
 
 
 def answer_recall(question: Json) -> Json:
     try:
-        given = question["input"]
-        session = RunningSession(Path(question["session"]), as_text(given.get("agentId")))
-        return {"text": _recalled(session, given)}
+        session = RunningSession(Path(question["session"]), as_text(question.get("agentId")))
+        return {"text": _recalled(session, question["input"], as_text(question.get("call")))}
     except CompressorError as error:
         return {"declined": re.sub(r"--(?=[a-z])", "", str(error).replace("--tool", "--tool_name"))}
 
 
 @explained_io()
-def _recalled(session: RunningSession, given: Json) -> str:
+def _recalled(session: RunningSession, given: Json, call: str) -> str:
     request, env, path = _request(given), Environment.current(), session.file
     if not path.exists():
         raise UsageError(f"This session's file is gone, so nothing can be recalled: {path}")
     # The call itself marks this client's branch, where another client writes to the file too.
-    call = [*filter(None, [as_text(given.get("tool_use_id"))])]
-    with open_running(session, call, call) as history:
-        text = recall_text(recall_from(history, path, request, env), as_tool=True)
+    calls = [call] if call else []
+    with open_running(session, calls, calls) as history:
+        found = recall_from(history, path, request, env)
+        text = recall_text(found, as_tool=True)
+        is_lacking = call and not any(call in record.calls for record in reversed(history.records))
+        if is_lacking and not found.history_cut_off:
+            text += f"\n{_GONE}"
         return with_label(text, "recall", origin_of(history.conversation, path, history.present))
 
 
 def _request(arguments: Json) -> RecallRequest:
-    given = {k: v for k, v in arguments.items() if k in _TYPES and v not in (None, "")}
+    given = {name: value for name, value in arguments.items() if value not in (None, "")}
+    if "tool" in given:  # Its name over MCP. The client keeps it out of a mod's schema.
+        given.setdefault("tool_name", given.pop("tool"))
+    if unknown := ", ".join(sorted(given.keys() - _TYPES.keys())):
+        raise UsageError(f"recall does not take {unknown}. It takes {', '.join(_TYPES)}.")
     for name, value in given.items():
         if type(value) is not (wanted := _TYPES[name]):
             raise UsageError(f"{name} must be of type {wanted.__name__}.")
-    # The client keeps the name `tool` for itself.
     speaker, tool, file = (given.pop(name, None) for name in ("speaker", "tool_name", "file"))
     return RecallRequest(filters=Filters(speaker, tool, given.pop("errors", False), file), **given)

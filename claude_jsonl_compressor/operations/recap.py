@@ -1,24 +1,23 @@
 """`recap`: what matters of a session, told with no model."""
 
-import re
 import shlex
-from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain
 from pathlib import Path
 
 from ..claude.store import Environment
+from ..claude.store.subagents import thread_of
 from ..claude.topology import analyze
 from ..claude.transcript import FOR_READING, open_transcript
 from ..claude.transcript.tokens import utf8_size
 from ..findings import Finding
-from ..history import History, open_history
+from ..history import open_history
 from ..history.sources import Places
 from ..history.stored import missing_history_findings
 from ..masking import Masker, masked_note
 from ..options import DEFAULT_RECAP_TOKENS, Selection, require_at_least
 from ..recaps.budget import Budget
 from ..recaps.recap import RecapOptions, write_recap
+from ..recaps.secrets import learn_secrets
 from ..results import Result
 from ..text import paragraphs, printable
 from ..transaction import write_file
@@ -27,7 +26,6 @@ from .files import explained_io, require_safe_output
 from .sessions import SessionName, locate
 
 _AS_THE_CLIENT = Selection()
-_ANCHOR = re.compile(r"R\d+:L\d+")
 _NOTE_BYTES = 60  # For the line that says how many secrets were masked.
 _INTRODUCTION = (
     "# Recap of a Claude Code session\n\n"
@@ -73,7 +71,7 @@ def recap(
     masker = Masker(env.cache_dir, show=show_secrets)
     places = Places(path, env.projects_dir, backup_dir and env.absolute(backup_dir))
     name = path.stem if path.parent.parent == env.projects_dir else shlex.quote(str(path))
-    with open_transcript(path, shortcut=FOR_READING) as transcript:
+    with open_transcript(path, shortcut=FOR_READING, thread=thread_of(path)) as transcript:
         conversation = analyze(transcript, selection)
         if output:
             require_no_source(output, conversation)
@@ -84,8 +82,7 @@ def recap(
             written = write_recap(history, [], budget, RecapOptions())
             text = paragraphs(introduction, written.text)
             if not show_secrets:
-                for whole in chain(written.sources, _quoted_records(history, text)):
-                    masker.learn(whole)
+                learn_secrets(masker, history, text, written.sources)
     text = paragraphs(masker.mask(text), *masked_note(masker.count))
     if output:
         write_file(output, [printable(text).encode(errors="replace"), b"\n"])
@@ -101,18 +98,3 @@ def recap(
         findings=warnings + missing_history_findings(history),
         secrets_masked=masker.count,
     )
-
-
-def _quoted_records(history: History, text: str) -> Iterator[str]:
-    """Yield the whole of each record that the recap may quote a part of, and each .env file.
-
-    A key that was cut in two, or parted from its name, can be recognized only there. Reading
-    every record would cost more than the recap.
-    """
-    anchors = set(_ANCHOR.findall(text))
-    yield from (message.text for message in history.env_files())
-    records = history.records
-    cited = [at for at in range(len(records)) if history.anchor_at(at) in anchors]
-    calls = {call for at in cited for call in records[at].calls + records[at].results}
-    paired = (at for at, r in enumerate(records) if not calls.isdisjoint(r.calls + r.results))
-    yield from (history.at(at).content.full_text for at in {*cited, *paired})

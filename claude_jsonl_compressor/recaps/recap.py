@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Container
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..claude.transcript import Flag, Record
 from ..claude.transcript.labels import without_frame, without_next_steps
@@ -12,6 +12,7 @@ from ..errors import CompressorError
 from ..history import History
 from ..history.messages import Notice, Reply, Summary
 from ..history.stored import missing_history, sections_of
+from ..history.subagents import subagents_of
 from ..history.words import (
     STANDING_HEADING,
     STORY_HEADING,
@@ -26,6 +27,7 @@ from .demands import demands_text, open_demands
 from .excerpts import as_data, lines_of, output_within, passages
 from .ledger import Ledger, ledger_of
 from .outcomes import newest_check
+from .pickups import picked_up_stories
 from .spoken import Spoken
 from .story import Entry, chosen_entries
 from .turns import Turn, turns_of
@@ -64,6 +66,7 @@ class RecapOptions:
     handoff: str = ""
     embedded: str = ""  # Earlier summaries that stay verbatim, outside the budget.
     folds_summaries: bool = False  # Show the earlier summary even where its records can be read.
+    has_pins: bool = True  # A pick-up lists them by itself.
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,35 +96,51 @@ def write_recap(
     standing = writer.standing(ledger)
     notes = writer.handoff() if "handoff" in slots else ""
     earlier_heading, earlier = writer.earlier_summary() if "earlier_summary" in slots else ("", "")
+    picked_up = writer.picked_up()
     entries, work = writer.entries_and_work(has_work="timeline" in slots)
     by_slot = {name: [e for e in entries if _slot_of(e, slots) == name] for name in _SLOTS}
     if options.template is None:
         earlier = earlier and paragraphs(earlier_heading, earlier)
         notes = notes and paragraphs(_HANDOFF, notes)
-        story = paragraphs(options.embedded, earlier, notes, writer.story(entries))
+        story = paragraphs(options.embedded, earlier, notes, writer.story(entries), picked_up)
         text = paragraphs(standing, story, work.text)
     else:
         filled = {name: "\n".join(map(str, own)) for name, own in by_slot.items()}
         filled |= {"earlier_summary": earlier, "handoff": notes}
         filled["timeline"] = paragraphs(writer.story(by_slot["timeline"]), work.text)
         story = _SLOT.sub(lambda slot: filled[slot[1]] or "None.", options.template).strip()
-        story = paragraphs(options.embedded, story)
+        story = paragraphs(options.embedded, story, picked_up)
         text = paragraphs(story, "" if "timeline" in slots else writer.story([]), standing)
     return RecapText(text, story, writer.words, ledger, work.files, work.steps, writer.sources)
+
+
+def _story_alone(history: History, room: int) -> str:
+    """Tell a picked-up session. Its pins stand with those of the one that picked it up."""
+    options = RecapOptions(has_pins=False)
+    writer = _Writer(history, [], Budget(room), options, is_over=True)
+    picked_up = writer.picked_up()
+    return paragraphs(writer.story(writer.entries_and_work(has_work=False)[0]), picked_up)
 
 
 class _Writer:
     """Each part takes its room from what the ones before have left. The user's words are first."""
 
     def __init__(
-        self, history: History, kept: list[Record], budget: Budget, options: RecapOptions
+        self,
+        history: History,
+        kept: list[Record],
+        budget: Budget,
+        options: RecapOptions,
+        *,
+        is_over: bool = False,
     ) -> None:
         self._history, self._told, self._options = history, history.without(kept), options
         self._kept = {record.uuid for record in kept}
         self._turns = turns_of(history)
         later = (m.text for m in history.flagged(Flag.PIN) if m.uuid in self._kept)
-        self.words = _users_words(Spoken.of(self._told, later), budget)
-        self._current = _current_messages(self.words, self._turns[-1])
+        spoken = Spoken.of(self._told, later)
+        self.words = _users_words(spoken if options.has_pins else replace(spoken, pins=[]), budget)
+        self._current = [] if is_over else _current_messages(self.words, self._turns[-1])
         self._places = _places(self._told, self.words)
         self._moved: set[str] = set()
         self.sources: list[str] = []
@@ -186,6 +205,9 @@ class _Writer:
         room = self._room_for(self._budget.earlier_summary_share) - len(heading) - 4
         return heading, self._taken(_quoted_summary(rows, is_current, room), heading)
 
+    def picked_up(self) -> str:
+        return self._taken(picked_up_stories(self._told, max(self._room, 0), _story_alone))
+
     def entries_and_work(self, *, has_work: bool) -> tuple[list[Entry], WorkingSetText]:
         """Divide the rest between story and working set. Each gets what the other leaves."""
         room, restored, budget = max(self._room, 0), self._options.restored, self._budget
@@ -198,7 +220,8 @@ class _Writer:
         work = working_set.text(int(room * share)) if has_work else WorkingSetText()
         room -= utf8_size(work.text)
         start = working_set.starts_at if work.text else len(self._history.records)
-        entries = chosen_entries(self._turns, self._kept | self._moved, start, restored, room)
+        untold, subagents = self._kept | self._moved, subagents_of(self._history)
+        entries = chosen_entries(self._turns, untold, start, restored, room, subagents)
         spare = room - sum(utf8_size(str(entry)) + 1 for entry in entries)
         if has_work and spare > self._room // 20:
             work = working_set.text(utf8_size(work.text) + spare)

@@ -8,6 +8,7 @@ from ..claude.transcript import Flag
 from ..claude.transcript.speech import APPROVED_PLAN, Kind
 from ..errors import CompressorError
 from ..history import History, UserMessage
+from ..history.pickups import pick_ups
 from ..history.pins import LONGEST_OPENING, is_pin, standing_pins
 from ..history.rounds import Anchor
 from ..history.stored import missing_history, stored_summaries
@@ -50,7 +51,11 @@ class Spoken:
         lost += unread
         for at, message in enumerate(messages):
             if at in pinned:
-                pins.append(replace(message, gap=0))
+                # Two sessions that were picked up may share a past.
+                if not (message.is_picked_up and any(pin.head == message.head for pin in pins)):
+                    pins.append(replace(message, gap=0))
+                continue
+            if message.is_picked_up:  # It was taken back, and is no part of this session's story.
                 continue
             gap = min(message.gap, lost)  # Some that a summary left out may have been found.
             lost -= gap
@@ -124,7 +129,10 @@ def _originals(history: History) -> tuple[list[Quote], int]:
     messages: list[Quote] = []
     seen = unread = 0
     request = unpinned = None  # The places of the newest prompt, and of the newest that is no pin.
+    waiting = pick_ups(history)
     for found in history.user_actions():
+        while waiting and waiting[0].position < found.position:
+            messages += waiting.pop(0).pins
         if isinstance(found, UserMessage):
             seen += 1
             if _OLDEST_READ <= seen < newest_unread and not found.has_pin_mark:
@@ -148,7 +156,7 @@ def _originals(history: History) -> tuple[list[Quote], int]:
         if not (isinstance(found, UserMessage) and found.has_pin_mark):
             message, unpinned = cut_to(message, _LONGEST_HELD), len(messages)
         messages.append(message)
-    return messages, unread
+    return messages + [pin for pick_up in waiting for pin in pick_up.pins], unread
 
 
 def _with_stored(history: History, messages: list[Quote], unread: int) -> tuple[list[Quote], int]:

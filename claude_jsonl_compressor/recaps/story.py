@@ -6,7 +6,7 @@ worthiest first. A passage's worth falls with the age of its turn and its depth 
 
 import heapq
 import re
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import PureWindowsPath
@@ -22,6 +22,7 @@ from ..claude.transcript.speech import Kind, tagged
 from ..claude.transcript.tokens import utf8_size
 from ..claude.transcript.tool_output import is_about, references_in
 from ..history.messages import Message, Notice, Reply, ToolCall
+from ..history.subagents import Subagent, reporter
 from ..text import counted, one_line
 from .commits import makes_commit, message_of
 from .excerpts import (
@@ -104,10 +105,15 @@ class Entry:
 
 
 def chosen_entries(
-    turns: list[Turn], kept: Container[str], task_starts_at: int, restored: str, room: int
+    turns: list[Turn],
+    kept: Container[str],
+    task_starts_at: int,
+    restored: str,
+    room: int,
+    subagents: list[Subagent],
 ) -> list[Entry]:
     """Return those that fit, in order. The working set has the steps from `task_starts_at` on."""
-    entries = [*_Finder(turns, kept, task_starts_at, restored).entries()]
+    entries = [*_Finder(turns, kept, task_starts_at, restored, subagents).entries()]
     heap = [(-entry.worth, -entry.position, at, 0, 0) for at, entry in enumerate(entries)]
     heapq.heapify(heap)
     told: set[str] = set()
@@ -153,8 +159,14 @@ class _Finder:
     """Lists what each turn has to tell, from the index alone."""
 
     def __init__(
-        self, turns: list[Turn], kept: Container[str], task_starts_at: int, restored: str
+        self,
+        turns: list[Turn],
+        kept: Container[str],
+        task_starts_at: int,
+        restored: str,
+        subagents: list[Subagent],
     ) -> None:
+        self._subagents = subagents
         self._turns, self._kept, self._task, self._restored = turns, kept, task_starts_at, restored
         calls = (call for turn in turns for call in turn.calls if call.tool in PLANNING_TOOLS)
         self._newest_plan = max((call.position for call in calls), default=None)
@@ -186,7 +198,7 @@ class _Finder:
             if isinstance(message, Reply):
                 yield self._reply(message, number, message in turn.conclusions, message in newest)
             elif isinstance(message, Notice) and not (turn.is_in_progress and _is_brief(message)):
-                read = partial(_notice, message)
+                read = partial(_notice, message, self._subagents)
                 yield Entry(message.position, number, _WORTH["report"], read, "reports", True)
         for at, call in enumerate(calls):
             yield from self._of_call(call, turn, number, calls[at + 1 : at + _STEPS_TO_A_CURE])
@@ -228,7 +240,7 @@ class _Finder:
             read = partial(_plan, call, is_live, self._restored)
             yield entry("live plan" if is_live else "changes", read, "reports", False)
         elif call.tool in REPORTING_TOOLS:
-            yield entry("report", partial(_report, call), "reports")
+            yield entry("report", partial(_report, call, self._subagents), "reports")
         elif call.tool == "SendUserMessage":
             read = partial(_said, f"Assistant [{call.anchor}]:", call)
             yield entry("conclusion", read, "timeline", False)
@@ -256,12 +268,19 @@ def _plan(call: ToolCall, is_live: bool, restored: str) -> tuple[str, list[str]]
     return f"{heading} {one_line(parts[0].partition(chr(10))[0].strip('*'), 150)}", []
 
 
-def _report(call: ToolCall) -> tuple[str, list[str]]:
+def _report(call: ToolCall, subagents: Sequence[Subagent]) -> tuple[str, list[str]]:
     if call.failed or not call.is_report:
         return "", []
     about = one_line(call.description or call.task_id, 80)
     parts = _report_passages(call.output)
-    return f"Subagent's report ({about}) [{call.result_anchor}]:" if parts else "", parts
+    return _report_heading(
+        about, call.result_anchor, reporter(subagents, call)
+    ) if parts else "", parts
+
+
+def _report_heading(about: str, anchor: str, subagent: Subagent | None) -> str:
+    steps = f" (for its steps, recall the anchor {subagent.name}/)" if subagent else ""
+    return f"Subagent's report ({about}) [{anchor}]{steps}:"
 
 
 def _report_passages(report: str) -> list[str]:
@@ -273,12 +292,13 @@ def _report_passages(report: str) -> list[str]:
     return [rest, *parts[1:]] if rest and first.endswith(":") and not substance(first) else parts
 
 
-def _notice(notice: Message) -> tuple[str, list[str]]:
+def _notice(notice: Message, subagents: Sequence[Subagent] = ()) -> tuple[str, list[str]]:
     """What a background task or another agent sent, and the output of the user's `!` commands."""
     if notice.kind is Kind.TASK_NOTICE:
         summary = one_line(tagged(notice.text, "summary"), 150)
         if report := tagged(notice.text, "result"):
-            return f"Subagent's report ({summary}) [{notice.anchor}]:", _report_passages(report)
+            heading = _report_heading(summary, notice.anchor, reporter(subagents, notice))
+            return heading, _report_passages(report)
         return (f"Background task [{notice.anchor}]:", [summary]) if summary else ("", [])
     if notice.kind is Kind.BRIEF:
         return f"The parent agent, not the user [{notice.anchor}]:", passages(notice.text)

@@ -65,9 +65,7 @@ class Facts:
     """What is known of one session."""
 
     watched: dict[str, str] = field(default_factory=dict)  # Each file read, with its signature.
-    sources: dict[str, str] = field(
-        default_factory=dict
-    )  # The file of each round, by `source_key`.
+    sources: dict[str, str] = field(default_factory=dict)  # Each round's file, by `source_key`.
     subagents: dict[str, str] = field(default_factory=dict)  # What each is about, by its name.
     title: str = ""
     started: str = ""

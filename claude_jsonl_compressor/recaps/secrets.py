@@ -1,0 +1,31 @@
+"""Finding the secrets that a recap may quote, for one that leaves its own session."""
+
+import re
+from collections.abc import Iterable, Iterator
+from itertools import chain
+
+from ..history import History
+from ..masking import Masker
+
+_ANCHOR = re.compile(r"R\d+:L\d+")
+
+
+def learn_secrets(masker: Masker, history: History, recap: str, files: Iterable[str]) -> None:
+    """`files` are the whole texts of those that the recap shows in part."""
+    for whole in chain(files, _quoted_records(history, recap)):
+        masker.learn(whole)
+
+
+def _quoted_records(history: History, text: str) -> Iterator[str]:
+    """Yield the whole of each record that the recap may quote a part of, and each .env file.
+
+    A key that was cut in two, or parted from its name, can be recognized only there. Reading
+    every record would cost more than the recap.
+    """
+    anchors = set(_ANCHOR.findall(text))
+    yield from (message.text for message in history.env_files())
+    records = history.records
+    cited = [at for at in range(len(records)) if history.anchor_at(at) in anchors]
+    calls = {call for at in cited for call in records[at].calls + records[at].results}
+    paired = (at for at, r in enumerate(records) if not calls.isdisjoint(r.calls + r.results))
+    yield from (history.at(at).content.full_text for at in {*cited, *paired})
