@@ -16,7 +16,7 @@ from ..errors import CompressorError, UsageError
 from ..history import History
 from ..options import DEFAULT_RECAP_TOKENS
 from ..recaps.budget import Budget
-from ..text import one_line, printable
+from ..text import fenced, one_line, printable
 from .files import explained_io
 from .pins import current_pins, pin, unpin
 from .running import RunningSession, open_running
@@ -24,7 +24,7 @@ from .running import RunningSession, open_running
 if TYPE_CHECKING:
     from ..retrieval.hits import Hit
 
-_HITS, _PAIRED_LENGTH = 5, 200
+_HITS, _SHORT_LINE = 5, 200
 _RECALL_USAGE = "Give words to look for, or an anchor: /recall QUERY, /recall R1:L42."
 _LARGE_CONTEXT = 100_000  # Tokens. A smaller one costs too little to be worth a word.
 _WORTH_COMPACTING = 0.75  # The most that a compaction may leave, as a share of the context.
@@ -129,15 +129,19 @@ def _look_up(question: Json, arguments: str) -> Json:
             return {"text": "This session has no history yet."}
         result = recall_from(history, _path(question), request, Environment.current())
     if not request.anchor:
-        hits, in_session = map(_on_one_line, result.hits), map(_on_one_line, result.in_session)
+        # A summary only repeats the removed records that were found.
+        live = (hit for hit in result.in_session if not (result.hits and hit.speaker == "summary"))
+        hits, in_session = map(_on_one_line, result.hits), map(_on_one_line, live)
         result = replace(result, hits=[*hits], in_session=[*in_session])
     # The last line is a hint, which here names the command.
-    return {"text": re.sub(r"use --anchor (?=[^\n]*\Z)", "type /recall ", recall_text(result))}
+    text = re.sub(r"use --anchor (?=[^\n]*\Z)", "type /recall ", recall_text(result))
+    # The client shows no command's arguments, and draws the answer as Markdown.
+    return {"text": f"Looked up: {one_line(arguments, _SHORT_LINE)}\n{fenced(text)}"}
 
 
 def _on_one_line(hit: "Hit") -> "Hit":
     """A hit of many short lines would push the others off the screen."""
-    paired = tuple(replace(each, text=one_line(each.text, _PAIRED_LENGTH)) for each in hit.paired)
+    paired = tuple(replace(each, text=one_line(each.text, _SHORT_LINE)) for each in hit.paired)
     return replace(hit, text=" ".join(hit.text.split()), paired=paired)
 
 

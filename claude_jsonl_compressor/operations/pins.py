@@ -11,7 +11,7 @@ from ..history.pins import standing_pins
 from ..history.words import Quote, Words
 from ..recaps.budget import Budget
 from ..recaps.spoken import Spoken
-from ..text import counted
+from ..text import counted, fenced
 
 _NO_PINS = "Nothing is pinned. /pin TEXT keeps a rule word for word through every compaction."
 _LONGEST_ANCHOR = "R100:L1000000"
@@ -51,7 +51,7 @@ def pin(text: str, pins: list[str], budget: Budget) -> PinAnswer:
             f"Not pinned: that is about {excess:,} characters more than a recap has room for. "
             f"Shorten it{other}, or put it in a file and pin the file's path."
         )
-    return PinAnswer(f"Pinned, and it holds until you unpin it: {text}", line)
+    return PinAnswer(f"Pinned, and it holds until you unpin it:\n{fenced(text)}", line)
 
 
 def unpin(words: str, pins: list[str]) -> PinAnswer:
@@ -74,4 +74,5 @@ def _text(line: str) -> str:
 
 
 def _listed(pins: list[str]) -> str:
-    return "\n".join("- " + _text(each).replace("\n", "\n  ") for each in pins)
+    """The client draws an answer as Markdown, which would take a pin's `*` and `_` for its own."""
+    return fenced("\n".join("- " + _text(each).replace("\n", "\n  ") for each in pins))

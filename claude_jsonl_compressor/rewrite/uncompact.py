@@ -1,7 +1,7 @@
 """Plans the undoing of the last compaction: the file up to it, and then the turns since."""
 
 from collections.abc import Sequence
-from itertools import takewhile
+from itertools import pairwise, takewhile
 
 from ..claude.topology import Conversation
 from ..claude.transcript import Flag, Record, Role, Transcript
@@ -48,6 +48,11 @@ def plan_uncompact(conversation: Conversation, source_path: str) -> Plan:
     for record in loaded:
         usage = outdated_by_trim(transcript, record) if record.context else ()
         edits[record.line] = [*(changes.get(record.line) or ()), *usage]
+    graph = conversation.graph
+    for previous, record in pairwise(before):
+        # The client held both sides of a record that it never wrote.
+        if graph.resolve(record.parent) not in graph.nodes:
+            edits[record.line] = [*edits[record.line], *parent_edits(record, previous.uuid)]
     number, leaf = next_round_number(rounds, transcript, live), conversation.leaf or live[-1]
     own = Round(
         number, UNCOMPACT, source_path, transcript.fingerprint, leaf.uuid, conversation.mode
@@ -56,13 +61,13 @@ def plan_uncompact(conversation: Conversation, source_path: str) -> Plan:
     edits[before[0].line] = [*edits[before[0].line], lineage]
 
     around = surroundings(conversation, SideRecords(), loaded, loaded[-1].uuid)
-    fates, end = around.fates, conversation.graph.first_line(live[0]) - 1
+    fates, end = around.fates, graph.first_line(live[0]) - 1
     # All earlier lines stay, so that the client loads them as it did, earlier compactions too.
     earlier = [r for r in transcript.records[:end] if r.role not in (Role.UNREADABLE, Role.BLANK)]
     steps = [Step(record, edits.get(record.line, ())) for record in earlier]
     for record in earlier + since:
         fates[record.line - 1] = Fate.EDITED if edits.get(record.line) else Fate.KEPT
-    for parent, record in zip(loaded[len(before) - 1 :], since, strict=False):
+    for parent, record in pairwise([before[-1], *since]):
         steps.append(Step(record, [*edits[record.line], *parent_edits(record, parent.uuid)]))
     *beside, pointer = around.before + around.after
     steps += [step for step in beside if not step.source or step.source.line > end]

@@ -17,7 +17,7 @@ def pins_in(text):
 
 def answer(client, command):
     assert client.say(command) == []
-    return client.result.removeprefix("jsonl-compressor: ")
+    return client.result.removeprefix("jsonl-compressor: ").replace("\n```", "")
 
 
 def test_pins_are_one_list_that_outlives_a_resume_and_compactions(home, plugin):
@@ -33,6 +33,8 @@ def test_pins_are_one_list_that_outlives_a_resume_and_compactions(home, plugin):
         assert "No pin has those words" in answer(client, "/unpin Mondays")
         answer(client, "/pin keep billing as it is")
         client.say("/compact")
+
+    with Headless(home, *using(plugin), resume=client.session_id) as client:
         assert answer(client, "/pin").split("\n- ") == [
             *("3 pins:", "use tabs", "deploy on Fridays", "keep billing as it is")
         ]
@@ -42,7 +44,7 @@ def test_pins_are_one_list_that_outlives_a_resume_and_compactions(home, plugin):
 
     with Headless(home, *using(plugin), resume=client.session_id) as client:
         sent, *_ = client.say("unpin: tabs", *bulk())
-        assert "no longer holds:\n- deploy on Fridays" in sent.text
+        assert "no longer holds:\n```\n- deploy on Fridays" in sent.text
         client.say("/compact")
         assert answer(client, "/pin") == "1 pin:\n- keep billing as it is"
         assert "pin: keep billing as it is" in client.say("Well?")[0].text
@@ -157,21 +159,19 @@ def test_the_commands_follow_a_rewind_and_a_branch_in_the_terminal(home, plugin)
 
     script = Script(*bulk(), "Counted.")
     with MockApi(script) as api, Terminal(home, api, *using(plugin)) as terminal:
-        run("/pin use tabs", "unpin it: use tabs")
+        run("/pin use tabs in __init__.py", "use tabs in __init__.py")
         run("/pin", "1 pin:")
         terminal.send("Count.")
         terminal.send("Doomed.")
-        run("/pin REWOUND", "unpin it: REWOUND")
+        run("/pin REWOUND", "Pinned")
         run("/unpin tabs", "no longer holds")
         terminal.rewind("Doomed.")
         run("/recall Doomed", "0 hits in what was removed.")
         run("/unpin REWOUND", "No pin has those words")
-        run("/pin keep billing", "unpin it: keep billing")
+        run("/pin keep billing", "Pinned")
         run("/compact", "Kept:")
         sent = sent_for("After.")
-        assert (
-            "pin: use tabs" in sent and "keep billing" in sent and "unpin it: REWOUND" not in sent
-        )
+        assert "pin: use tabs" in sent and "keep billing" in sent and "REWOUND" not in sent
         run("/branch", "Branched")
         run("/pin", "2 pins:")
         run("/recall 10007", "1 hit in what was removed")

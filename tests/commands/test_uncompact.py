@@ -61,6 +61,18 @@ def test_a_rewind_in_the_fork_takes_back_what_the_summary_had_covered(home):
     assert "early" in recall(fork, anchor="R1:L1").hits[0].text
 
 
+def test_it_joins_an_earlier_context_that_has_a_gap(home):
+    b = Builder()
+    b.turns(2, "early")
+    b.node("system", parent="never-written", subtype="stop_hook_summary")
+    b.turns(2, "middle")
+    b.compact("SUMMARY")
+
+    sent = resume(uncompact(home.install(b.data()), Fork()).written.path)
+
+    assert "early" in sent.text and "middle" in sent.text and "SUMMARY" not in sent.text
+
+
 def test_it_replaces_a_closed_session_and_restore_undoes_that(home):
     session = home.install(original := with_turns_since().data())
 

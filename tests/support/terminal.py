@@ -65,8 +65,13 @@ class Terminal:
     def session(self) -> Path:
         return self.home.sessions / f"{self.session_id}.jsonl"
 
-    def screen(self) -> str:
-        return self._tmux("capture-pane", "-p").replace("\N{NO-BREAK SPACE}", " ")
+    def screen(self, *, colors: bool = False) -> str:
+        return self._tmux("capture-pane", "-pe" if colors else "-p").replace(
+            "\N{NO-BREAK SPACE}", " "
+        )
+
+    def resize(self, width: int) -> None:
+        self._tmux("resize-window", "-x", str(width))
 
     def press(self, *keys: str) -> None:
         self._tmux("send-keys", *keys)
