@@ -4,9 +4,9 @@ import json
 import re
 
 from claude_jsonl_compressor import recall, recap, search
-from tests.agents.mod import compactions, has_sound_pairs, mod, using
+from tests.agents.mod import compactions, has_sound_pairs, mod, option, using
 from tests.support.client import MockApi, Script, Sent, thinking, tool_call
-from tests.support.headless import Headless, bulk, full
+from tests.support.headless import SUMMARY, Headless, bulk, full
 from tests.support.loading import words_in
 from tests.support.terminal import Terminal
 
@@ -92,7 +92,7 @@ def test_recall_is_for_the_user_alone(home, plugin):
     assert mark in hits and mark in client.session.read_text()
     assert all(mark not in s.text for s in (sent, later, resumed, recap(client.session)))
     assert not recall(client.session, mark, regex=True).total
-    assert mark not in str(search("hits in what was removed").to_json().get("sessions"))
+    assert search("8431").sessions and mark not in str(search(mark).sessions)
 
 
 def shape(sent):
@@ -121,17 +121,22 @@ def test_uncompact_sends_what_a_session_with_no_compaction_sends(home, plugin):
     with Headless(home, *using(plugin), resume=twin.session_id) as twin:
         (expected,) = twin.say("Third.")
         assert "no compaction to undo" in answer(twin, "/uncompact")
-    with Headless(home, *using(plugin)) as client:
-        play(client, "/compact")
-        hit = recall(client.session, "Second").in_session[0]
-        original = client.session.read_bytes()
-        fork = re.search(r"claude --resume (\S+)", answer(client, "/uncompact"))[1]
-    with Headless(home, *using(plugin), resume=fork) as forked:
-        (sent,) = forked.say("Third.")
+    for maker in ("recap", "client"):
+        with Headless(home, *using(plugin), *option(maker)) as client:
+            play(client, "/compact")
+            hit = recall(client.session, "Second").in_session[0]
+            original = client.session.read_bytes()
+            fork = re.search(r"claude --resume (\S+)", answer(client, "/uncompact"))[1]
+        with Headless(home, *using(plugin), resume=fork) as forked:
+            (sent,) = forked.say("Third.")
+            forked.say("/compact")
+            (again,) = forked.say("Fourth.")
 
-    assert shape(sent) == shape(expected)
-    assert client.session.read_bytes().startswith(original)
-    assert recall(forked.session, anchor=hit.anchor).hits[0].text == "Second."
+        assert shape(sent) == shape(expected)
+        assert client.session.read_bytes().startswith(original)
+        assert recall(forked.session, anchor=hit.anchor).hits[0].text == "Second."
+        assert compactions(forked.session) == ["ours"] and again.text.count("] Second.") == 1
+        assert SUMMARY not in again.text
 
 
 def test_uncompact_steps_back_through_compactions_in_mid_turn(home, plugin):

@@ -55,6 +55,24 @@ def test_a_cold_resume_is_told_of_once_and_left_as_it_is(home, plugin):
     assert left <= foreseen < 60_000
 
 
+def test_a_warm_resume_and_a_small_context_are_left_alone(home, plugin):
+    with Headless(home, *using(plugin)) as warm:
+        warm.say("Count.", *bulk(), LARGE)
+    small = left_yesterday(home, plugin, "Done.")
+    args = (*using(plugin), *when_idle(150_000))
+    with (
+        Headless(home, *args, resume=warm.session_id) as warm,
+        Headless(home, *args, resume=small.session_id) as small,
+    ):
+        for client in (warm, small):
+            client.say("/pin")
+        time.sleep(3)
+
+    assert not (
+        warm.shown or small.shown or compactions(warm.session) or compactions(small.session)
+    )
+
+
 def test_a_cold_resume_is_compacted_if_asked_and_uncompact_undoes_that(home, plugin):
     old, args = left_yesterday(home, plugin), (*using(plugin), *when_idle(150_000))
     with MockApi("ok") as api, Terminal(home, api, *args, resume=old.session_id) as terminal:

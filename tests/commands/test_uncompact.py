@@ -6,10 +6,11 @@ import pytest
 
 from claude_jsonl_compressor import DryRun, Fork, recall, recap, uncompact
 from claude_jsonl_compressor.checks.output import OutputRejected
+from claude_jsonl_compressor.operations.mod import answer
 from claude_jsonl_compressor.rewrite import uncompact as planner
 from tests.agents.mod import has_sound_pairs
 from tests.support.builder import Builder
-from tests.support.cli import cjc, refused, run
+from tests.support.cli import cjc, records, refused, run
 from tests.support.client import resume
 
 STORED = Path(__file__).parents[1] / "compatibility"
@@ -101,6 +102,23 @@ def test_it_warns_where_the_window_is_too_small(home):
 
     assert "over-window" in [finding.code for finding in uncompact(large, DryRun()).findings]
     assert "over-window" not in [finding.code for finding in uncompact(small, DryRun()).findings]
+
+
+@pytest.mark.parametrize(
+    ("window", "threshold", "said", "forks"),
+    [(5000, 4000, "would not fit", 0), (200_000, 4000, "compacts again", 1)],
+)
+def test_the_slash_command_says_what_would_not_fit(home, window, threshold, said, forks):
+    session = home.install((b := with_turns_since()).data())
+    context = {"window": window, "breakdown": {"autoCompactThreshold": threshold}}
+    held = [record["uuid"] for record in records(session) if record["type"] == "assistant"][-1:]
+
+    told = answer({"ask": "uncompact", "session": str(session), "held": held, "context": context})
+
+    assert said in (told.get("declined") or told["text"])
+    assert (
+        len(list(home.sessions.glob("*.jsonl"))) == 1 + forks and session.read_bytes() == b.data()
+    )
 
 
 def test_for_a_compression_it_names_restore(home):
