@@ -204,7 +204,7 @@ class Composition:
             label = self._subject(message, tool)
         elif kind == "system-text" and record.subtype:
             text = message.content.full_text[:_NOTICE_CHARACTERS]
-            label = tagged(text, "summary") or f"{record.subtype}: {text}"
+            label = tagged(text, "summary") or f"{record.subtype.replace('_', ' ')}: {text}"
         else:
             label = message.speech.words or message.content.full_text
         name = one_line(tool, _LABEL_CHARACTERS) or None

@@ -45,7 +45,9 @@ def main(argv: Sequence[str] | None = None) -> int:
                 raise KeyboardInterrupt
             return _show(reply, as_json) if isinstance(reply, Reply) else int(reply or 0)
         except typer.TyperException as error:
-            return _fail(UsageError(error.format_message(), remedy="See --help."), as_json)
+            cause = error.format_message()
+            cause += "" if cause.endswith((".", "?")) else "."
+            return _fail(UsageError(cause, remedy="See --help."), as_json)
         except CompressorError as error:
             return _fail(error, as_json)
         except KeyboardInterrupt:

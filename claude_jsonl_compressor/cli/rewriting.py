@@ -84,8 +84,7 @@ def _lasting_destinations(*added: str) -> list[str]:
 
 def rewrite_reply(report: RewriteReport, *details: str) -> Reply:
     before, after, written = report.before, report.after, report.written
-    lines = [
-        _HEADLINES[report.operation_state].format(path=written.path),
+    figures = [
         f"  tokens  {before.estimated_tokens:,} -> {after.estimated_tokens:,} "
         f"({_change(before.estimated_tokens, after.estimated_tokens)}; "
         "estimate, messages only)",
@@ -93,6 +92,10 @@ def rewrite_reply(report: RewriteReport, *details: str) -> Reply:
         f"({_change(before.bytes, after.bytes)})",
         wrapped(f"  lines   {_fates(report.fates)}", " " * 10),
         *(wrapped(f"  {detail}", " " * 10) for detail in details),
+    ]
+    lines = [
+        _HEADLINES[report.operation_state].format(path=written.path),
+        *([] if report.operation_state == "unchanged" else figures),
         *(finding_line(finding) for finding in report.findings if finding.severity != "note"),
     ]
     if Fate.CHECKPOINT_DROPPED in report.fates:
