@@ -33,7 +33,7 @@ from .operations.uncompact import uncompact
 from .operations.validate import validate
 from .options import CheckpointPolicy, Cut, Evidence, Options, Selection, SideRecords, Topic
 from .repairs import Repairs, Rule, Scope
-from .retrieval.hits import Excerpt, Hit
+from .retrieval.excerpts import Excerpt, Hit
 from .rewrite.trim import TrimOptions
 
 __all__ = [

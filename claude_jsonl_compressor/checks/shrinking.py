@@ -7,12 +7,12 @@ from itertools import islice
 
 from ..claude.topology import Mode
 from ..claude.transcript import Flag, Record, Role, Transcript
+from ..claude.transcript.anchors import STUB, Anchor
 from ..claude.transcript.content import THINKING_BLOCKS, blocks, is_blank_text, message_text
 from ..claude.transcript.parsing import Json
 from ..findings import Finding
 from ..history import History, Message
 from ..history.pins import LONGEST_OPENING, standing_pins
-from ..history.rounds import STUB, Anchor
 from ..history.stored import stored_summaries
 from . import kinds
 from .output import Promise, Rewrite

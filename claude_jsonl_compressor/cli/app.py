@@ -20,7 +20,7 @@ _COMMANDS = {
     "compress": "compress",
     "uncompact": "uncompact",
     "recall": "recall",
-    "search": "recall",
+    "search": "search",
     "validate": "repair",
     "repair": "repair",
     "backups": "backups",

@@ -11,11 +11,12 @@ from typing import NamedTuple
 from ..claude.topology import Conversation, Mode, load
 from ..claude.topology.graph import stands_for_history
 from ..claude.transcript import Flag, Record, Transcript
+from ..claude.transcript.anchors import STUB_OPENING
 from ..claude.transcript.decoded import RecordContent
 from ..claude.transcript.queued import with_queued_messages
 from ..options import Selection
 from .compactions import whole_history
-from .rounds import COMPACT, STUB_OPENING, UNCOMPACT, Round, next_round_number, read_rounds
+from .rounds import COMPACT, UNCOMPACT, Round, next_round_number, read_rounds
 from .sources import Places
 
 

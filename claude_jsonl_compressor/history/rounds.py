@@ -1,13 +1,13 @@
 """Our stored metadata: for each round so far, where its source is and how to recognize it."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Self
 
 from ..claude.topology import Conversation, Mode
 from ..claude.transcript import labels
+from ..claude.transcript.anchors import STUB, STUB_OPENING, Anchor
 from ..claude.transcript.decoded import RecordContent
 from ..claude.transcript.labels import (
     RECALL_TOOL,
@@ -23,24 +23,6 @@ from ..fingerprint import Fingerprint
 FORMAT_VERSION = 1
 COMPACT = "compact"  # The operation of a round that the client's branch or fork ended.
 UNCOMPACT = "uncompact"
-STUB_OPENING = b"[trimmed: "
-STUB = re.compile(r"\[trimmed: [^\n]{1,300}?; cjc recall --anchor R(\d{1,6}):L(\d{1,12})\]")
-
-
-class Anchor(NamedTuple):
-    """Line `number` of a round's source (L) or of its handoff file (H)."""
-
-    round: int | None
-    kind: str
-    number: int
-
-    @classmethod
-    def parse(cls, text: str) -> Self | None:
-        found = re.fullmatch(r"\[?(?:R(\d{1,9}):)?([LH])(\d{1,12})\]?", text.strip().upper())
-        return cls(int(found[1]) if found[1] else None, found[2], int(found[3])) if found else None
-
-    def __str__(self) -> str:
-        return f"{f'R{self.round}:' if self.round else ''}{self.kind}{self.number}"
 
 
 @dataclass(frozen=True, slots=True)

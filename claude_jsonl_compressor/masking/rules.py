@@ -15,17 +15,18 @@ from pathlib import Path
 from typing import Literal, NamedTuple, Self
 
 from ..fingerprint import file_signature
+from ..patterns import lazy_pattern
 
 Span = tuple[int, int]
 
 _CONTEXT = 60  # Characters before a token in which a pattern may look for its name.
 _LONGEST_TOKEN = 4000  # A longer one is an encoded file.
-_TOKEN = re.compile(r"[\w+/.-]{20,}={,2}", re.ASCII)
-_DIGEST = re.compile(r"[0-9a-f-]+")
-_HUMP = re.compile(r"[a-z][A-Z]")
-_SWITCH = re.compile(r"[A-Za-z]\d|\d[A-Za-z]")
+_TOKEN = lazy_pattern(r"[\w+/.-]{20,}={,2}", re.ASCII)
+_DIGEST = lazy_pattern(r"[0-9a-f-]+")
+_HUMP = lazy_pattern(r"[a-z][A-Z]")
+_SWITCH = lazy_pattern(r"[A-Za-z]\d|\d[A-Za-z]")
 # Keys of services that the library does not know, and starts of keys that were stored cut short.
-_PREFIXED = re.compile(
+_PREFIXED = lazy_pattern(
     r"(?<![A-Za-z0-9])(?:sk-|[sr]k_(?:live|test)_|whsec_|gh[pousr]_|github_pat_|gl(?:pat|dt|rt|ptt)-"
     r"|AIza|GOCSPX-|ya29\.|hf_|gsk_|xai-|pplx-|r8_|tvly-|nvapi-|lsv2_|pcsk_|sb_secret_|sbp_|npm_"
     r"|pypi-AgE|dckr_pat_|do[opr]_v1_|shp(?:at|ss|ca)_|lin_api_|ntn_|figd_|glsa_|glc_|sntry[su]_"
@@ -33,54 +34,54 @@ _PREFIXED = re.compile(
     r"(?P<rest>[\w.-]{11,}\w)",
     re.ASCII,
 )
-_BOT_NUMBER = re.compile(r"\d{8}:$")  # What precedes a Telegram token.
-_VARIABLE = re.compile(r"(?m)^\W*(?:\d+\W+|export )?[A-Z][A-Z\d_]+=[\"']?\Z")
-_KEY_BLOCK = re.compile(
+_BOT_NUMBER = lazy_pattern(r"\d{8}:$")  # What precedes a Telegram token.
+_VARIABLE = lazy_pattern(r"(?m)^\W*(?:\d+\W+|export )?[A-Z][A-Z\d_]+=[\"']?\Z")
+_KEY_BLOCK = lazy_pattern(
     r"PRIVATE KEY(?: BLOCK)?-{4,5}(?:\s|\\[nr]|[>\"'+,]|\d+[→\t])*"
     r"((?=[A-Za-z\d+/]{16}|Proc-Type|Version|Comment)"
     r"(?:(?:(?!-----).){1,14000}+(?=-----END)|(?:\s*+(?:\d+[→\t]|>)?\s*+[A-Za-z\d+/=\\]{16,})+))",
     re.DOTALL,
 )
-_URL_PASSWORD = re.compile(
+_URL_PASSWORD = lazy_pattern(
     r"://[^\s:/@\"'<>]{,100}:(?!\d+/)([^\s/\"'<>]{1,200}|[\w+/=]{1,200})@[\w\[]"
 )
-_URL_TOKEN = re.compile(r"://(\w{20,200})@\w")
+_URL_TOKEN = lazy_pattern(r"://(\w{20,200})@\w")
 # These two are searched for in lower case.
-_NAMED = re.compile(
+_NAMED = lazy_pattern(
     r"(?:pass|pw|secret|token|key|credential|auth|salt|cookie|_pat|密码|密钥)[\w-]{,24}+(?P<close>\\?[\"']\]?)?"
     r"(?P<sign>=(?![=>])| ?: *+(?![=:])| +(?::?=|=>) +| is:? |[ >：])"
     r"(?:(?P<quote>\\?[\"'`])(?P<quoted>[^\"'`\n]{3,500}?)(?P=quote)"
     r"|[\"'`]?(?P<bare>[^\s\"'`]{1,4000}))"
 )
 _ARGUMENTS = {
-    "bearer ": re.compile(r"bearer (?=\S*\d)([\w.~+/-]{12,}=*)"),
-    "basic ": re.compile(r"authorization\W{1,6}basic ([a-z\d+/]{8,}=*)"),
-    "token ": re.compile(r"authorization\W{1,6}token ([\w.-]{12,})"),
-    "/webhooks/": re.compile(r"/webhooks/\d+/([\w-]{30,})"),
-    "curl ": re.compile(r"curl [^\n]{,300}?(?:-u|--user) [\"']?[^\s:]+:([^\s\"']{3,})"),
-    "mysql": re.compile(r"mysql\w* [^\n]{,200}?(?<= )-p[\"']?([^\s\"']{4,})"),
+    "bearer ": lazy_pattern(r"bearer (?=\S*\d)([\w.~+/-]{12,}=*)"),
+    "basic ": lazy_pattern(r"authorization\W{1,6}basic ([a-z\d+/]{8,}=*)"),
+    "token ": lazy_pattern(r"authorization\W{1,6}token ([\w.-]{12,})"),
+    "/webhooks/": lazy_pattern(r"/webhooks/\d+/([\w-]{30,})"),
+    "curl ": lazy_pattern(r"curl [^\n]{,300}?(?:-u|--user) [\"']?[^\s:]+:([^\s\"']{3,})"),
+    "mysql": lazy_pattern(r"mysql\w* [^\n]{,200}?(?<= )-p[\"']?([^\s\"']{4,})"),
 }
 _NAME_CHARACTERS = string.ascii_letters + string.digits + "_-"
 _CLOSING = ",;.:)]}\\"
 _LONGEST_NESTING = 200
-_LINE_START = re.compile(r"[\s>#+-]*(?:[\w./-]*:?\d+[:→\t]\s*|[\w./-]*env[\w.]*:)?(?:export )?")
-_NEXT_MEMBER = re.compile(r"&\w+=|;\w|</")
-_ANOTHER_NAME = re.compile(r"[A-Z_]+|.*(?i:passw|secret)[A-Za-z_]*|\W+|[a-z]+(?:_[a-z]+)+")
-_NAME_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
-_PASSWORD_NAME = re.compile(
+_LINE_START = lazy_pattern(r"[\s>#+-]*(?:[\w./-]*:?\d+[:→\t]\s*|[\w./-]*env[\w.]*:)?(?:export )?")
+_NEXT_MEMBER = lazy_pattern(r"&\w+=|;\w|</")
+_ANOTHER_NAME = lazy_pattern(r"[A-Z_]+|.*(?i:passw|secret)[A-Za-z_]*|\W+|[a-z]+(?:_[a-z]+)+")
+_NAME_WORD = lazy_pattern(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_PASSWORD_NAME = lazy_pattern(
     r"(?:passw(?:or)?d|passphrase|\bpass|. pwd?|secret|secret key(?: base)?)$"
 )
-_KEY_NAME = re.compile(
+_KEY_NAME = lazy_pattern(
     r"(?:token|. pat|credentials?|\bauth|salt|cookie|(?:api|access|private|auth|encryption|signing"
     r"|master|license|account|app|client|role|service|deploy|admin|session) ?keys?)$"
 )
-_STAGE = re.compile(r"(?: (?:prod|production|dev|staging|test|live|old|new|value|base|b))+$")
-_STAND_IN = re.compile(
+_STAGE = lazy_pattern(r"(?: (?:prod|production|dev|staging|test|live|old|new|value|base|b))+$")
+_STAND_IN = lazy_pattern(
     r"[$%<{\[(*…]|\.\.|[~.]?/[\w.-]+/|\w+://|(?:x+|true|false|null|none|nil|undefined|string|str|yes"
     r"|pass|passw(?:or)?d|secret|token|required|optional|redacted)$|your[\W_]|.*(?:\.\.\.|xxxx|\$\{)",
     re.IGNORECASE,
 )
-_CODE = re.compile(
+_CODE = lazy_pattern(
     r"[A-Za-z_&*][\w.:]*[(\[<{]|[A-Za-z_]\w*(?:\??\.[A-Za-z_]\w*)+$|[A-Z_]+$|\w*Key$"
 )
 

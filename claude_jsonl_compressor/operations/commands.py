@@ -22,7 +22,7 @@ from .pins import current_pins, pin, unpin
 from .running import RunningSession, open_running
 
 if TYPE_CHECKING:
-    from ..retrieval.hits import Hit
+    from ..retrieval.excerpts import Hit
 
 _HITS, _SHORT_LINE = 5, 200
 _RECALL_USAGE = "Give words to look for, or an anchor: /recall QUERY, /recall R1:L42."

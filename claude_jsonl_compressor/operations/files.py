@@ -5,7 +5,6 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
@@ -68,7 +67,7 @@ def read_text(path: Path) -> str:
 
 def data_path(name: str) -> Path:
     """A file that ships with us: inside the wheel, or at the root of a checkout."""
-    package = Path(str(files("claude_jsonl_compressor")))
+    package = Path(__file__).parents[1]
     return package / "data" / name if (package / "data").is_dir() else package.parent / name
 
 

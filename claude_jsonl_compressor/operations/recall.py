@@ -7,31 +7,33 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ..claude.store import Environment
+from ..claude.transcript.anchors import Anchor
 from ..errors import UsageError
 from ..history import History, open_file
 from ..history.linked import Link, Links
-from ..history.rounds import Anchor, Round
+from ..history.rounds import Round
 from ..history.sources import Places, source_gone
 from ..history.stored import CUT_OFF
 from ..options import require
 from ..results import Result
 from ..retrieval.anchors import AnchorUnknown, Recalled, resolve
 from ..retrieval.corpus import Corpus, Filters
-from ..retrieval.hits import (
-    Excerpt,
+from ..retrieval.excerpts import (
     Hit,
-    Page,
-    beside,
-    page_count,
-    parts_page,
+    excerpt_lines,
+    heading_of,
+    indented_text,
+    steps_of,
+    who_of,
 )
+from ..retrieval.hits import Page, beside, page_count, parts_page
 from ..retrieval.linked import attributed, page_with_links
 from ..retrieval.query import Query
 from ..retrieval.ranking import Expression
 from ..text import counted, printable, shorten
 from ..transaction import write_file
 from .files import explained_io, require_safe_output
-from .sessions import SessionName, locate
+from .sessions import SessionName, locate, warn_of_unreadable
 
 MOST_HITS = 50
 MOST_AROUND = 20
@@ -155,6 +157,7 @@ def recall(
     path, env = locate(session, env)
     places = Places(path, env.projects_dir, backup_dir and env.absolute(backup_dir))
     with open_file(places) as history:
+        warn_of_unreadable(history.conversation.transcript)
         return recall_from(history, path, request, env)
 
 
@@ -319,34 +322,6 @@ def recall_text(found: RecallResult, *, as_tool: bool = False) -> str:
     return printable("\n".join(lines))
 
 
-def excerpt_lines(shown: Excerpt, note: str = "") -> list[str]:
-    """The text is indented, so that none of it can pass for a heading."""
-    size = counted(shown.characters, "character") if "…" in shown.text else ""
-    return [
-        _heading(shown, shown.timestamp[:16].replace("T", " "), size, note, _steps_of(shown)),
-        *_indented(shown),
-    ]
-
-
-def _heading(shown: Excerpt, time: str, *notes: str) -> str:
-    where = f"[{shown.transcript}]" if shown.transcript else ""
-    return "  ".join(filter(None, (shown.anchor, _who(shown), time, *notes, where)))
-
-
-def _steps_of(shown: Excerpt) -> str:
-    return f"[its steps: {shown.subagent}/]" if isinstance(shown, Hit) and shown.subagent else ""
-
-
-def _who(shown: Excerpt) -> str:
-    detail = ", ".join(filter(None, (shown.tool, "failed" if shown.error else "", shown.label)))
-    return f"{shown.speaker} ({detail})" if detail else shown.speaker
-
-
-def _indented(shown: Excerpt) -> list[str]:
-    text = shown.text.removeprefix(f"{shown.tool}\n")  # The heading has it.
-    return [f"  {line}" for line in text.split("\n") if line]
-
-
 def _paired_lines(hit: Hit, shown: set[str]) -> list[str]:
     lines = []
     for other in hit.paired:
@@ -355,7 +330,7 @@ def _paired_lines(hit: Hit, shown: set[str]) -> list[str]:
         if other.anchor in shown:
             lines.append(f"+ {role}: {other.anchor}, above")
         else:
-            lines += [f"+ {role}: {other.anchor}  {_who(other)}", *_indented(other)]
+            lines += [f"+ {role}: {other.anchor}  {who_of(other)}", *indented_text(other)]
     return lines
 
 
@@ -385,7 +360,7 @@ def _record_lines(found: RecallResult) -> list[str]:
         lines.append(f"Nothing in {found.anchor} matches the query.")
     for hit in found.hits:
         lines += [
-            _heading(hit, hit.timestamp, counted(hit.characters, "character"), _steps_of(hit)),
+            heading_of(hit, hit.timestamp, counted(hit.characters, "character"), steps_of(hit)),
             hit.text,
             *_paired_lines(hit, set()),
         ]

@@ -23,7 +23,7 @@ from ..text import paragraphs, printable
 from ..transaction import write_file
 from .destinations import require_no_source
 from .files import explained_io, require_safe_output
-from .sessions import SessionName, locate
+from .sessions import SessionName, locate, warn_of_unreadable
 
 _AS_THE_CLIENT = Selection()
 _NOTE_BYTES = 60  # For the line that says how many secrets were masked.
@@ -73,6 +73,7 @@ def recap(
     name = path.stem if path.parent.parent == env.projects_dir else shlex.quote(str(path))
     with open_transcript(path, shortcut=FOR_READING, thread=thread_of(path)) as transcript:
         conversation = analyze(transcript, selection)
+        warn_of_unreadable(transcript)
         if output:
             require_no_source(output, conversation)
         with open_history(conversation, places) as history:

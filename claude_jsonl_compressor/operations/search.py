@@ -12,7 +12,7 @@ from ..claude.store.head_and_tail import read_ends
 from ..masking import Masker
 from ..options import require
 from ..results import Result
-from ..retrieval.hits import Excerpt
+from ..retrieval.excerpts import Excerpt
 from ..retrieval.query import Query
 from ..transaction.shell import shell_words
 from .files import explained_io
@@ -99,7 +99,7 @@ def search_in(
     show_secrets: bool = False,
 ) -> SearchResult:
     # Here, since SQLite and the lock would slow the start of the other commands.
-    from ..retrieval.index import Index, refresh, with_index
+    from ..retrieval.index import Index, outdated, with_index
     from ..retrieval.search import search_index
 
     require(0 <= days <= _MOST_DAYS, f"--days must be from 0 (all time) to {_MOST_DAYS:,}.")
@@ -111,7 +111,10 @@ def search_in(
         paths = [path for path in paths if _modified(path) >= start - _DAY]
 
     def work(index: Index) -> SearchResult:
-        files_read = refresh(index, paths, env.projects_dir)
+        if stale := outdated(index, paths):
+            from ..retrieval.indexing import index_sessions  # It loads all that reads a history.
+
+            index_sessions(index, stale, env.projects_dir)
         masker = Masker(env.cache_dir, show=show_secrets)
         groups = search_index(index, asked, paths, since, masker, limit)
         sessions = [_described(group, masker) for group in groups[:limit]]
@@ -123,7 +126,7 @@ def search_in(
             damaged=[
                 DamagedSession(p, f.problem, f.skipped) for p, f in known.items() if f.problem
             ],
-            files_read=files_read,
+            files_read=len(stale),
             secrets_masked=masker.count,
         )
 

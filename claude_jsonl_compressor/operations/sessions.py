@@ -7,7 +7,10 @@ from ..claude.store import Environment, find_session, require_closed, require_li
 from ..claude.store.environment import real
 from ..claude.store.holdings import find_session_or_deleted, home_of
 from ..claude.store.projects import projects_folders
+from ..claude.transcript import Transcript
 from ..errors import CompressorError
+from ..progress import listener
+from ..text import counted
 from ..transaction import backups_locked
 from ..transaction.names import backed_up_name
 
@@ -25,6 +28,12 @@ class ConfirmationMissing(CompressorError):
 def locate(session: SessionName, env: Environment | None) -> tuple[Path, Environment]:
     env = env or Environment.current()
     return env.absolute(session if isinstance(session, Path) else find_session(session, env)), env
+
+
+def warn_of_unreadable(transcript: Transcript) -> None:
+    """Say so where an answer may lack what a damaged line holds."""
+    if count := transcript.unreadable_lines():
+        listener().announce(f"warning: skipped {counted(count, 'unreadable line')} of the session.")
 
 
 def locate_even_if_deleted(

@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from ..claude.transcript import Flag
+from ..claude.transcript.anchors import Anchor
 from ..claude.transcript.speech import APPROVED_PLAN, Kind
 from ..errors import CompressorError
 from ..history import History, UserMessage
 from ..history.pickups import pick_ups
 from ..history.pins import LONGEST_OPENING, is_pin, standing_pins
-from ..history.rounds import Anchor
 from ..history.stored import missing_history, stored_summaries
 from ..history.words import UNPINNED, Quote, Words, gap_mark
 from ..text import one_line

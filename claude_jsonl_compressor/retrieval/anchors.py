@@ -3,14 +3,16 @@
 from dataclasses import dataclass, replace
 
 from ..claude.transcript import Record
+from ..claude.transcript.anchors import STUB, Anchor
 from ..claude.transcript.decoded import RecordContent
 from ..errors import CompressorError
 from ..history import History
 from ..history.layers import Source, first_uuids
-from ..history.rounds import STUB, Anchor, Round
+from ..history.rounds import Round
 from ..history.sources import source_gone
 from .corpus import Corpus
-from .hits import Hit, hit
+from .excerpts import Hit
+from .hits import hit
 
 _PAIRED_CHARACTERS = 1500
 _REACH = 1000  # Records between a call and its result.

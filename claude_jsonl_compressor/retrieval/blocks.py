@@ -1,30 +1,23 @@
 """One session as search's index has it: blocks of records, each with its words and no text."""
 
-import hashlib
 import re
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from itertools import filterfalse
 from typing import NamedTuple
 
-from ..claude.transcript.record_types import REANNOUNCED_ATTACHMENTS
 from ..claude.transcript.speech import Speaker
-from .corpus import Corpus, searchable_text, weight_of
+from ..patterns import lazy_pattern
 from .query import UNSPACED, Query, any_of, folded, literal
-
-# What was said is searched for most often, and smaller blocks tell better where words meet.
-_TALK_CHARACTERS = 4000
-_TOOL_CHARACTERS = 20_000
-_TALK = ("user", "assistant", "handoff")
 
 BLOCK_TOKENIZER = "unicode61 remove_diacritics 0"
 # Splitting here too lets more words be recognized as repeats. A path or a name stays in one piece.
 _BRACKETS = b"\"'`()[]{}<>,;=*|"
 _AS_SPACES = bytes.maketrans(_BRACKETS, b" " * len(_BRACKETS))
 _LONGEST_START = 20
-_INNER_NAME = re.compile(rf"[A-Z](?<=[a-z]{{2}}[A-Z])(?=([a-z]{{2}}\w{{0,{_LONGEST_START}}}))")
-_UNSPACED_RUN = re.compile(f"([{UNSPACED}]+)")
-_PIECE = re.compile(r"[^\W_]+")
+_INNER_NAME = lazy_pattern(rf"[A-Z](?<=[a-z]{{2}}[A-Z])(?=([a-z]{{2}}\w{{0,{_LONGEST_START}}}))")
+_UNSPACED_RUN = lazy_pattern(f"([{UNSPACED}]+)")
+_PIECE = lazy_pattern(r"[^\W_]+")
 _SHORTEST_START = 3
 
 
@@ -58,60 +51,6 @@ class Block(NamedTuple):
 
 def checksum(text: str) -> int:
     return zlib.crc32(text.encode(errors="replace"))
-
-
-def blocks_of(corpus: Corpus, subagent: str = "") -> Iterator[Block]:
-    """Cut blocks from the start, so that a session which grows keeps all but its last two."""
-    talk, tools = _Filling(True), _Filling(False)
-    for at, record in enumerate(corpus.records):
-        if record.subtype in REANNOUNCED_ATTACHMENTS:  # Much the same in every session.
-            continue
-        content = corpus.content(at)
-        if not (text := searchable_text(content)):
-            continue
-        speaker = corpus.speaker(at)
-        place = Place(
-            corpus.anchor(at).round or 0,
-            *record[:3],
-            len(text),
-            checksum(text),
-            speaker,
-            corpus.tool(at),
-            corpus.failed(at),
-            weight_of(record, text),
-            text if speaker == "handoff" else "",
-            subagent,
-        )
-        filling = talk if speaker in _TALK else tools
-        filling.add(record.uuid, text, content.time, place)
-        if filling.size >= (_TALK_CHARACTERS if filling is talk else _TOOL_CHARACTERS):
-            yield filling.take()
-    yield from (filling.take() for filling in (talk, tools) if filling.size)
-
-
-class _Filling:
-    def __init__(self, is_talk: bool) -> None:
-        self._is_talk = is_talk
-        self._empty()
-
-    def _empty(self) -> None:
-        self.size, self._newest = 0, ""
-        self._names: list[str] = []
-        self._texts: list[str] = []
-        self._places: list[Place] = []
-
-    def add(self, uuid: str, text: str, time: str, place: Place) -> None:
-        self.size += len(text)
-        self._newest = max(self._newest, time)
-        self._names.append(f"{uuid} {len(text)} {place.checksum}")
-        self._texts.append(text)
-        self._places.append(place)
-
-    def take(self) -> Block:
-        key = hashlib.sha256(ascii(self._names).encode()).digest()[:16]
-        block = Block(key, self._is_talk, "\n".join(self._texts), self._newest, self._places)
-        self._empty()
-        return block
 
 
 def vocabulary(text: str) -> str:
@@ -151,7 +90,7 @@ def _pairs(run: re.Match[str]) -> str:
 
 
 def _starting(word: str) -> str:
-    if _UNSPACED_RUN.fullmatch(word):
+    if not word.isascii() and _UNSPACED_RUN.fullmatch(word):
         pairs = " ".join(word[at : at + 2] for at in range(max(1, len(word) - 1)))
         return f"{literal(pairs)}*" if len(word) == 1 else literal(pairs)
     parts = [part for raw in _split(word) if _PIECE.search(part := raw.decode())]

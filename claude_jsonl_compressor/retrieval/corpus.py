@@ -7,6 +7,7 @@ from functools import cached_property, lru_cache
 from typing import get_args
 
 from ..claude.transcript import Flag, Record, Role
+from ..claude.transcript.anchors import Anchor
 from ..claude.transcript.decoded import RecordContent, ToolInput
 from ..claude.transcript.labels import pick_up_note
 from ..claude.transcript.record_types import REPORTING_TOOLS, SHELL_TOOLS
@@ -15,10 +16,10 @@ from ..claude.transcript.tokens import utf8_size
 from ..history import History
 from ..history.layers import first_uuids
 from ..history.messages import is_announcement
-from ..history.rounds import STUB, Anchor
 from ..history.subagents import Subagent, reporter, subagents_of
 from ..options import require
 from ..text import one_line
+from .excerpts import FILE_LABELS, searchable_text
 from .query import folded
 
 _HANDOFF = "handoff"
@@ -34,10 +35,6 @@ _WEIGHTS: dict[Speaker, float] = {
 }
 _PASTE_BYTES = 1400  # A person's message that is longer is mostly pasted.
 _SUBAGENT_PROMPT = 0.6
-_FILE_LABELS = {
-    "edited_text_file": "a file that the user or a program changed",
-    "file": "an attached file",
-}
 _QUOTATION = 0.2  # Our own recap has every word of many records at once.
 # A search that a model runs is stored in its session, where it would be the best match for itself.
 _ECHO = 0.01
@@ -51,11 +48,6 @@ _OWN_REPLY = re.compile(
 SPEAKERS: tuple[str, ...] = get_args(Speaker)
 _SHELL_WORD = re.compile(r"""[^\s"'`;&|<>()=,]+""")
 _QUOTED = re.compile(r""""([^"\n]+)"|'([^'\n]+)'""")
-
-
-def searchable_text(content: RecordContent) -> str:
-    text = content.full_text
-    return STUB.sub("", text) if "[trimmed: " in text else text
 
 
 def _is_our_summary(record: Record, text: str) -> bool:
@@ -73,17 +65,9 @@ def weight_of(record: Record, text: str) -> float:
     if record.tools and not REPORTING_TOOLS.isdisjoint(record.tools):
         return _SUBAGENT_PROMPT
     is_paste = record.flags & Flag.PERSON and utf8_size(text) > _PASTE_BYTES
-    if is_paste or record.subtype in _FILE_LABELS:
+    if is_paste or record.subtype in FILE_LABELS:
         return 1.0
     return _WEIGHTS.get(_speaker(record), 1.0)
-
-
-def label_of(content: RecordContent) -> str | None:
-    """Say what a record is, where its speaker does not: an attached file, or an approved plan."""
-    speech = content.speech()
-    if speech.kind is Kind.BRIEF:
-        return "the parent agent's words, not the user's"
-    return _FILE_LABELS.get(content.attachment_type) or (speech.words and speech.label) or None
 
 
 @lru_cache

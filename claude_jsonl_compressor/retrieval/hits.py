@@ -9,8 +9,9 @@ from typing import NamedTuple, TypeVar
 
 from ..claude.transcript.speech import Speaker
 from ..options import require
-from .corpus import Corpus, Filters, label_of
-from .passages import Span, both_ends, excerpt, focus, window
+from .corpus import Corpus, Filters
+from .excerpts import Excerpt, Hit, label_of, matching_text
+from .passages import both_ends
 from .query import Query
 from .ranking import Expression, Match, Ranking, Texts, rank
 
@@ -28,34 +29,6 @@ _PART_SIZE = 900  # For each matching part of one record.
 _BESIDE_SIZE = 1200  # For each message that --around adds.
 
 
-@dataclass(frozen=True, slots=True)
-class Excerpt:
-    anchor: str
-    speaker: Speaker
-    tool: str | None
-    timestamp: str
-    characters: int
-    """Of the whole record."""
-    text: str
-    """For a query, the parts that match. For an anchor, one page of the record, unchanged."""
-    error: bool = False
-    """The record is a tool's result, and says that the call failed or was refused."""
-    label: str | None = None
-    """What the record is, where its speaker does not say: an approved plan, or a file."""
-    transcript: str | None = None
-    """Whose transcript holds it, if not the session's: a subagent's or a picked-up session's."""
-
-
-@dataclass(frozen=True, slots=True)
-class Hit(Excerpt):
-    rank: int = 1
-    """The place among all matches, whether removed or still in the session."""
-    paired: tuple[Excerpt, ...] = ()
-    """A call's result, a result's call, or for a reply that matches, what came of it."""
-    subagent: str | None = None
-    """For a subagent's brief or report, the name that leads the anchors of its own steps."""
-
-
 def outline(corpus: Corpus, at: int, size: int) -> Hit:
     """Show both ends of a record that no query points into."""
     return hit(corpus, at, both_ends(corpus.text(at), size), size)
@@ -66,12 +39,6 @@ def matching(corpus: Corpus, match: Match, needles: Mapping[str, float], size: i
     room = max(size // 2, size - len(text))
     others = corpus.partners(match.at) or _sequel(corpus, match.at)
     return _hit(corpus, match.at, text, others, room)
-
-
-def matching_text(text: str, passages: list[Span], needles: Mapping[str, float], size: int) -> str:
-    each = size if len(passages) == 1 else size * 3 // 5
-    middles = [focus(text, span, needles, each) if needles else span.start for span in passages]
-    return excerpt(text, [window(text, middle, each) for middle in middles])
 
 
 def hit(corpus: Corpus, at: int, text: str, room: int) -> Hit:

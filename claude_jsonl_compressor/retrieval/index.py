@@ -1,11 +1,10 @@
-"""Search's index in SQLite, and how it is brought up to date with the session files."""
+"""Search's index in SQLite, and which session files it no longer matches."""
 
 import json
 import os
 import sqlite3
 import zlib
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import NamedTuple, TypeVar
@@ -13,21 +12,9 @@ from typing import NamedTuple, TypeVar
 import orjson
 
 from ..cache import Cache
-from ..claude.store.subagents import agents_folder
-from ..claude.transcript import open_outline
-from ..claude.transcript.errors import LimitExceeded, NotASession
 from ..claude.transcript.parsing import encode
-from ..errors import CompressorError, FileAccessError
 from ..fingerprint import file_signature
-from ..history import History, open_file
-from ..history.linked import Links
-from ..history.sources import Places, SourceGone
-from ..history.stored import HISTORY_MISSING
-from ..history.titles import title_of
-from ..progress import Listener, listener, listening
-from ..text import one_line
-from .blocks import BLOCK_TOKENIZER, Block, Place, blocks_of
-from .corpus import Corpus
+from .blocks import BLOCK_TOKENIZER, Block, Place
 from .query import in_memory
 from .ranking import rarity_of
 
@@ -54,10 +41,6 @@ ORDER BY round(score, 9), newest DESC LIMIT ?
 """
 
 _Value = TypeVar("_Value")
-
-_SAVE_EVERY = 200 << 20  # Bytes. An interrupted first run keeps most of its work.
-_WORTH_ANNOUNCING = 50 << 20  # Bytes.
-_TITLE_CHARACTERS = 400  # More than is shown, so that a secret is masked before it is cut.
 
 
 @dataclass(slots=True)
@@ -176,116 +159,23 @@ def _columns(words: str, is_talk: bool) -> tuple[str, str]:
     return (words, "") if is_talk else ("", words)
 
 
-def refresh(index: Index, paths: list[Path], projects_dir: Path) -> int:
-    """Index changed sessions and forget deleted ones. Return how many had to be read."""
+def outdated(index: Index, paths: list[Path]) -> list[Path]:
+    """Forget the sessions that were deleted, and return those that are new or have changed."""
     for known in index.sessions.keys() - set(map(str, paths)):
-        if not _signature(known):
+        if not signature_of(known):
             index.forget(known)
-    stale = {path: _size(path) for path in paths if not _is_current(index, path)}
-    total, done, saved = sum(stale.values()), 0, 0
-    if total >= _WORTH_ANNOUNCING:
-        listener().announce(
-            f"Indexing {total / 1e6:,.0f} MB. Later searches read only what is new."
-        )
-    for path, size in stale.items():
-        listener().advance("Indexing", done, total)
-        with listening(Listener()):
-            _read(index, path, projects_dir)
-        if (done := done + size) >= saved + _SAVE_EVERY:
-            index.save()
-            saved = done
     index.save()
-    return len(stale)
+    return [path for path in paths if not _is_current(index, path)]
 
 
 def _is_current(index: Index, path: Path) -> bool:
     _, facts = index.sessions.get(str(path)) or (0, Facts())
-    return bool(facts.watched) and all(_signature(f) == was for f, was in facts.watched.items())
+    return bool(facts.watched) and all(signature_of(f) == was for f, was in facts.watched.items())
 
 
-def _signature(path: str | Path) -> str:
+def signature_of(path: str | Path) -> str:
     """Return what changes whenever the file does, or nothing for a file that is not there."""
     try:
         return str(file_signature(os.stat(path)))  # noqa: PTH116
     except (OSError, ValueError):
         return ""
-
-
-def _size(path: Path) -> int:
-    with suppress(OSError):
-        return path.stat().st_size
-    return 0
-
-
-def _read(index: Index, path: Path, projects_dir: Path) -> None:
-    # Taken before the read, so a file that grows meanwhile is read again next time.
-    watched = {str(each): _signature(each) for each in (path, agents_folder(path))}
-    try:
-        with open_file(Places(path, projects_dir)) as history:
-            corpus = Corpus.of(history)
-            facts = _facts(path, history, corpus, watched)
-            index.put(str(path), _blocks_with_subagents(corpus, facts), facts)
-    except LimitExceeded as error:  # It may be memory, of which the next run has more.
-        index.put(str(path), [], Facts(problem=error.code, skipped=True))
-    except CompressorError as error:
-        harmless = isinstance(error, NotASession) and _only_lacks_messages(path)
-        index.put(
-            str(path), [], Facts(watched, problem="" if harmless else error.code, skipped=True)
-        )
-    except FileNotFoundError:
-        index.forget(str(path))
-    except OSError:
-        index.put(str(path), [], Facts(problem=FileAccessError.code, skipped=True))
-
-
-def _only_lacks_messages(path: Path) -> bool:
-    """The client leaves such a file when it is closed before the first prompt."""
-    with suppress(CompressorError, OSError), open_outline(path) as transcript:
-        return not transcript.unreadable_lines()
-    return False
-
-
-def _blocks_with_subagents(corpus: Corpus, facts: Facts) -> Iterator[Block]:
-    """A subagent's transcript counts as part of each session in which its call is live."""
-    yield from blocks_of(corpus)
-    for link in Links(corpus.history.whole(), has_sessions=False):
-        own = Corpus.of(link.history)
-        facts.subagents[link.name] = link.about
-        _note_files(facts, own.history, link.name)
-        yield from blocks_of(own, link.name)
-
-
-def _note_files(facts: Facts, history: History, subagent: str = "") -> None:
-    for source in history.sources:
-        facts.sources[source_key(subagent, source.round)] = str(source.path)
-        # A file that has grown since it was read matches no signature.
-        is_as_read = _size(source.path) == source.transcript.fingerprint.size
-        has_grown = subagent and source is history.session and not is_as_read
-        facts.watched.setdefault(
-            str(source.path), "grown" if has_grown else _signature(source.path)
-        )
-    for round_ in history.missing:  # It is watched for the day that it is put back.
-        facts.watched.setdefault(round_.source_path, _signature(round_.source_path))
-    facts.env_files += [
-        (source_key(subagent, m.round), m.record.offset, m.record.length)
-        for m in history.env_files()
-    ]
-
-
-def _facts(path: Path, history: History, corpus: Corpus, watched: dict[str, str]) -> Facts:
-    session, facts = history.conversation, Facts(dict(watched))
-    facts.title = one_line(title_of(path, session), _TITLE_CHARACTERS)
-    _note_files(facts, corpus.history)
-    if corpus.records:
-        facts.started = corpus.time(0)
-        foreign = corpus.records[0].session not in ("", path.stem)
-        facts.is_fork = foreign or corpus.content(0).is_forked
-    if session.errors:
-        facts.problem = session.errors[0].code
-    elif session.transcript.unreadable_lines():
-        facts.problem = "unreadable-lines"
-    elif history.missing:
-        facts.problem = SourceGone.code
-    elif history.cut_off:
-        facts.problem = HISTORY_MISSING.code
-    return facts

@@ -6,17 +6,15 @@ from typing import NamedTuple, TypeVar
 
 from ..history.linked import Link
 from .corpus import Corpus, Filters
+from .excerpts import Excerpt, Hit, matching_text
 from .hits import (
     Asked,
-    Excerpt,
-    Hit,
     Others,
     Page,
     in_order,
     listed_page,
     listed_size,
     matching,
-    matching_text,
     outline,
     ranked_page,
 )

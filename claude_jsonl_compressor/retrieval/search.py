@@ -5,25 +5,26 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
+from ..claude.transcript.anchors import Anchor
 from ..claude.transcript.decoded import RecordContent
 from ..errors import CompressorError
-from ..history.rounds import Anchor
 from ..masking import Masker
 from ..options import require
 from .blocks import Place, checksum, expressions
-from .corpus import label_of, searchable_text
-from .hits import Excerpt, matching_text
+from .excerpts import Excerpt, label_of, matching_text, searchable_text
 from .index import Candidate, Facts, Index, source_key
-from .query import Query, any_of
+from .query import Query, any_of, folded
 from .ranking import Match, rank
 
 _MOST_BLOCKS = 400  # These three bound what one search reads again from the files.
 _MOST_CHARACTERS = 8_000_000
 _MOST_RECORDS = 8000
 _BLOCKS_AT_FIRST = 4  # Of one session, so that it does not crowd out the others.
+_ASCII = bytes(range(128))
 _HITS_A_SESSION = 3
 _EXCERPT = 300  # Characters shown of each hit.
 
@@ -71,7 +72,7 @@ def search_index(
     for holders, places in sorted(
         _chosen(index, candidates, seniority), key=lambda c: seniority[c[0][0]]
     ):
-        for place, content, text in _read(places, groups[holders[0]].facts):
+        for place, content, text in _read(places, groups[holders[0]].facts, _sole_needle(query)):
             if (time := content.time) >= since:
                 name = content.uuid, place.checksum
                 label = label_of(content) if place.speaker in ("user", "system") else None
@@ -131,30 +132,46 @@ def _chosen(
             return
 
 
-def _read(places: list[Place], facts: Facts) -> Iterator[tuple[Place, RecordContent, str]]:
+def _read(
+    places: list[Place], facts: Facts, needle: str
+) -> Iterator[tuple[Place, RecordContent, str]]:
     """Only the very text that was indexed, though a file may have been replaced this instant."""
-    for place in places:
-        if place.handoff:
-            yield place, RecordContent.of_text(place.handoff), place.handoff
+    for source, own in groupby(
+        places, lambda p: "" if p.handoff else source_key(p.subagent, p.round)
+    ):
+        if not source:
+            yield from ((p, RecordContent.of_text(p.handoff), p.handoff) for p in own)
             continue
-        with suppress(OSError, CompressorError):
-            content = _content_at(
-                facts,
-                source_key(place.subagent, place.round),
-                place.offset,
-                place.length,
-                place.line,
-            )
-            if checksum(text := searchable_text(content)) == place.checksum:
-                yield place, content, text
+        with suppress(OSError), Path(facts.sources[source]).open("rb", buffering=0) as file:
+            for place in own:
+                file.seek(place.offset)
+                if not _may_hold(line := file.read(place.length), needle):
+                    continue
+                with suppress(CompressorError):
+                    content = RecordContent.parse(line, place.line)
+                    if checksum(text := searchable_text(content)) == place.checksum:
+                        yield place, content, text
 
 
-def _content_at(
-    facts: Facts, source: str, offset: int, length: int, line: int = 1
-) -> RecordContent:
+def _sole_needle(query: Query) -> str:
+    """Return what every match must hold, if that is one word which JSON spells as it is."""
+    needle = query.words[0].needle if len(query.words) == 1 else ""
+    return needle if needle.isascii() and needle.isalnum() else ""
+
+
+def _may_hold(line: bytes, needle: str) -> bool:
+    """Most records of a block lack the word, and seeing that costs far less than parsing them."""
+    if not needle or b"\\u" in line or needle.encode() in line.lower():
+        return True
+    # Case folding makes plain letters of a few others, such as "ss" of "ß".
+    others = b"" if line.isascii() else line.translate(None, _ASCII)
+    return bool(folded(others.decode(errors="replace")).encode("ascii", "ignore"))
+
+
+def _content_at(facts: Facts, source: str, offset: int, length: int) -> RecordContent:
     with Path(facts.sources[source]).open("rb", buffering=0) as file:
         file.seek(offset)
-        return RecordContent.parse(file.read(length), line)
+        return RecordContent.parse(file.read(length), 1)
 
 
 def _excerpt(record: _Found, text: str, about: str) -> Excerpt:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from ..claude.topology import Conversation
 from ..claude.transcript import Flag, Record, Transcript
+from ..claude.transcript.anchors import Anchor
 from ..claude.transcript.exchanges import Calls
 from ..claude.transcript.parts import (
     EDIT_ARGUMENTS,
@@ -34,7 +35,6 @@ from ..claude.transcript.record_types import (
 )
 from ..claude.transcript.spans import Edit
 from ..claude.transcript.tool_output import COMMITTING
-from ..history.rounds import Anchor
 from ..progress import listener
 from .stubs import excerpt_stub, input_stub, medium_stub, result_stub, text_stub
 

@@ -1,8 +1,9 @@
 """The wording of a stub: the text that stands in place of a result, an input or an image."""
 
+from ..claude.transcript.anchors import Anchor
 from ..claude.transcript.parts import CallPart, MediumInfo, ResultPart
 from ..claude.transcript.tool_output import handle_lines
-from ..history.rounds import Anchor, stub
+from ..history.rounds import stub
 from ..text import counted, one_line
 
 _MOST_HANDLES = 20  # Lines that name a commit, a task or a saved output stay, up to this many.

@@ -24,13 +24,15 @@ def shell_words(*words: str | PurePath) -> str:
 
 
 def _for_posix(word: str) -> str:
+    if printable(word) == word:
+        return shlex.quote(word)
     parts = []
     # What a terminal is never shown, such as a byte that is not UTF-8, goes by number.
     for shown, run in groupby(word, lambda character: printable(character) == character):
         text = "".join(run)
         octal = "".join(f"\\{byte:03o}" for byte in (b"" if shown else os.fsencode(text)))
         parts.append(shlex.quote(text) if shown else f"\"$(printf '{octal}')\"")
-    return "".join(parts) or "''"
+    return "".join(parts)
 
 
 def _for_windows(word: str) -> str:

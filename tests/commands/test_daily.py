@@ -86,7 +86,7 @@ def test_inside_claude_code_the_default_is_its_own_and_previous_is_another(three
 
 
 def test_no_rewrite_makes_an_old_session_the_latest(home, three):
-    old = install(home, "44444444", 4, lambda built: built)
+    old = install(home, "44444444", 4)
     old.write_bytes(old.read_bytes().replace(b"\n", b"\n{torn\n", 1))
     os.utime(old, (time.time() - 4 * DAY,) * 2)
     modified = old.stat().st_mtime
@@ -163,9 +163,32 @@ def test_ordinary_output_has_no_codes(home, three):
     assert not codes & set(re.findall(r"[\w-]+", " ".join(done.out for done in printed)))
 
 
-def test_a_search_starts_without_pydantic(three):
+def test_a_skipped_line_is_never_passed_over_in_silence(three):
+    three[0].write_bytes(three[0].read_bytes().replace(b"\n", b"\n{torn\n", 1))
+    for command in (["recap"], ["recall", "zebra"]):
+        assert "warning: skipped 1 unreadable line" in run(*command).err
+    assert "are unreadable" in run("validate").out
+
+
+def test_a_time_with_an_offset_is_shown_in_utc(home, three):
+    stamp = b'"timestamp":"2026-03-01T00:15:00+05:30"'
+    three[0].write_bytes(re.sub(rb'"timestamp":\s*"[^"]+"', stamp, three[0].read_bytes()))
+    assert "2026-02-28 18:45" in run("recall", three[0], "zebra11111111").out
+
+
+@pytest.mark.parametrize("spelled", ["STRASSE", "Straße", "Stra\\u00dfe", "\\u0073trasse"])
+def test_a_keyword_is_found_however_its_line_spells_it(three, spelled):
+    three[0].write_bytes(three[0].read_bytes().replace(b"zebra11111111", spelled.encode()))
+    assert [found["session_id"] for found in cjc("search", "strasse")["sessions"]] == [
+        three[0].stem
+    ]
+
+
+def test_a_warm_search_loads_neither_pydantic_nor_the_reader_of_histories(three):
+    spawn("search", "zebra")
     program = [sys.executable, "-X", "importtime", "-m", "claude_jsonl_compressor"]
     done = spawn("search", "zebra11111111", "--limit", 3, program=program)
     assert b"11111111" in done.stdout
     assert b"typer" in done.stderr
     assert b"pydantic" not in done.stderr
+    assert b"compressor.history" not in done.stderr

@@ -6,11 +6,13 @@ import json
 import re
 import struct
 from collections.abc import Iterator
+from datetime import UTC, datetime
 from typing import NamedTuple
 
 from ...text import one_line
 from .parsing import Json, as_list, as_object, as_text
 from .record_types import SENT_HOOK_EVENTS, UNSENT_ATTACHMENTS
+from .times import epoch_seconds
 
 THINKING_BLOCKS = ("thinking", "redacted_thinking")
 _PIN_ROW = ("jsonl-compressor", "jsonl-compressor.pin")
@@ -119,7 +121,11 @@ def record_text(body: Json) -> str:
 
 
 def time_of(body: Json) -> str:
-    return one_line(as_text(body.get("timestamp")), 40)
+    """Return the record's time in UTC, as the client writes it. Other programs may not."""
+    stated = one_line(as_text(body.get("timestamp")), 40)
+    if stated.endswith("Z") or (seconds := epoch_seconds(stated)) is None:
+        return stated
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds")[:-6] + "Z"
 
 
 def is_blocked_prompt(body: Json) -> bool:

@@ -26,6 +26,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from ...patterns import lazy_pattern
 from .content import message_text, record_text
 from .errors import NewerFormat
 from .parsing import Json, as_list, as_object
@@ -37,19 +38,19 @@ RECALL_TOOL = "mcp__jsonl-compressor__recall"
 # `recap` and `summary` stand in place of the client's summary; `joined` and `words` follow it.
 Kind = Literal["recap", "summary", "joined", "words", "recall"]
 
-_LABEL = re.compile(r"<!-- cjc v(\d{1,6}) ([^\n]*) -->")
-_FIELDS = re.compile(r"([a-z]+) (\d{1,9}) R(\d{1,6}) (\S+) (\d{1,12}) ([0-9a-f]{12}) (\S+) (\S+)")
-_ROW_LABEL = re.compile(r"<!-- claude-jsonl-compressor v(\d{1,6}) ([a-z-]+) (\{.*\}) -->\n")
-_PICK_UP_LABEL = re.compile(r"<!-- cjc pickup v(\d{1,6}) (.*) -->")
-_CLIENTS_OPENING = re.compile(
+_LABEL = lazy_pattern(r"<!-- cjc v(\d{1,6}) ([^\n]*) -->")
+_FIELDS = lazy_pattern(r"([a-z]+) (\d{1,9}) R(\d{1,6}) (\S+) (\d{1,12}) ([0-9a-f]{12}) (\S+) (\S+)")
+_ROW_LABEL = lazy_pattern(r"<!-- claude-jsonl-compressor v(\d{1,6}) ([a-z-]+) (\{.*\}) -->\n")
+_PICK_UP_LABEL = lazy_pattern(r"<!-- cjc pickup v(\d{1,6}) (.*) -->")
+_CLIENTS_OPENING = lazy_pattern(
     r"\AThis session is being continued[^\n]*\n(?:.*?^Summary:$)?", re.MULTILINE | re.DOTALL
 )
-_CLIENTS_CLOSING = re.compile(
+_CLIENTS_CLOSING = lazy_pattern(
     r"(?:^|(?<=\.))(?:If you need specific details from before"
     r"|(?:Please c|C)ontinue the conversation from where)",
     re.MULTILINE,
 )
-_NEXT_STEPS = re.compile(
+_NEXT_STEPS = lazy_pattern(
     r"(?ims)^(?:\d\. |#+ )[\d.* ]*(?:Pending Tasks|(?:Optional )?Next Steps?)\b"
     r".*?(?=^(?:\d\. |#+ )|\Z)"
 )

@@ -5,30 +5,32 @@ The ledger reads these, so a trim must keep them: both take their patterns from 
 
 import re
 
-COMMITTING = re.compile(r"\bgit\b[^\n|;&]{0,400}\b(?:commit|cherry-pick|revert)\b")
-COMMIT = re.compile(r"^\[([^\]\n]{1,120}) ([0-9a-f]{7,40})\] (.{0,200})", re.MULTILINE)
-BACKGROUND_COMMAND = re.compile(r"^Command [^\n]{0,120}background[^\n]{0,120}?ID: (\w+).{0,200}")
-BACKGROUND_AGENT = re.compile(r"^Async agent launched.*?agentId: (\w+)", re.DOTALL)
-NAMED_AGENT = re.compile(r"^agentId: (\w+)", re.MULTILINE)
-BACKGROUND_MONITOR = re.compile(r"^Monitor started \(task (\w+)")
+from ...patterns import lazy_pattern
+
+COMMITTING = lazy_pattern(r"\bgit\b[^\n|;&]{0,400}\b(?:commit|cherry-pick|revert)\b")
+COMMIT = lazy_pattern(r"^\[([^\]\n]{1,120}) ([0-9a-f]{7,40})\] (.{0,200})", re.MULTILINE)
+BACKGROUND_COMMAND = lazy_pattern(r"^Command [^\n]{0,120}background[^\n]{0,120}?ID: (\w+).{0,200}")
+BACKGROUND_AGENT = lazy_pattern(r"^Async agent launched.*?agentId: (\w+)", re.DOTALL)
+NAMED_AGENT = lazy_pattern(r"^agentId: (\w+)", re.MULTILINE)
+BACKGROUND_MONITOR = lazy_pattern(r"^Monitor started \(task (\w+)")
 # The client reports a monitor that it ended as one more event, with no status.
 _MONITOR_END = r"\[Monitor (?:expired|timed out|stopped)"
-_ENDED_MONITOR = re.compile(
+_ENDED_MONITOR = lazy_pattern(
     rf"<task-id>([^<]+)</(?:(?!<task-id>).)*?(?:<event>|\n){_MONITOR_END}", re.DOTALL
 )
-_TASK_STATUS = re.compile(
+_TASK_STATUS = lazy_pattern(
     r"<(?:task|shell)[-_]id>([^<]+)</(?:(?!<(?:task|shell)[-_]id>).)*?<status>(\w+)</status>"
     r"(?:\s*<summary>[^<]*exit code (\d+)\)?</summary>)?",
     re.DOTALL,
 )
-_TASK_OVER = re.compile(r"<status>(?!running|pending)|is not running|No (?:task|shell) found")
-_LISTED_TODO = re.compile(r"(?m)^#(\w+) \[(\w+)\] (.*)")
-_CUT_SHORT = re.compile(
+_TASK_OVER = lazy_pattern(r"<status>(?!running|pending)|is not running|No (?:task|shell) found")
+_LISTED_TODO = lazy_pattern(r"(?m)^#(\w+) \[(\w+)\] (.*)")
+_CUT_SHORT = lazy_pattern(
     r"(?m)^Command (?:timed out|was (?:aborted|killed))|\[Request interrupted|Command was aborted"
 )
-_INCOMPLETE = re.compile(r"\[trimmed: |Output too large|truncated\]|content cleared\]")
+_INCOMPLETE = lazy_pattern(r"\[trimmed: |Output too large|truncated\]|content cleared\]")
 
-_NOT_RUN = re.compile(
+_NOT_RUN = lazy_pattern(
     r"\s*(?:<tool_use_error>|The user (?:doesn't want|denied|rejected)|User rejected"
     r"|Permission (?:to|for) "
     r"|\[Request interrupted|\[Tool (?:use|call)|Interrupted by user"
@@ -38,7 +40,7 @@ _NOT_RUN = re.compile(
     r"(?:requires? (?:explicit )?approval|was blocked|blocked by|auto mode))"
 )
 
-_REFERENCE = re.compile(
+_REFERENCE = lazy_pattern(
     r"(?=(https?://\S+))|(?:#|\b(?i:issues?|pull|pr|ticket)[ /#]+)(\d{2,7})\b"
     r"|\b([A-Z]{2,8}-\d{2,6})\b"
 )
@@ -52,7 +54,7 @@ _HANDLES = (
     r"<(?:task[-_]id|shell[-_]id|status)>[^<\n]{1,80}</[\w-]{1,10}>",
 )
 # Starting on a literal lets the search skip from line to line.
-_HANDLE = re.compile(rf"\n(?:{'|'.join(_HANDLES)})")
+_HANDLE = lazy_pattern(rf"\n(?:{'|'.join(_HANDLES)})")
 
 
 def handle_lines(output: str) -> list[str]:

@@ -6,9 +6,10 @@ from typing import Annotated
 from ...claude.store import Environment
 from ...operations.recap import recap
 from ...options import DEFAULT_RECAP_TOKENS
+from ...progress import listener
 from .. import flags
 from ..flags import flag
-from ..terminal import Reply
+from ..terminal import Reply, finding_line
 
 
 def recap_command(
@@ -44,6 +45,8 @@ def recap_command(
         show_secrets=show_secrets,
         env=env,
     )
+    for finding in done.findings:
+        listener().announce(finding_line(finding))
     if done.output:
         return Reply(done, f"Wrote {done.output} (about {done.estimated_tokens:,} tokens)")
     return Reply(done, done.text)

@@ -10,6 +10,7 @@ import typer
 
 from ...checks.stuck import ERROR_ELSEWHERE, ERROR_PAST
 from ...claude.store import Environment
+from ...claude.topology.finding_kinds import UNREADABLE_LINES
 from ...findings import Finding
 from ...operations.validate import validate
 from ...repairs import SAFE_RULES, TITLE_BURIED, Cure, Match, Repairs, Rule, Scope, rules_named
@@ -20,7 +21,7 @@ from ..flags import flag
 from ..suggestions import command_line, runnable, session_argument
 from ..terminal import Reply, wrapped
 
-_TELLING_NOTES = (ERROR_PAST.code, ERROR_ELSEWHERE.code, TITLE_BURIED.code)
+_TELLING_NOTES = (ERROR_PAST.code, ERROR_ELSEWHERE.code, TITLE_BURIED.code, UNREADABLE_LINES.code)
 _RULES = "The rules"
 _UNSAFE = ", ".join(rule for rule in Rule if rule not in SAFE_RULES)
 _RULE_HELP = f"Repeatable. By default the safe ones: {', '.join(SAFE_RULES)}. Others: {_UNSAFE}."
