@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from claude_jsonl_compressor.operations.search import search
 from claude_jsonl_compressor.progress import Listener, listening
-from claude_jsonl_compressor.retrieval import index
+from claude_jsonl_compressor.retrieval import index, indexing
 from tests.recall.test_any_sequence import STEPS, Life
 from tests.search.sessions import found, index_file, index_holds, name, saying
 from tests.support.cli import REPLACE, ROOT, cjc, run
@@ -103,7 +103,7 @@ def test_damaged_sessions_are_named_and_the_rest_is_searched(home):
         assert sorted(found("quokka")) == [1, 4, 5]
         damaged = {int(Path(d["path"]).name[:8]): d["skipped"] for d in result["damaged"]}
         assert damaged == {2: True, 3: True, 4: False}
-    assert f"skipped {home.sessions / name(2)}.jsonl (not-a-session)" in run("search", "x").out
+    assert f"skipped {home.sessions / name(2)}.jsonl: it could not be" in run("search", "x").out
 
 
 @pytest.mark.parametrize(
@@ -161,7 +161,7 @@ def test_the_first_run_shows_progress_and_keeps_its_work_when_interrupted(home, 
 
     for number in range(1, 6):
         home.install(saying(number, "quokka").data())
-    monkeypatch.setattr(index, "_SAVE_EVERY", 1)
+    monkeypatch.setattr(indexing, "_SAVE_EVERY", 1)
     with listening(Impatient()), pytest.raises(KeyboardInterrupt):
         search("quokka")
     result = search("quokka")
