@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -86,11 +87,23 @@ def _path(question: Json) -> Path:
 @contextmanager
 def _history(question: Json) -> Iterator[History | None]:
     """Give None where the client holds no message: before the first prompt, or rewound to it."""
-    if not (held := as_list(question.get("held"))):
+    if not (held := as_list(question.get("held")) or _opening_notes(_path(question))):
         yield None
         return
     with open_running(RunningSession(_path(question)), held, held[-1:]) as history:
         yield history
+
+
+def _opening_notes(path: Path) -> list[str]:
+    """Return the uuids of notes before the first prompt, such as `/pickup` leaves.
+
+    The client does not list them among its messages, and no rewind takes them away.
+    """
+    if not path.exists():
+        return []
+    with open_running(RunningSession(path)) as history:
+        opening = takewhile(lambda record: not record.is_prompt, history.session.records)
+        return [record.uuid for record in opening if record.is_message and record.flags & Flag.META]
 
 
 def _pins(question: Json, arguments: str, wanted: int) -> Json:

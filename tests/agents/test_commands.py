@@ -188,3 +188,17 @@ def test_the_commands_follow_a_rewind_and_a_branch_in_the_terminal(home, plugin)
         assert not re.search("Undone|Doomed|Code wrote this recap|in what was removed", sent)
         terminal.rewind("Count.")
         run("/pin", "1 pin:")
+
+
+def test_what_was_picked_up_is_there_before_the_first_prompt(home, plugin):
+    with Headless(home, *using(plugin)) as earlier:
+        earlier.say("pin: use tabs", tool_call("Bash", command="echo port $((8000+431))"))
+    with MockApi("ok") as api, Terminal(home, api, *using(plugin)) as terminal:
+        terminal.submit("/pickup")
+        terminal.wait_for("jsonl-compressor: ")
+        terminal.submit("/recall 8431")
+        terminal.wait_for("port 8431")
+        terminal.send("pin: rewound")
+        terminal.rewind("pin: rewound")
+        terminal.submit("/pin")
+        terminal.wait_for("1 pin:")
