@@ -1,7 +1,7 @@
 """The subagents that a history started, and their own histories."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import NamedTuple
@@ -27,9 +27,9 @@ _NAME_LENGTH = 10
 class Subagent(NamedTuple):
     id: str
     path: Path
-    call: str = ""  # The id of the call that started it.
-    description: str = ""
-    withdrawn: tuple[str, ...] = ()  # What its parent told agents on a branch that was rewound.
+    call: str  # The id of the call that started it.
+    description: str
+    sent: Mapping[str, bool]  # Each message of its parent's to an agent, and whether it is live.
 
     @property
     def name(self) -> str:
@@ -49,14 +49,14 @@ def subagents_of(history: History) -> list[Subagent]:
         elif call.agent_id:
             named[call.agent_id] = call.exchange.call
     live = {call for record in history.records for call in record.calls}
-    withdrawn = _withdrawn(history, live)
+    sent = _sent(history, live)
     found: dict[str, Subagent] = {}
     for file in _candidates(history, set(named)):
         started_by = file.call or named.get(file.id, "")
         is_live = started_by in live or (file.workflow and file.workflow in workflows)
         if is_live and file.path != history.session.path:
             about = descriptions.get(started_by, "")
-            found.setdefault(file.id, Subagent(file.id, file.path, started_by, about, withdrawn))
+            found.setdefault(file.id, Subagent(file.id, file.path, started_by, about, sent))
     return list(found.values())
 
 
@@ -80,13 +80,14 @@ def open_subagent(subagent: Subagent, parent: History) -> AbstractContextManager
         for record in source.records:
             if record.flags & Flag.BRIEF and records:
                 brief = source.content(record).full_text
-                stands = not any(message in brief for message in subagent.withdrawn)
+                within = (message for message in subagent.sent if message in brief)
+                stands = subagent.sent.get(max(within, key=len, default=""), True)
             if stands:
                 records.append(record)
         return records
 
     places = parent.layers.places.of(subagent.path)
-    return open_file(places, standing if subagent.withdrawn else None)
+    return open_file(places, None if all(subagent.sent.values()) else standing)
 
 
 def _candidates(history: History, named: set[str]) -> list[AgentFile]:
@@ -103,12 +104,12 @@ def _candidates(history: History, named: set[str]) -> list[AgentFile]:
     return files
 
 
-def _withdrawn(history: History, live: set[str]) -> tuple[str, ...]:
-    sent: dict[str, bool] = {}  # Whether a live call sent the message too.
+def _sent(history: History, live: set[str]) -> dict[str, bool]:
+    sent: dict[str, bool] = {}
     for source in history.sources:
         for record in source.transcript.records:
             if MESSAGING_TOOL in record.tools:
                 for call in record.calls:
                     message = source.content(record).tool_input(call).message
                     sent[message] = sent.get(message, False) or call in live
-    return tuple(message for message, stands in sent.items() if message and not stands)
+    return {message: is_live for message, is_live in sent.items() if message}

@@ -20,9 +20,9 @@ _TYPES = {
     "errors": bool,
     "limit": int,
 }
-_GONE = (
-    "warning: This session's file was deleted or replaced while the session ran, so earlier "
-    "messages may be missing from this answer."
+_INCOMPLETE = (
+    "warning: This session's file lacks some of its messages. If it was deleted or replaced while "
+    "the session ran, this answer is incomplete, and older anchors name other records."
 )
 
 
@@ -45,8 +45,8 @@ def _recalled(session: RunningSession, given: Json, call: str) -> str:
         found = recall_from(history, path, request, env)
         text = recall_text(found, as_tool=True)
         is_lacking = call and not any(call in record.calls for record in reversed(history.records))
-        if is_lacking and not found.history_cut_off:
-            text += f"\n{_GONE}"
+        if is_lacking or (not history.rounds and history.cut_off):
+            text += f"\n{_INCOMPLETE}"
         return with_label(text, "recall", origin_of(history.conversation, path, history.present))
 
 
