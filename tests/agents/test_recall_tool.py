@@ -81,7 +81,8 @@ def test_a_file_that_is_gone_is_named(plugin, home):
     with Headless(home, *using(plugin), resume=session.stem) as client:
         client.say("Hello")
         session.unlink()
-        assert re.search("is gone|cannot be reached", recalled(client, query="heron"))
+        for asked in ({"query": "heron"}, {"anchor": "R1:L5"}):  # The client writes it anew.
+            assert re.search("is gone|deleted or replaced", recalled(client, **asked))
 
 
 @pytest.mark.parametrize("first", ["/compact", "Go on"])
