@@ -8,6 +8,7 @@ from ..claude.transcript.labels import with_label
 from ..claude.transcript.parsing import Json, as_text
 from ..errors import CompressorError, UsageError
 from ..history.rounds import origin_of
+from ..retrieval.anchors import AnchorNotLive, AnchorUnknown
 from ..retrieval.corpus import Filters
 from .files import explained_io
 from .recall import RecallRequest, recall_from, recall_text
@@ -42,10 +43,15 @@ def _recalled(session: RunningSession, given: Json, call: str) -> str:
     # The call itself marks this client's branch, where another client writes to the file too.
     calls = [call] if call else []
     with open_running(session, calls, calls) as history:
-        found = recall_from(history, path, request, env)
-        text = recall_text(found, as_tool=True)
         is_lacking = call and not any(call in record.calls for record in reversed(history.records))
-        if is_lacking or (not history.rounds and history.cut_off):
+        is_incomplete = is_lacking or (not history.rounds and history.cut_off)
+        try:
+            text = recall_text(recall_from(history, path, request, env), as_tool=True)
+        except (AnchorUnknown, AnchorNotLive) as error:
+            if is_incomplete:
+                raise UsageError(f"{error}\n{_INCOMPLETE}") from error
+            raise
+        if is_incomplete:
             text += f"\n{_INCOMPLETE}"
         return with_label(text, "recall", origin_of(history.conversation, path, history.present))
 
