@@ -17,6 +17,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+import pytest
+
+from tests.support.marks import WINDOWS
 from tests.support.mock_api import (
     Answer,
     HttpError,
@@ -114,6 +117,8 @@ def _strings(value: object) -> Iterator[str]:
 
 def client_path() -> Path:
     assert may_start, "this test starts the real client: mark it with @pytest.mark.client"
+    if WINDOWS:
+        pytest.skip("the pinned client is run on Linux only")
     if other := os.environ.get("TESTS_CLIENT"):  # The bundled client of another SDK wheel.
         return Path(other)
     spec = importlib.util.find_spec("claude_agent_sdk")
