@@ -54,6 +54,14 @@ export interface Finished {
   stderr: string;
 }
 
+export interface Child {
+  token: unknown;
+}
+
+interface Exit {
+  exit: { code: number | null };
+}
+
 interface Context {
   tokens?: number;
   window: number;
@@ -84,7 +92,7 @@ interface SessionStarted {
 
 export interface Client {
   plugin: { root: string };
-  clock: { now(): Promise<number>; after(ms: number, then: () => void): unknown };
+  clock: { now(): Promise<number>; after(ms: number, then: () => void): { cancel(): void } };
   command: {
     register(command: { name: string; description: string }): Promise<unknown>;
     run(what: { command: string }): Promise<unknown>;
@@ -93,7 +101,6 @@ export interface Client {
     get(name: string): Promise<string | undefined>;
     set(name: string, value: string | undefined): Promise<unknown>;
   };
-  mcp: { connect(server: string): Promise<unknown> };
   model: {
     complete(
       request: ModelRequest & { model: string },
@@ -104,9 +111,15 @@ export interface Client {
   };
   process: {
     run(argv: string[], how: { stdin?: string; timeoutMs: number }): Promise<Finished>;
+    open(how: { argv: string[] }): Promise<Child>;
+    send(what: Child & { text: string }): Promise<void>;
+    read(child: Child): Promise<{ stream: "stdout" | "stderr"; text: string } | Exit>;
+    end(child: Child): Promise<void>;
+    close(child: Child): Promise<void>;
   };
   session: {
     append(row: { message: object }): Promise<{ deny?: string }>;
+    cwd(): Promise<string>;
     info(): Promise<{ transcriptPath: string; state?: { status: string } }>;
     load(session: { id: string }): Promise<{ skip?: string }>;
     messages(
@@ -137,7 +150,6 @@ interface Events {
   "command.run": [CommandRun, CommandAnswer];
   "turn.start": [{ agentId?: string }, unknown];
   "turn.complete": [{ agentId?: string }, unknown];
-  "mcp.connect": [{ server: string }, unknown];
   "session.append": [Appended, unknown];
   "prompt.attachment": [
     { type: string; text: string; origin: { event?: string }; agentId?: string },

@@ -5,13 +5,14 @@ import { COMMANDS, registerCommands } from "./commands";
 import { type Options, registerCompaction } from "./compaction";
 import { registerIdle } from "./idle";
 import { PICKUP, registerPickup } from "./pickup";
-import { registerServer } from "./python";
+import { setUp } from "./python";
 import { RECALL, registerRecall } from "./recall";
 
 const FORMAT_1_LABEL = /^<!-- claude-jsonl-compressor v1 ([a-z-]+) /;
 
 export function register(on: On, options: Options): void {
   on("session.start", async ($, event, next) => {
+    setUp($);
     await $.tool.register(RECALL);
     // Where a name is taken, the other commands are still of use.
     for (const command of [...COMMANDS, PICKUP])
@@ -23,7 +24,6 @@ export function register(on: On, options: Options): void {
   registerIdle(on, options);
   registerPickup(on, options);
   registerRecall(on);
-  registerServer(on);
 
   // The terminal would show a stored row of format 1 in full, as if the user had typed it.
   const stored = { component: "UserMessage", props: { text: FORMAT_1_LABEL } };

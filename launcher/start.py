@@ -8,7 +8,7 @@ NAME = "claude-jsonl-compressor"
 ROOT = Path(__file__).resolve().parent.parent
 OLDEST_PYTHON = (3, 11)
 NEWER_PYTHONS = [f"python3.{minor}" for minor in range(11, 20)]
-# The two calls that hooks/mod.ts makes, and the status by which it knows to try later.
+# The two calls that hooks/python.ts makes, and the status by which it knows to try later.
 PREPARE, ASK = ["hook", "--prepare"], ["hook", "--mod"]
 NOT_READY = 75
 
@@ -45,7 +45,7 @@ def provide(arguments: "list[str]") -> bool:
     """Whether the dependencies can be imported now. Only a command waits for their set-up."""
     from launcher import dependencies
 
-    extra = "mcp" if arguments == PREPARE else dependencies.extra_for(arguments)
+    extra = dependencies.extra_for(arguments)
     missing = dependencies.provide(extra)
     if not missing or arguments == ["hook"]:
         return not missing

@@ -173,6 +173,9 @@ class History:
                 answer = next(answers, None)
             yield message
 
+    def source_at(self, position: int) -> Source:
+        return self._merged.sources[position]
+
     def anchor_at(self, position: int) -> str:
         return self._merged.sources[position].anchor(self.records[position])
 
@@ -244,7 +247,7 @@ def open_file(
     """Give the history in a session's or a subagent's file, or the part of it that is `kept`."""
     path = places.session
     with (
-        open_transcript(path, shortcut=FOR_READING, thread=thread_of(path)) as transcript,
+        places.opener(path, shortcut=FOR_READING, thread=thread_of(path)) as transcript,
         open_history(load(transcript), places) as history,
     ):
         if kept:

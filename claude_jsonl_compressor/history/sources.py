@@ -4,8 +4,8 @@ import math
 import os
 import stat
 import time
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, ExitStack, suppress
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path, PureWindowsPath
@@ -18,6 +18,8 @@ from ..findings import Finding, FindingKind
 from ..fingerprint import Fingerprint
 from ..text import one_line
 from .rounds import Round
+
+Opener = Callable[..., AbstractContextManager[Transcript]]
 
 _SUFFIX = ".jsonl"
 _BYTES_A_SECOND = 100e6  # Hashed and indexed, on a slow machine.
@@ -46,6 +48,7 @@ class Places:
     projects_dir: Path
     backup_dir: Path | None = None
     deadline: float = math.inf  # On the monotonic clock. A source that takes longer counts as gone.
+    opener: Opener = open_transcript
 
     def of(self, session: Path) -> "Places":
         """Return the same places, for another transcript."""
@@ -62,9 +65,9 @@ class Places:
             return None
         # Indexing hashes too, so the likeliest file is not hashed beforehand. It may be anything.
         with suppress(CompressorError, OSError):
-            if found := _indexed(islice(self._candidates(round_), 1), round_.source, files, thread):
+            if found := self._indexed(islice(self._candidates(round_), 1), round_, files, thread):
                 return found
-        return _indexed(self.holders(round_), round_.source, files, thread)
+        return self._indexed(self.holders(round_), round_, files, thread)
 
     def holders(self, round_: Round) -> Iterator[Path]:
         """Yield every file that begins with the round's source, the likeliest first."""
@@ -95,19 +98,19 @@ class Places:
         # Renamed, and grown since: only where a line ends at the recorded length.
         yield from (p for p in _large_enough(near, source) if _ends_a_line(p, source.size))
 
-
-def _indexed(
-    paths: Iterable[Path], source: Fingerprint, files: ExitStack, thread: Thread
-) -> tuple[Path, Transcript] | None:
-    for path in paths:
-        with ExitStack() as own:
-            opened = open_transcript(
-                path, source.size, FOR_READING, NoEstimate(Model()), thread=thread
-            )
-            if source.matches((transcript := own.enter_context(opened)).fingerprint):
-                files.enter_context(own.pop_all())
-                return path, transcript
-    return None
+    def _indexed(
+        self, paths: Iterable[Path], round_: Round, files: ExitStack, thread: Thread
+    ) -> tuple[Path, Transcript] | None:
+        source = round_.source
+        for path in paths:
+            with ExitStack() as own:
+                opened = self.opener(
+                    path, source.size, FOR_READING, NoEstimate(Model()), thread=thread
+                )
+                if source.matches((transcript := own.enter_context(opened)).fingerprint):
+                    files.enter_context(own.pop_all())
+                    return path, transcript
+        return None
 
 
 def source_gone(round_: Round) -> SourceGone:

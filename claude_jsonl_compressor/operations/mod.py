@@ -25,7 +25,7 @@ _FILLER = ["assistant", "No response requested."]
 
 
 class _NeedsModel(Exception):
-    """Ends this run. The mod asks the model, and starts another with all the replies so far."""
+    """Ends this answer. The mod asks the model, and then us again with all the replies so far."""
 
 
 def answer(question: Json) -> Json:
@@ -52,8 +52,10 @@ def _compact(question: Json) -> Json:
     from ..model_summary.summarizers import SYSTEM_PROMPT, CutOff
     from .compact import compact
 
-    asked_at = question.get("at", time.time() * 1000) / 1000
-    time.sleep(min(max(asked_at + _WRITE_DELAY - time.time(), 0), _WRITE_DELAY))
+    # Left to choose, the client keeps its last step, with all that hangs on it.
+    if question.get("kept") is not None or not question.get("rows"):
+        asked_at = question.get("at", time.time() * 1000) / 1000
+        time.sleep(min(max(asked_at + _WRITE_DELAY - time.time(), 0), _WRITE_DELAY))
     replies = map(as_object, as_list(question.get("replies")))
 
     def replayed(prompt: str) -> str:

@@ -23,7 +23,7 @@ from .excerpts import FILE_LABELS, searchable_text
 from .query import folded
 
 _HANDOFF = "handoff"
-_MOST_REMEMBERED = 2 << 20
+_MOST_REMEMBERED = 8 << 20  # Characters of each file.
 # What was said in the conversation answers more questions than what passed through its tools.
 _WEIGHTS: dict[Speaker, float] = {
     "user": 1.5,
@@ -79,6 +79,19 @@ def _speaker(record: Record) -> Speaker:
     return "handoff" if record.type == _HANDOFF else speaker_of(record)
 
 
+class _Texts:
+    """The searchable texts of one file's lines, up to a limit."""
+
+    def __init__(self) -> None:
+        self.by_line: dict[int, str] = {}
+        self._size = 0
+
+    def remember(self, line: int, text: str) -> None:
+        if self._size < _MOST_REMEMBERED:
+            self.by_line[line] = text
+            self._size += len(text) + 100
+
+
 class Corpus:
     """The records of a history by position, and after them the lines of its handoff files."""
 
@@ -92,8 +105,6 @@ class Corpus:
         ]
         lines = [Record(anchor.number, 0, 0, Role.NODE, _HANDOFF) for anchor, _ in self._handoffs]
         self.records = history.records + lines
-        self._texts: dict[int, str] = {}
-        self._remembered = 0
 
     @classmethod
     def of(cls, history: History) -> "Corpus":
@@ -111,11 +122,17 @@ class Corpus:
         return self.history.at(at).content
 
     def text(self, at: int) -> str:
-        if (text := self._texts.get(at)) is None:
-            text = searchable_text(self.content(at))
-            if self._remembered < _MOST_REMEMBERED:
-                self._texts[at] = text
-                self._remembered += len(text) + 100
+        if handoff := self._handoff(at):
+            return searchable_text(RecordContent.of_text(handoff[1]))
+        source, record = self.history.source_at(at), self.records[at]
+        if source.older:
+            return searchable_text(source.content(record))
+        # Parsing the records again would be half of a running session's next recall.
+        if (texts := source.transcript.memo.get("texts")) is None:
+            texts = source.transcript.memo["texts"] = _Texts()
+        if (text := texts.by_line.get(record.line)) is None:
+            text = searchable_text(source.content(record))
+            texts.remember(record.line, text)
         return text
 
     def words(self, at: int) -> str:

@@ -29,7 +29,6 @@ def copy_plugin(folder):
 
 
 def using(plugin):
-    """Without its MCP server, which takes longer to start than the rest of a test."""
     return "--plugin-dir", str(plugin), "--strict-mcp-config"
 
 

@@ -1,7 +1,6 @@
 """A new user's first session, with a set-up that outlasts the client's patience."""
 
 import fcntl
-import json
 import sysconfig
 import time
 
@@ -10,8 +9,7 @@ from tests.agents.mod import compactions, lines_shown, only_on_path
 from tests.agents.shapes import varied
 from tests.packaging.tools import bare_python
 from tests.support.client import MockApi, converse
-
-SERVER_TOOL = "sessions__get_compaction_stats"
+from tests.support.headless import Headless
 
 
 def test_no_prompt_waits_and_all_works_once_it_is_done(plugin, home, tmp_path):
@@ -26,13 +24,8 @@ def test_no_prompt_waits_and_all_works_once_it_is_done(plugin, home, tmp_path):
         with folder.with_suffix(".lock").open("ab") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)  # This test is the slow set-up.
             yield "first"
-            assert SERVER_TOOL not in json.dumps(api.requests[-1])
+            assert api.requests
             folder.symlink_to(sysconfig.get_path("purelib"))
-        deadline = time.monotonic() + 120
-        while SERVER_TOOL not in json.dumps(api.requests[-1]):
-            assert time.monotonic() < deadline
-            time.sleep(1)
-            yield "is it there?"
         yield "/compact"
 
     with MockApi() as api:
@@ -42,3 +35,16 @@ def test_no_prompt_waits_and_all_works_once_it_is_done(plugin, home, tmp_path):
 
     assert compactions(session) == ["ours"] and len(lines_shown(events)) == 1
     assert sorted(folder.parent.iterdir()) == [folder, folder.with_suffix(".lock")]
+
+
+def test_the_set_up_begins_with_the_session_and_its_failure_is_told(plugin, home, tmp_path):
+    env = only_on_path(home, python3=bare_python(tmp_path / "bare")) | {"PIP_NO_INDEX": "1"}
+
+    with Headless(home, "--plugin-dir", str(plugin), env=env) as client:
+        client.say("hello")
+        deadline = time.monotonic() + 120
+        while not client.shown and time.monotonic() < deadline:
+            time.sleep(0.2)
+
+    (line,) = client.shown
+    assert line.startswith("The set-up failed") and line.endswith('cjc" --version')

@@ -12,10 +12,9 @@ from tests.support.client import MockApi, Script, continue_session, run_client, 
 from tests.support.writer import write_summary
 
 SKILL = (ROOT / "SKILL.md").read_text()
-SERVED = "sessions__get_compaction_stats"
 
 
-def test_it_validates_installs_and_brings_the_skill_and_the_server(plugin, home):
+def test_it_validates_installs_and_brings_the_skill_and_one_tool(plugin, home):
     with MockApi() as api:
         for command in (
             ("validate", "--strict", plugin),
@@ -29,13 +28,13 @@ def test_it_validates_installs_and_brings_the_skill_and_the_server(plugin, home)
             tool_call("Skill", skill="jsonl-compressor:jsonl-compressor"),
             tool_call("Bash", command="cjc --version"),
         )
-        # The server never holds up a prompt, so it joins while the turn runs.
-        waiting = Script(*(tool_call("Bash", command=f"sleep 1 # {n}") for n in range(30)))
-        api.reply = lambda request: (work if SERVED in json.dumps(request) else waiting)(request)
+        api.reply = work
         run_client(home, api, "-p", "hello", "--allowedTools", "Bash,Skill")
 
     sent = json.dumps(api.conversation_requests[-1]["messages"])
-    assert SERVED in json.dumps(api.conversation_requests[-1])
+    tools = [tool["name"] for tool in api.conversation_requests[-1]["tools"]]
+    assert [name for name in tools if name.startswith("mcp__")] == ["mcp__jsonl-compressor__recall"]
+    assert "mcp__plugin" not in sent
     assert "Never edit a `.jsonl` file" in sent and f'"{__version__}"' in sent
     assert (
         json.loads((plugin / ".claude-plugin" / "plugin.json").read_text())["version"]

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from operator import attrgetter
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from ...fingerprint import Fingerprint
 from ...progress import listener
@@ -26,6 +26,7 @@ from .tokens import Estimator, Model, NoEstimate, model_of
 
 Shortcut = Callable[[bytes], Record | None]  # May know a long line's record without parsing it.
 Visit = Callable[[Record, Json], None]  # Sees each record while it is parsed.
+Memo = dict[str, Any]
 
 MAX_FILE = 8 << 30
 MAX_LINE = 256 << 20
@@ -48,6 +49,8 @@ class Transcript:
     estimator: Estimator
     questions: frozenset[str]  # The ids of the calls that ask a person.
     thread: Thread = field(default=Thread.MAIN, kw_only=True)
+    # What was worked out from whole lines, by topic. It lasts for as long as the file only grows.
+    memo: Memo = field(default_factory=dict, kw_only=True, repr=False, compare=False)
 
     @property
     def model(self) -> Model:
@@ -113,7 +116,7 @@ def open_transcript(
     thread: Thread = Thread.MAIN,
 ) -> Iterator[Transcript]:
     """Index the file as it is now, or its first `size` bytes, as the conversation of `thread`."""
-    with _opened(path) as file:
+    with opened(path) as file:
         yield read_transcript(file, size, estimator, shortcut, thread=thread)
 
 
@@ -126,10 +129,10 @@ def open_outline(
     It takes a file with no messages too, and reads those that have no uuid. Without
     `replies`, their blocks are not read either, so what is live cannot be told.
     """
-    with _opened(path) as file:
+    with opened(path) as file:
         estimator = NoEstimate(Model())
         scan = Scan(_Outliner(estimator, thread, replies), visit=visit)
-        records = scan.read(file, _size(file, None))
+        records = scan.read(file, readable_size(file, None))
         if all(record.role in UNRECOGNIZED for record in records):
             raise not_a_session(_head(file), records)
         yield Transcript(file, records, scan.fingerprint, estimator, frozenset(), thread=thread)
@@ -166,14 +169,26 @@ def read_transcript(
     *,
     thread: Thread = Thread.MAIN,
 ) -> Transcript:
-    size = _size(file, size)
-    estimator = estimator or Estimator(_newest_model(file, size, thread))
+    size = readable_size(file, size)
+    estimator = estimator or Estimator(newest_model(file, size, thread))
     scan = Scan(Indexer(estimator, thread), hashlib.sha256(), shortcut=shortcut)
     records = scan.read(file, size)
+    return transcript_of(file, records, scan.fingerprint, estimator, thread, {})
+
+
+def transcript_of(
+    file: IO[bytes],
+    records: list[Record],
+    fingerprint: Fingerprint,
+    estimator: Estimator,
+    thread: Thread,
+    memo: Memo,
+) -> Transcript:
+    """Finish the index of a whole file, with what no single line tells."""
     if not any(record.role is Role.NODE for record in records):
         raise not_a_session(_head(file), records)
     questions = frozenset(_questions(records))
-    transcript = Transcript(file, records, scan.fingerprint, estimator, questions, thread=thread)
+    transcript = Transcript(file, records, fingerprint, estimator, questions, thread=thread, memo=memo)
     # Afterwards, since a result may be written before its call.
     for record in records if questions else ():
         if record.is_on_thread and not questions.isdisjoint(record.results):
@@ -190,7 +205,7 @@ def _questions(records: list[Record]) -> Iterator[str]:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[IO[bytes]]:
+def opened(path: Path) -> Iterator[IO[bytes]]:
     mode = path.stat().st_mode
     if not stat.S_ISREG(mode):
         what = "a folder" if stat.S_ISDIR(mode) else "not a regular file"
@@ -207,7 +222,7 @@ def _opened(path: Path) -> Iterator[IO[bytes]]:
             ) from None
 
 
-def _size(file: IO[bytes], most: int | None) -> int:
+def readable_size(file: IO[bytes], most: int | None) -> int:
     """Return how many bytes to read, or refuse a file that is too large or not UTF-8."""
     present = file.seek(0, os.SEEK_END)
     size = present if most is None else min(most, present)
@@ -300,9 +315,9 @@ class Scan:
         return record
 
 
-def _newest_model(file: IO[bytes], size: int, thread: Thread) -> Model:
+def newest_model(file: IO[bytes], size: int, thread: Thread) -> Model:
     """The model that will tokenize all of the history is the one in use at its end."""
-    for raw in _lines_backwards(file, size):
+    for raw in lines_backwards(file, size):
         if b'"model"' in raw and b'"assistant"' in raw:
             body = parse_line(raw)[0] or {}
             if thread.holds(body) and (model := model_of(body)):
@@ -310,7 +325,7 @@ def _newest_model(file: IO[bytes], size: int, thread: Thread) -> Model:
     return Model()
 
 
-def _lines_backwards(file: IO[bytes], size: int) -> Iterator[bytes]:
+def lines_backwards(file: IO[bytes], size: int) -> Iterator[bytes]:
     end = size  # Of the line whose start is still to be found.
     for stop in range(size, 0, -_BLOCK):
         start = file.seek(max(0, stop - _BLOCK))

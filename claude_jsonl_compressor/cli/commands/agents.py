@@ -1,6 +1,5 @@
 """`hook`, `mcp` and `install-skill`: the ways in for an agent."""
 
-import json
 import os
 import signal
 import sys
@@ -27,9 +26,10 @@ def hook_command(
 ) -> None:
     """The plugin runs this to write a compaction's text, and to answer `recall`."""
     if mod:
-        from ...operations.mod import answer
+        from ...operations.worker import answers
 
-        write(sys.stdout, json.dumps(answer(json.loads(sys.stdin.buffer.read()))))
+        for answer in answers(sys.stdin.buffer):
+            write(sys.stdout, answer)
 
 
 def mcp_command(root: flags.Root = None) -> None:
