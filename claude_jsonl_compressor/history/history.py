@@ -8,7 +8,7 @@ from typing import TypeVar, cast
 
 from ..claude.store.subagents import thread_of
 from ..claude.topology import Conversation, load
-from ..claude.transcript import FOR_READING, Flag, Record, Transcript, open_transcript
+from ..claude.transcript import FOR_READING, Flag, Record, Transcript
 from ..claude.transcript.exchanges import Exchange
 from ..claude.transcript.speech import OLD_CLIENT
 from ..claude.transcript.state import StartUpOutput, start_up_outputs

@@ -41,7 +41,9 @@ def follow_transcript(
     with opened(path) as file:
         size = readable_size(file, size)
         estimator = estimator or Estimator(newest_model(file, size, thread))
-        yield _index_of(path, thread, shortcut, type(estimator)).read(file, size, estimator)
+        yield _index_of(path, thread, shortcut, type(estimator).__name__).read(
+            file, size, estimator
+        )
 
 
 class _Mark(NamedTuple):
@@ -96,7 +98,7 @@ class _Index:
 
 
 @lru_cache(maxsize=_MOST_FILES)
-def _index_of(_path: Path, thread: Thread, shortcut: Shortcut | None, _estimates: type) -> _Index:
+def _index_of(_path: Path, thread: Thread, shortcut: Shortcut | None, _estimator: str) -> _Index:
     return _Index(thread, shortcut)
 
 

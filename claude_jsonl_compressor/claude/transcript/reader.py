@@ -188,7 +188,9 @@ def transcript_of(
     if not any(record.role is Role.NODE for record in records):
         raise not_a_session(_head(file), records)
     questions = frozenset(_questions(records))
-    transcript = Transcript(file, records, fingerprint, estimator, questions, thread=thread, memo=memo)
+    transcript = Transcript(
+        file, records, fingerprint, estimator, questions, thread=thread, memo=memo
+    )
     # Afterwards, since a result may be written before its call.
     for record in records if questions else ():
         if record.is_on_thread and not questions.isdisjoint(record.results):

@@ -1,0 +1,135 @@
+"""The session's one process answers as a fresh run does, whatever became of the file."""
+
+import json
+import os
+import random
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from claude_jsonl_compressor.claude.transcript import following, open_transcript, reader
+from claude_jsonl_compressor.operations import running
+from claude_jsonl_compressor.operations.mod import answer
+from tests.agents.mod import using
+from tests.support.builder import Builder
+from tests.support.client import tool_call
+from tests.support.headless import Headless
+
+CHANGES = ("append", "tear", "unend", "rewind", "compact", "begin", "cut", "edit", "swap", "model")
+
+
+def change(kind, b, path, rng):
+    """Change the session, and write it. What was torn is made whole by the next change."""
+    linked = [line for line in b.lines if "uuid" in line]
+    prompts = [line for line in linked if "Please" in str(line.get("message"))[:50]]
+    if kind == "rewind" and len(prompts) > 2:
+        b.leaf = rng.choice(prompts[2:])["parentUuid"]
+    elif kind == "cut" and len(prompts) > 2:
+        del b.lines[b.lines.index(rng.choice(prompts[2:])) :]
+        b.leaf = b.lines[-1]["uuid"]
+    elif kind == "compact":
+        b.compact("All went well")
+    elif kind in ("edit", "swap"):  # The size stays the same.
+        message = rng.choice(prompts)["message"]
+        message["content"] = message["content"][:-4] + str(rng.randrange(1000, 9999))
+    if kind not in ("edit", "swap") or rng.random() < 0.5:
+        b.turn(f"step{b.count}", 6000)
+    if kind == "model":
+        b.lines[-1]["message"]["model"] = "claude-opus-4-6"
+    data = b.data()
+    if kind == "begin":  # A compaction whose summary is not written yet.
+        b.compact("All went well")
+        data = b"".join(b.data().splitlines(keepends=True)[:-1])
+    data = data[: {"tear": -rng.randrange(2, 7000), "unend": -1}.get(kind)]
+    if kind == "swap":
+        path.with_suffix(".new").write_bytes(data)
+        path.with_suffix(".new").replace(path)
+    else:
+        path.write_bytes(data)
+
+
+def replies(path, b):
+    rows = [[b.leaf, "assistant", ""]]
+    settings = {"kind": "recap", "option": "recap", "context": {"window": 200_000}}
+    questions = (
+        {"ask": "recall", "input": {"query": "please handle"}},
+        {"ask": "recall", "input": {"speaker": "user"}},
+        {"ask": "compact", "at": 0, "rows": rows, **settings},
+    )
+    return [answer(question | {"session": str(path)}) for question in questions]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_its_answers_equal_a_fresh_runs(seed, home, monkeypatch):
+    monkeypatch.setattr(running, "_LAG_SECONDS", 0)
+    rng, b = random.Random(seed), Builder().turns(6, size=6000)
+    path, answered = home.install(b.data()), 0
+    for kind in rng.sample(CHANGES * 2, 2 * len(CHANGES)):
+        change(kind, b, path, rng)
+        held = replies(path, b)
+        with monkeypatch.context() as fresh:
+            fresh.setattr(running, "follow_transcript", open_transcript)
+            assert held == replies(path, b), kind
+        assert "text" in held[0]
+        answered += "text" in held[2]
+    assert answered
+
+
+def test_only_what_was_appended_is_parsed(tmp_path, monkeypatch):
+    b, parsed, parse = Builder().turns(5), [], reader.parse_line
+    with following.follow_transcript(path := b.write(tmp_path / "session.jsonl")):
+        b.turns(1, "more").write(path)
+    monkeypatch.setattr(reader, "parse_line", lambda raw, n=0: parsed.append(n) or parse(raw, n))
+    with following.follow_transcript(path):
+        assert list(filter(None, parsed)) == [21, 22, 23, 24]
+
+
+def test_it_ends_when_idle():
+    program = (
+        "import sys; from claude_jsonl_compressor.operations import worker;"
+        "worker._IDLE_SECONDS = 0.1; list(worker.answers(sys.stdin.buffer))"
+    )
+    with subprocess.Popen([sys.executable, "-c", program], stdin=subprocess.PIPE) as process:
+        assert process.wait(60) == 0
+
+
+def is_running(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
+    except OSError:
+        return False
+
+
+def test_one_process_serves_the_client_comes_back_and_dies_with_it(plugin, home):
+    session = home.install(Builder().turns(6).data())
+    python, started = home.path / "python", home.path / "started"
+    note = f'[ "$3" = --mod ] && echo $$ >> "{started}"'
+    python.write_text(f'#!{shutil.which("sh")}\n{note}\nexec "{sys.executable}" "$@"\n')
+    python.chmod(0o755)
+
+    def recall_at_once(client):
+        calls = [tool_call("mcp__jsonl-compressor__recall", anchor=f"L{n}") for n in (1, 5, 9)]
+        results = client.say("look", calls, "done")[-1].messages
+        blocks = [b for m in results if isinstance(m["content"], list) for b in m["content"]]
+        said = {block.get("tool_use_id"): json.dumps(block) for block in blocks}
+        for number, call in enumerate(calls, 1):
+            assert f"handle step00{number}" in said[call["id"]]
+        return [int(pid) for pid in started.read_text().split()]
+
+    env = {"CJC_PYTHON": str(python)}
+    with Headless(home, *using(plugin), resume=session.stem, env=env) as client:
+        (first,) = recall_at_once(client)
+        assert recall_at_once(client) == [first]
+        os.kill(first, signal.SIGKILL)
+        _, second = recall_at_once(client)
+        assert is_running(second)
+        client.process.kill()
+        deadline = time.monotonic() + 30
+        while is_running(second):
+            assert time.monotonic() < deadline
+            time.sleep(0.05)
