@@ -103,7 +103,8 @@ def test_dependencies_that_are_not_ready(plugin, home, tmp_path):
 
 def test_a_file_that_lags(plugin, home):
     behind = f'head -n 50 "{home.sessions}"/*.jsonl > "{home.path}/behind.jsonl"'
-    swap = f"""head -n 1 | sed 's|"session":"[^"]*"|"session":"{home.path}/behind.jsonl"|'"""
+    # For two questions: the second names the rows that the client kept.
+    swap = f"""sed -u 's|"session":"[^"]*"|"session":"{home.path}/behind.jsonl"|;2q'"""
     env = python_that(home, f'{behind}; {swap} | "{sys.executable}" "$@"; exit')
     assert_the_client_compacts(home, plugin, "The session file lacks", env=env)
 
