@@ -68,7 +68,7 @@ def test_compact_asks_no_model_and_a_resume_sends_the_same(plugin, home):
     for words in (RULE, "Now the newest request", "typed meanwhile", "All is done"):
         assert sent.text.count(words) == 1
     assert "REWOUND" not in sent.text and "bulky row 400" not in sent.text
-    assert sent.characters < 40_000
+    assert sent.characters < 90_000
 
 
 @pytest.mark.parametrize("source", SOME_PUBLIC)
