@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from itertools import groupby
 from pathlib import PureWindowsPath
 
@@ -344,5 +345,6 @@ def _may_write(command: Command) -> bool:
     return not (_only_looks(command) or (job and job.kind))
 
 
+@lru_cache(maxsize=1024)
 def _name(path: str) -> str:
     return PureWindowsPath(path).name

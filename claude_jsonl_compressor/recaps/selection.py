@@ -8,7 +8,7 @@ from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
-from functools import lru_cache
+from functools import cache, lru_cache
 from heapq import nlargest
 from typing import NamedTuple
 
@@ -115,6 +115,7 @@ class _Thread:
         self._subjects = [subjects_of(text) for text in self._texts]
         self._naming: defaultdict[str, list[int]] = defaultdict(list)
         self._corrections = set[int]()
+        self._related = cache(self._related_to)
         for at, text in enumerate(self._texts):
             if is_correction(text):
                 self._corrections.add(at)
@@ -155,6 +156,15 @@ class _Thread:
 
     def _bearing_on(self, at: int, depth: int) -> set[int]:
         """The net narrows with each step from the first message, or it would take in them all."""
+        corrections, closest, rare = self._related(at)
+        if depth == 0:
+            return {*corrections, *self._directly_after(at), *closest, *rare}
+        if depth == 1:
+            return {*corrections, *self._directly_after(at)[:1], *closest[:1]}
+        return corrections
+
+    def _related_to(self, at: int) -> tuple[set[int], list[int], set[int]]:
+        """Return the later corrections, closest messages, and those that share a rare subject."""
         shared, rare = defaultdict[int, float](float), set[int]()
         for subject in sorted(self._subjects[at]):
             naming = self._naming[subject]
@@ -164,12 +174,7 @@ class _Thread:
             for place in later:
                 shared[place] += 1 / len(naming)
         closest = nlargest(_CLOSEST, shared, key=lambda place: (shared[place], place))
-        corrections = self._corrections & {*shared, at + 1}
-        if depth == 0:
-            return {*corrections, *self._directly_after(at), *closest, *rare}
-        if depth == 1:
-            return {*corrections, *self._directly_after(at)[:1], *closest[:1]}
-        return corrections
+        return self._corrections & {*shared, at + 1}, closest, rare
 
     def _directly_after(self, at: int) -> list[int]:
         """The next message that says something, and any short ones that follow it."""
