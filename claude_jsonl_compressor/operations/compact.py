@@ -184,8 +184,11 @@ def _words(request: CompactionRequest, conversation: Conversation, history: Hist
         # Nothing tells what a partial summary keeps, and a kept message can still be rewound.
         tail = [record for record in conversation.records if not record.flags & Flag.PIN]
     spoken = Spoken.of(history.without(tail), later)
+    # Pins come on top, as far as a recap would have had room for them.
+    for_pins = Budget.of_tokens(request.keep_tokens, conversation.transcript.estimator).size
+    for_pins = min(for_pins, sum(len(str(pin)) for pin in spoken.pins))
     try:
-        words = str(spoken.fitted(_WORDS_CHARACTERS, len))
+        words = str(spoken.fitted(_WORDS_CHARACTERS + for_pins, len))
     except PinsTooLarge:
         notice = _PINS_LEFT_OUT.format(anchors=", ".join(pin.anchor for pin in spoken.pins))
         others = replace(spoken, pins=[], lost=spoken.lost + len(spoken.pins))

@@ -75,6 +75,12 @@ def test_a_pin_is_whole_or_the_client_writes_the_summary(size, fits, home):
     assert (pin if fits else "recall each of them: R1:L1.") in joined["text"]
 
 
+def test_a_long_pin_stands_whole_beside_the_clients_summary(home):
+    b = Builder()
+    b.user(pin := f"pin: {filler('rule', 20_000)}")
+    assert pin in asked(home, b.turns(10), kind="words")["text"]
+
+
 def test_the_words_beside_the_clients_summary_are_bounded_and_recall(home):
     b = varied().turns(400, "many", size=10)
     line = b.line_of(b.user(paste := filler("🚀", 40_000)))

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.builder import OTHER_SESSION, ZERO, Builder
-from tests.support.cli import cjc, run
+from tests.support.cli import REPLACE, cjc, run
 from tests.support.client import resume
 from tests.support.loading import codes, loaded
 from tests.topology.shapes import mod_compaction, since
@@ -198,6 +198,10 @@ def test_two_writers_and_the_way_to_the_other_branch(home):
     finding = faults(session)["two-writers"]
     assert "Turns stranded: 2." in finding["message"] and leaves[0] in finding["message"]
     assert "two-writers" in codes(cjc("trim", session, "--dry-run"))
+
+    trimmed = cjc("trim", session, "--keep-recent", 0, *REPLACE)["findings"]
+    assert "cjc restore" in next(f["remedy"] for f in trimmed if f["code"] == "two-writers")
+    cjc("restore", session, "--confirm-session-closed")
 
     command = shlex.split(finding["remedy"].split("`")[1])[1:]
     other = Path(
