@@ -43,14 +43,18 @@ export function registerCommands(on: On, options: Options): void {
 
 /** Asks about the conversation as the client holds it. A rewind may not be in the file yet. */
 export async function askAbout($: Client, question: object): Promise<Partial<Answer>> {
-  const newest = await $.session.messages({ last: HELD_MESSAGES });
   const answer = await ask<Answer>($, {
     ...question,
-    held: newest.filter(({ text }) => text !== FILLER).map(({ uuid }) => uuid),
+    held: await heldMessages($),
     context: (await $.session.usage({ breakdown: "summary" })).context,
   });
   if (typeof answer.text !== "string") throw new Error(GARBLED);
   return answer;
+}
+
+export async function heldMessages($: Client): Promise<string[]> {
+  const newest = await $.session.messages({ last: HELD_MESSAGES });
+  return newest.filter(({ text }) => text !== FILLER).map(({ uuid }) => uuid);
 }
 
 async function pin($: Client, event: CommandRun, options: Options): Promise<CommandAnswer> {

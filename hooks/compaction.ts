@@ -144,6 +144,7 @@ async function compact(
     });
     return done;
   } catch (error) {
+    // Nothing is stored until this hook returns, so the client can be asked once more.
     return fallBack($, event, question, next, error);
   }
 }

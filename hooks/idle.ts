@@ -53,9 +53,7 @@ async function look($: Client, own: number, options: Options, resumed?: Cached):
   const tokens = resumed?.tokens ?? promptCache?.recacheTokens;
   if (expiresAt === undefined || !tokens) return;
   if (expiresAt <= (await $.clock.now()) && (await isIdle($))) {
-    const { keepTokens, compactWhenIdle } = options;
-    const question = { ask: "idle", tokens, keepTokens, compactWhenIdle };
-    const { text, compacts } = await askAbout($, question);
+    const { text, compacts } = await askAbout($, { ...options, ask: "idle", tokens });
     // The user may have come back meanwhile.
     if ((await isIdle($)) && own === watch) {
       if (text) $.ui.log(text);

@@ -1,7 +1,7 @@
 // /pickup, which brings an earlier session into this one. operations/pickup.py answers it.
 
 import type { Client, CommandAnswer, CommandRun, On } from "./client";
-import { failed, requireUser } from "./commands";
+import { failed, heldMessages, requireUser } from "./commands";
 import type { Options } from "./compaction";
 import { ask, GARBLED } from "./python";
 
@@ -12,13 +12,12 @@ export const PICKUP = {
 };
 
 // The sessions that /clear has ended on the way to this one, the last one first.
-let cleared: string[] = [];
+let cleared: [id: string, held: string[]][] = [];
 
 export function registerPickup(on: On, options: Options): void {
   on("session.end", async ($, event, next) => {
     if (event.reason !== "clear") cleared = [];
-    // One in which nothing happened may have no file.
-    else if ((await $.session.messages({ last: 1 })).length) cleared.unshift(event.sessionId);
+    else cleared.unshift([event.sessionId, await heldMessages($)]);
     return next(event);
   });
   on("command.run", { command: "pickup" }, ($, event) => pickUp($, event, options).catch(failed));

@@ -12,6 +12,7 @@ from ..claude.transcript.content import THINKING_BLOCKS, blocks, is_blank_text, 
 from ..claude.transcript.parsing import Json
 from ..findings import Finding
 from ..history import History, Message
+from ..history.pickups import newest_pick_ups
 from ..history.pins import LONGEST_OPENING, standing_pins
 from ..history.stored import stored_summaries
 from . import kinds
@@ -181,7 +182,9 @@ def unaccounted_words(
     if (first := next(prompts, None)) and not history.missing and not stands(first):
         yield "the summary lacks the first prompt"
 
-    marked = [_words(message) for message in told.flagged(Flag.PIN)]
+    placed = [(message.position, _words(message)) for message in told.flagged(Flag.PIN)]
+    placed += [(each.position, pin.head) for each in newest_pick_ups(told) for pin in each.pins]
+    marked = [line for _, line in sorted(placed, key=lambda pair: pair[0])]
     later = [transcript.words(record) for record in tail if record.flags & Flag.PIN]
     later += [line for stored in stored_summaries(history) for line in _UNPIN.findall(stored.text)]
     if any(marked[at] not in summary for at in standing_pins(marked + later) if at < len(marked)):

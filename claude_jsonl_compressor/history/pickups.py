@@ -47,6 +47,12 @@ def pick_ups(history: History) -> list[PickUp]:
     return found
 
 
+def newest_pick_ups(history: History) -> list[PickUp]:
+    """Return each session's last, oldest first. A pin may have been taken back there since."""
+    newest = {each.note.sessions[0].file: each for each in pick_ups(history)}
+    return sorted(newest.values(), key=lambda each: each.position)
+
+
 def earlier_sessions(history: History) -> list[Earlier]:
     """Return each session once, the last picked up first, with those that it had picked up."""
     found: dict[str, Earlier] = {}
@@ -82,7 +88,8 @@ def open_earlier(earlier: Earlier, later: History) -> Iterator[History]:
             if history.records:
                 yield history
                 return
+    fate = "rewound" if path else "deleted"
     raise EarlierSessionGone(
-        f"The picked-up session {earlier.file} was deleted, so its history cannot be recalled.",
+        f"The picked-up session {earlier.file} was {fate}, so its history cannot be recalled.",
         remedy="If you have a copy, put it back in the project's folder.",
     )

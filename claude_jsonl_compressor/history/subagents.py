@@ -1,6 +1,7 @@
 """The subagents that a history started, and their own histories."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager
 from pathlib import Path
@@ -29,7 +30,7 @@ class Subagent(NamedTuple):
     path: Path
     call: str  # The id of the call that started it.
     description: str
-    sent: Mapping[str, bool]  # Each message of its parent's to an agent, and whether it is live.
+    sent: Mapping[str, list[bool]]  # Its parent's messages to agents: whether each sending is live.
 
     @property
     def name(self) -> str:
@@ -76,18 +77,26 @@ def open_subagent(subagent: Subagent, parent: History) -> AbstractContextManager
     """Open its history, less the turns that a rewound message of its parent's began."""
 
     def standing(source: Source) -> list[Record]:
-        records, stands = list[Record](), True
-        for record in source.records:
-            if record.flags & Flag.BRIEF and records:
+        briefs = defaultdict(list)
+        for record in source.records[1:]:
+            if record.flags & Flag.BRIEF:
                 brief = source.content(record).full_text
                 within = (message for message in subagent.sent if message in brief)
-                stands = subagent.sent.get(max(within, key=len, default=""), True)
-            if stands:
+                briefs[max(within, key=len, default="")].append(record.uuid)
+        is_live: dict[str, bool] = {}
+        for message, uuids in briefs.items():
+            sendings = subagent.sent.get(message, [True])
+            if len(sendings) != len(uuids):  # Some went to other agents, and we cannot tell which.
+                sendings = [any(sendings)] * len(uuids)
+            is_live.update(zip(uuids, sendings, strict=True))
+        records, stands = list[Record](), True
+        for record in source.records:
+            if stands := is_live.get(record.uuid, stands):
                 records.append(record)
         return records
 
     places = parent.layers.places.of(subagent.path)
-    return open_file(places, None if all(subagent.sent.values()) else standing)
+    return open_file(places, None if all(map(all, subagent.sent.values())) else standing)
 
 
 def _candidates(history: History, named: set[str]) -> list[AgentFile]:
@@ -104,12 +113,12 @@ def _candidates(history: History, named: set[str]) -> list[AgentFile]:
     return files
 
 
-def _sent(history: History, live: set[str]) -> dict[str, bool]:
-    sent: dict[str, bool] = {}
+def _sent(history: History, live: set[str]) -> dict[str, list[bool]]:
+    sent: dict[str, dict[str, bool]] = defaultdict(dict)
     for source in history.sources:
         for record in source.transcript.records:
             if MESSAGING_TOOL in record.tools:
                 for call in record.calls:
                     message = source.content(record).tool_input(call).message
-                    sent[message] = sent.get(message, False) or call in live
-    return {message: is_live for message, is_live in sent.items() if message}
+                    sent[message][call] = call in live
+    return {message: [*calls.values()] for message, calls in sent.items() if message}

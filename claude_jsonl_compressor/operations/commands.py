@@ -122,7 +122,7 @@ def _largest_recap(question: Json, wanted: int) -> Budget:
 def _pick_up(question: Json, arguments: str, wanted: int) -> Json:
     from .pickup import pick_up
 
-    cleared, budget = as_list(question.get("cleared")), _largest_recap(question, wanted)
+    cleared, budget = dict(as_list(question.get("cleared"))), _largest_recap(question, wanted)
     return pick_up(_path(question), arguments, cleared, budget, Environment.current())._asdict()
 
 
@@ -213,8 +213,8 @@ def _idle(question: Json, wanted: int) -> Json:
     if compacts:
         text = f"{cold} would re-send about {tokens:,} tokens. Compacting; /uncompact undoes it."
     else:
-        text = (
-            f"{cold} re-sends about {tokens:,} tokens at the full price. "
-            f"/compact would leave about {round(left, -3):,} at most."
-        )
+        text = f"{cold} re-sends about {tokens:,} tokens at the full price."
+        # A model that writes the summary reads the whole context too.
+        if as_text(question.get("compaction")).strip().lower() not in ("summary", "client"):
+            text += f" /compact would leave about {round(left, -3):,} at most."
     return {"text": text, "compacts": compacts}

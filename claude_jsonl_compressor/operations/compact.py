@@ -17,6 +17,7 @@ from ..claude.transcript.state import is_in_plan_mode
 from ..claude.transcript.tokens import utf8_size
 from ..errors import CompressorError
 from ..history import History, start_up_context
+from ..history.pickups import pick_ups
 from ..history.rounds import origin_of
 from ..history.words import Words
 from ..model_summary.frame import InstalledSummary, build_frame, compose
@@ -70,6 +71,7 @@ class CompactionRequest:
     in_use: int = 0  # As the API last reported.
     keep_tokens: int = DEFAULT_RECAP_TOKENS
     instructions: str = ""
+    hook_output: str = ""  # Of the user's PreCompact hooks.
     restored: str = ""  # The skills, plan and files that the client puts back.
     restated: Sequence[str] = ()  # The output of the start-up hooks that fired again.
 
@@ -182,7 +184,8 @@ def _words(request: CompactionRequest, conversation: Conversation, history: Hist
     later = [conversation.transcript.words(r) for r in tail if r.flags & Flag.PIN]
     if not request.handles:
         # Nothing tells what a partial summary keeps, and a kept message can still be rewound.
-        tail = [record for record in conversation.records if not record.flags & Flag.PIN]
+        notes = {history.records[each.position].uuid for each in pick_ups(history)}
+        tail = [r for r in conversation.records if not (r.flags & Flag.PIN or r.uuid in notes)]
     spoken = Spoken.of(history.without(tail), later)
     # Pins come on top, as far as a recap would have had room for them.
     for_pins = Budget.of_tokens(request.keep_tokens, conversation.transcript.estimator).size
@@ -239,9 +242,9 @@ def _start_up(request: CompactionRequest, history: History, tail: list[Record]) 
 def _closing(request: CompactionRequest, conversation: Conversation) -> str:
     if request.kind == "joined":  # The client's summarizer had the instructions, and closes.
         return ""
-    asked = ""
-    if request.instructions and request.kind == "recap":
-        asked = paragraphs(_ASKED, quoted(shorten(request.instructions, _LONGEST_ASKED)))
+    # A checked summary had the instructions as its focus, but was written before the hooks ran.
+    asked = paragraphs(request.instructions if request.kind == "recap" else "", request.hook_output)
+    asked = asked and paragraphs(_ASKED, quoted(shorten(asked, _LONGEST_ASKED)))
     newest = next(r for r in reversed(conversation.records) if r.is_message)
     is_working = request.is_automatic and newest.results and not newest.flags & Flag.PERSON
     if is_working and not is_in_plan_mode(conversation.records):

@@ -8,7 +8,7 @@ from ..claude.transcript.parsing import Json, as_list, as_object, as_text
 from ..errors import CompressorError
 from ..findings import Refusal
 from ..options import DEFAULT_RECAP_TOKENS
-from ..text import counted, one_line, paragraphs
+from ..text import counted, one_line
 
 if TYPE_CHECKING:
     from .compact import Compacted, CompactionRequest
@@ -79,21 +79,20 @@ def _request(question: Json) -> "CompactionRequest":
     from .running import RunningSession
 
     use = ContextUse.of(question)
-    instructions = as_text(question.get("instructions")).strip()
-    is_automatic = question.get("trigger") == "auto"
-    if is_automatic and question["kind"] == "recap":  # After /compact the client repeats it itself.
-        instructions = paragraphs(instructions, as_text(question.get("hookOutput")))
+    trigger = question.get("trigger")
     restated = as_list(question.get("restated"))
     return CompactionRequest(
         session=RunningSession(Path(question["session"]), as_text(question.get("agentId"))),
         kind=question["kind"],
         handles=[row[0] for row in as_list(question.get("rows")) if row[0] and row[1:] != _FILLER],
         kept=question.get("kept"),
-        is_automatic=is_automatic,
+        is_automatic=trigger == "auto",
         threshold=use.threshold,
         overhead=use.overhead,
         in_use=use.in_use,
-        instructions=instructions,
+        instructions=as_text(question.get("instructions")).strip(),
+        # After /compact the client repeats it itself.
+        hook_output="" if trigger == "manual" else as_text(question.get("hookOutput")),
         keep_tokens=_keep_tokens(question) or DEFAULT_RECAP_TOKENS,
         restated=[text for kind, text in restated if kind.startswith("hook_")],
         restored="\n".join(text for kind, text in restated if not kind.startswith("hook_")),

@@ -1,6 +1,6 @@
 """`/pickup`: bring an earlier session's recap and pins into the running one. Nothing is written."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -27,6 +27,7 @@ from ..recaps.recap import RecapOptions, write_recap
 from ..recaps.secrets import learn_secrets
 from ..recaps.spoken import Spoken
 from ..text import counted, paragraphs
+from .running import RunningSession, open_running
 
 _INTRODUCTION = (
     "# Picked up from session {name}\n\n"
@@ -40,22 +41,28 @@ _NAME_LENGTH, _TITLE_LENGTH = 8, 60
 _LEAST_RECAP = 4000  # Bytes, however many pins there are.
 
 
+# The sessions that /clear has just ended, the last one first, with the newest messages that the
+# client then held. A rewind just before /clear never reaches the file.
+Cleared = Mapping[str, Sequence[str]]
+
+
 class PickedUp(NamedTuple):
     text: str  # For the user.
     note: str = ""  # For the model. Without one, nothing changes.
 
 
 def pick_up(
-    session: Path, named: str, cleared: Sequence[str], budget: Budget, env: Environment
+    session: Path, named: str, cleared: Cleared, budget: Budget, env: Environment
 ) -> PickedUp:
-    """`cleared` are the ids of the sessions that /clear has just ended, the last one first."""
     places = Places(session, env.projects_dir)
     if named and named not in ("latest", "previous"):
         paths: Iterator[Path] = iter([_named(named, session, env)])
     else:
         paths, named = _previous(places, cleared, env), ""
     for path in paths:
-        with open_file(places.of(path)) as history:
+        held = cleared.get(path.stem)
+        opened = open_running(RunningSession(path), held) if held else open_file(places.of(path))
+        with opened as history:
             if any(history.flagged(Flag.PERSON | Flag.SUMMARY)):
                 return _picked_up(history, places, budget, env)
     if named:
@@ -75,16 +82,21 @@ def _named(name: str, session: Path, env: Environment) -> Path:
     return path
 
 
-def _previous(places: Places, cleared: Sequence[str], env: Environment) -> Iterator[Path]:
+def _previous(places: Places, cleared: Cleared, env: Environment) -> Iterator[Path]:
     own = places.session
-    for id_ in cleared:
+    # One in which nothing happened may have no file.
+    for id_ in (id_ for id_, held in cleared.items() if held):
         if not (path := file_of(id_, places)):
             raise SessionNotFound(
                 f"The session that was cleared, {id_}, has been deleted.",
                 remedy="To pick up another, name it: /pickup SESSION.",
             )
         yield path
-    others = [path for path in session_paths(env, own.parent.name) if path.name != own.name]
+    others = [
+        path
+        for path in session_paths(env, own.parent.name)
+        if path.stem not in (own.stem, *cleared)
+    ]
     for path in last_worked_in(others, len(others)):
         if not read_ends(path).is_empty():
             yield path

@@ -3,17 +3,20 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from ..claude.transcript.tokens import utf8_size
 from ..history import History
 from ..history.words import Words
 from ..text import paragraphs
 from .demands import Demand, demands_text, open_demands
 from .ledger import Ledger, ledger_of
+from .recap import picked_up_text
 from .spoken import Measure, Spoken
 
 
 class Appendix(NamedTuple):
     spoken: Spoken
     ledger: Ledger
+    history: History
     words: Words = Words()
     text: str = ""
     demands: tuple[Demand, ...] = ()
@@ -27,7 +30,9 @@ class Appendix(NamedTuple):
         `whole` is the history with what stays, whose end the ledger states.
         """
         demands = tuple(open_demands(timeline))
-        return cls(Spoken.of(timeline, later), ledger_of(whole or timeline), demands=demands)
+        return cls(
+            Spoken.of(timeline, later), ledger_of(whole or timeline), timeline, demands=demands
+        )
 
     def within(self, room: int, measure: Measure) -> "Appendix":
         """The ledger has a third of the room, and yields that to pins and the first prompt."""
@@ -35,7 +40,9 @@ class Appendix(NamedTuple):
         demands = demands_text(self.demands, min(room // 3, room - essential - 2), measure)
         if demands:
             room -= measure(demands) + 2
+        if picked_up := picked_up_text(self.history, min(room // 2, room - essential - 2)):
+            room -= utf8_size(picked_up) + 2
         left = room - measure(self.ledger.text(room // 3, measure))
         words = self.spoken.fitted(max(left, min(essential, room)), measure)
         text = paragraphs(str(words), self.ledger.text(room - measure(str(words)) - 2, measure))
-        return self._replace(words=words, text=paragraphs(text, demands))
+        return self._replace(words=words, text=paragraphs(text, demands, picked_up))

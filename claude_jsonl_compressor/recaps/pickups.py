@@ -7,7 +7,7 @@ from ..claude.store import Environment
 from ..claude.transcript.tokens import utf8_size
 from ..errors import CompressorError
 from ..history import History
-from ..history.pickups import PickUp, open_earlier, pick_ups
+from ..history.pickups import PickUp, newest_pick_ups, open_earlier
 from ..history.words import STORY_HEADING
 from ..masking import Masker
 from ..text import one_line, paragraphs
@@ -22,7 +22,8 @@ _LEAST_ROOM = 1200  # Bytes. With less, the session is only named.
 _MOST_TOLD = 5
 ROOM_BEFORE_NAMES = 0.9  # The rest is for the name before each anchor.
 
-Storyteller = Callable[[History, int], str]
+# Gives a story, and the texts beside it that may name its secrets.
+Storyteller = Callable[[History, int], tuple[str, list[str]]]
 
 
 def with_name(text: str, name: str) -> str:
@@ -36,8 +37,7 @@ def with_name(text: str, name: str) -> str:
 
 def picked_up_stories(history: History, room: int, tell: Storyteller) -> str:
     """Tell each picked-up session in a share of the room that falls as this one grows."""
-    newest = {each.note.sessions[0].file: each for each in pick_ups(history)}
-    told = sorted(newest.values(), key=lambda each: each.position)[-_MOST_TOLD:]
+    told = newest_pick_ups(history)[-_MOST_TOLD:]
     stories = []
     for pick_up in told:
         since = len(history.records) - pick_up.position
@@ -55,8 +55,9 @@ def _story(history: History, pick_up: PickUp, room: int, tell: Storyteller) -> s
     room = int((room - len(heading)) * ROOM_BEFORE_NAMES)
     try:
         with open_earlier(earlier, history) as own:
-            story, masker = tell(own, room), Masker(Environment.current().cache_dir)
-            learn_secrets(masker, own, story, ())
+            (story, sources), masker = tell(own, room), Masker(Environment.current().cache_dir)
+            # What was masked at the pick-up is masked again, though less is told now.
+            learn_secrets(masker, own, f"{story} {pick_up.note.text}", sources)
         story = with_name(masker.mask(story), earlier.name)
     except (CompressorError, OSError) as error:
         why = error.cause if isinstance(error, CompressorError) else f"{error}."

@@ -114,12 +114,18 @@ def write_recap(
     return RecapText(text, story, writer.words, ledger, work.files, work.steps, writer.sources)
 
 
-def _story_alone(history: History, room: int) -> str:
+def picked_up_text(history: History, room: int) -> str:
+    return picked_up_stories(history, max(room, 0), _story_alone)
+
+
+def _story_alone(history: History, room: int) -> tuple[str, list[str]]:
     """Tell a picked-up session. Its pins stand with those of the one that picked it up."""
     options = RecapOptions(has_pins=False)
     writer = _Writer(history, [], Budget(room), options, is_over=True)
     picked_up = writer.picked_up()
-    return paragraphs(writer.story(writer.entries_and_work(has_work=False)[0]), picked_up)
+    story = writer.story(writer.entries_and_work(has_work=False)[0])
+    pins = [message.text for message in history.flagged(Flag.PIN)]
+    return paragraphs(story, picked_up), [*writer.sources, *pins]
 
 
 class _Writer:
@@ -206,7 +212,7 @@ class _Writer:
         return heading, self._taken(_quoted_summary(rows, is_current, room), heading)
 
     def picked_up(self) -> str:
-        return self._taken(picked_up_stories(self._told, max(self._room, 0), _story_alone))
+        return self._taken(picked_up_text(self._told, self._room))
 
     def entries_and_work(self, *, has_work: bool) -> tuple[list[Entry], WorkingSetText]:
         """Divide the rest between story and working set. Each gets what the other leaves."""

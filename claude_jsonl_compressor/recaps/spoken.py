@@ -9,7 +9,7 @@ from ..claude.transcript.anchors import Anchor
 from ..claude.transcript.speech import APPROVED_PLAN, Kind
 from ..errors import CompressorError
 from ..history import History, UserMessage
-from ..history.pickups import pick_ups
+from ..history.pickups import newest_pick_ups
 from ..history.pins import LONGEST_OPENING, is_pin, standing_pins
 from ..history.stored import missing_history, stored_summaries
 from ..history.words import UNPINNED, Quote, Words, gap_mark
@@ -129,7 +129,7 @@ def _originals(history: History) -> tuple[list[Quote], int]:
     messages: list[Quote] = []
     seen = unread = 0
     request = unpinned = None  # The places of the newest prompt, and of the newest that is no pin.
-    waiting = pick_ups(history)
+    waiting = newest_pick_ups(history)
     for found in history.user_actions():
         while waiting and waiting[0].position < found.position:
             messages += waiting.pop(0).pins

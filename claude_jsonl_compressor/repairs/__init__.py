@@ -5,7 +5,8 @@ To add a rule:
 1. Name it in `Rule`, in options.py, and say there whether it is safe and what it gives up.
 2. Write a function in rules/ that takes a `Job` and yields a `Change` for each damaged line.
    `repeat_title` in rules/lines.py is a short example. It must find nothing in its own output.
-3. Give the function its place in `STAGES`, in stages.py.
+3. Give the function its place in `STAGES`, in stages.py. If it relinks or moves records, give it
+   the `Effect` that says so, or the checker will refuse its output.
 4. Have `validate` report the damage, with a `FindingKind` that names the rule: from checks/ if the
    damage should stop other commands, or else from one of the `DETECTORS` in stages.py.
 5. Describe the rule in docs/repair.md, and run scripts/write_codes.py and write_schemas.py.

@@ -103,7 +103,8 @@ def prepare(
 
 
 def assignment_for(parts: Partition, options: Options, frame: Frame) -> Assignment:
-    spoken = [message for message in frame.appendix.words.messages if not message.label]
+    # A summary cannot cite the anchors of a session that was picked up.
+    spoken = [m for m in frame.appendix.words.messages if not (m.label or m.is_picked_up)]
     uuids = {message.uuid for message in spoken if message.uuid}
     shown = {
         uuid

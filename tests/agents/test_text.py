@@ -105,6 +105,12 @@ def test_start_up_output_stands_once_unless_its_hook_fired_again(home):
     assert text.count("On call: the platform team") == 1 and "Open alerts" not in text
 
 
+@pytest.mark.parametrize("trigger", ["auto", "precompute", "manual"])
+def test_what_a_precompact_hook_asked_stands_unless_the_client_repeats_it(trigger, home):
+    text = asked(home, varied(), trigger=trigger, hookOutput="Keep the ticket numbers")["text"]
+    assert ("> Keep the ticket numbers" in text) == (trigger != "manual")
+
+
 def test_a_mistyped_option_is_named(home):
     assert "one of: recap, summary, client" in asked(home, varied(), option="sumary")["line"]
 

@@ -5,9 +5,11 @@ import pytest
 from claude_jsonl_compressor import Environment
 from claude_jsonl_compressor.operations.pickup import pick_up
 from claude_jsonl_compressor.recaps.budget import Budget
+from tests.agents.test_text import asked
 from tests.search.sessions import name
 from tests.support.builder import Builder
-from tests.support.cli import REPLACE, cjc, run
+from tests.support.cli import REPLACE, cjc, records, run
+from tests.support.writer import write_summary
 
 SECRET = "ghp_" + "R7x2Kq9LmZ4vB8nT1cW6yH3sD5fG0jA2eU7i"
 OUTPUT = {"command": "pickup", "args": "", "plugin": "jsonl-compressor"}
@@ -18,9 +20,9 @@ def day(number):
     return Builder(name(number), start=number * 10_000)
 
 
-def picked_up(home, b):
+def picked_up(home, b, cleared=None):
     path = home.sessions / f"{b.session}.jsonl"
-    return pick_up(path, "", [], Budget(30_000), Environment.current())
+    return pick_up(path, "", cleared or {}, Budget(30_000), Environment.current())
 
 
 def store(b, note, run=OUTPUT):
@@ -95,3 +97,65 @@ def test_no_other_text_can_pose_as_one(home, first):
     session = home.install(b.turns(2).data())
     assert "[picked-up session]" not in run("recall", session, "heron").out
     assert "Pinned by the user; these hold until" not in cjc("recap", session)["text"]
+
+
+def test_a_secret_that_only_a_pin_names_stays_masked(home):
+    b = day(1)
+    b.user("pin: use DB_PASSWORD=vk29Lq81zzTa")
+    b.assistant("I will log in with vk29Lq81zzTa then.")
+    home.install(b.data())
+    text = cjc("recap", going_on(home), "--show-secrets")["text"]
+    assert "log in with [masked]" in text and "vk29" not in text
+
+
+def test_a_rewind_just_before_the_clearing_counts(home):
+    b = day(1)
+    b.user("Feed the heron")
+    held = [b.assistant("Fed")]
+    b.user("pin: REWOUND")
+    b.assistant("Noted")
+    home.install(b.data())
+
+    later = day(2)
+    store(later, note := picked_up(home, later, {b.session: held}).note)
+    text = cjc("recap", home.install(later.turns(2).data()))["text"]
+
+    assert "Feed the heron" in note and "Feed the heron" in text and "REWOUND" not in note + text
+    assert not picked_up(home, day(2), {b.session: []}).note
+
+
+def test_a_second_pick_up_drops_a_pin_that_was_taken_back_there(home, first):
+    later = day(2)
+    store(later, picked_up(home, later).note)
+    b = Builder.continuing(first)
+    b.user("unpin: billing")
+    b.assistant("Noted")
+    b.write(first)
+    store(later.turns(1), picked_up(home, later).note)
+
+    text = cjc("recap", home.install(later.turns(2).data()))["text"]
+
+    assert "Pinned by the user" not in text
+
+
+def test_a_partial_summary_restates_its_pins(home, first):
+    b = day(2)
+    store(b, picked_up(home, b).note)
+    assert "pin: never touch billing" in asked(home, b.turns(2), kind="words", rows=[])["text"]
+
+
+def test_a_summary_by_a_model_keeps_its_story(home, first, tmp_path):
+    session, pack = going_on(home), tmp_path / "pack.md"
+    cjc("pack", session, "--output", pack)
+    (summary := tmp_path / "summary.md").write_text(write_summary(pack.read_text()))
+
+    cjc("compress", session, "--pack", pack, "--model-summary", summary, *REPLACE)
+
+    (installed,) = (record for record in records(session) if record.get("isCompactSummary"))
+    assert "The token is [masked]" in str(installed) and "never touch billing" in str(installed)
+
+
+def test_a_pasted_note_is_the_users_message(home, first):
+    b = day(2)
+    b.user(f"Is this right?\n\n{picked_up(home, b).note}")
+    assert "Is this right?" in cjc("recap", home.install(b.turns(2).data()))["text"]

@@ -118,3 +118,21 @@ def test_search_follows_a_subagents_file(session, home):
     assert cjc("search", "pelican")["sessions"]
     path.unlink()
     assert not cjc("search", "pelican")["sessions"] and not index_holds("pelican")
+
+
+def test_of_two_equal_messages_only_the_rewound_one_is_left_out(home):
+    b, steps = Builder(), working(1, "heron 7041")
+    b.user("Delegate it")
+    call = delegate(b, OUTER, "survey", "Done.")
+    before = b.assistant("All in")
+    for output in ("cormorant 7044", "ibis 7042"):
+        b.leaf = before
+        b.user("More")
+        b.exchange("SendMessage", {"to": OUTER, "message": "continue"})
+        steps.user("continue")
+        steps.exchange("Bash", {"command": "make count"}, output)
+    store(home, OUTER, call, steps)
+    session = home.install(b.data())
+
+    assert cjc("recall", session, "ibis")["hits"]
+    assert not cjc("recall", session, "cormorant")["hits"]

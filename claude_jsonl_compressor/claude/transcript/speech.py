@@ -306,7 +306,7 @@ def _machine_text(holder: Json, content: list[Json]) -> Speech:
         return Speech(Kind.COMMAND_BODY, text)
     if "hookFeedback" in holder:
         return Speech(Kind.HOOK_DEMAND, text)
-    if pick_up_note(text) or (holder.get("rowSource") == "hook" and not holder.get("isMeta")):
+    if pick_up_note(text) if holder.get("isMeta") else holder.get("rowSource") == "hook":
         return _NOTHING  # A mod made it up.
     framed = _framed(text)
     if not framed.words:
