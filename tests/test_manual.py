@@ -78,7 +78,7 @@ def test_the_package_exports_exactly_the_names_that_the_manual_shows():
 def test_each_command_that_a_page_shows_takes_its_flags(page):
     commands = flags_by_command()
 
-    for name, rest in re.findall(r"\bcjc ([a-z][a-z-]*)([^`|#\n]*)", page.read_text()):
+    for name, rest in re.findall(r"(?<!<!-- )\bcjc ([a-z][a-z-]*)([^`|#\n]*)", page.read_text()):
         assert set(re.findall(r"(?<!\S)--[a-z-]+", rest)) <= {"--help", *commands[name]}, rest
 
 

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from itertools import takewhile
 from pathlib import Path
@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Self
 
 from ..claude.store import Environment
 from ..claude.transcript import Flag
+from ..claude.transcript.errors import NotASession
 from ..claude.transcript.parsing import Json, as_list, as_object, as_text
 from ..claude.transcript.tokens import Estimator, model_named
 from ..errors import CompressorError, UsageError
@@ -87,10 +88,12 @@ def _path(question: Json) -> Path:
 @contextmanager
 def _history(question: Json) -> Iterator[History | None]:
     """Give None where the client holds no message: before the first prompt, or rewound to it."""
-    if not (held := as_list(question.get("held")) or _opening_notes(_path(question))):
-        yield None
-        return
-    with open_running(RunningSession(_path(question)), held, held[-1:]) as history:
+    path, history = _path(question), None
+    # The client writes other lines to a new file before its first message.
+    with ExitStack() as files:
+        with suppress(NotASession):
+            if held := as_list(question.get("held")) or _opening_notes(path):
+                history = files.enter_context(open_running(RunningSession(path), held, held[-1:]))
         yield history
 
 

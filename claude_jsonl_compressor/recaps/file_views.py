@@ -32,6 +32,7 @@ _DECLARATION = re.compile(
 _TITLE = re.compile("#{1,3} ")
 _LONGEST_BLOCK = 25  # Lines. Code is cut at blank lines, and where there are none, this often.
 _OUTLINE_SHARE = 0.2
+_LONGEST_EDIT = 1_000_000  # Bytes. To follow each line of more would take too much memory.
 _NAMED_REMOTENESS = 2  # A function that the talk is about counts as so many blocks from an edit.
 _IN_PART = " Only a part of what was seen is shown."
 _DECLARED_NAME = re.compile(r"(?: ?\([^)]*\))? *(\w+)")  # Past a Go method's receiver.
@@ -294,7 +295,7 @@ class FileViews:
         return view
 
     def _edit(self, call: ToolCall, step: int) -> None:
-        if call.tool == "NotebookEdit":
+        if call.tool == "NotebookEdit" or call.exchange.caller.length > _LONGEST_EDIT:
             self.forget(call.file_path, step)
             return
         view = self._touched(call, step, call.anchor)

@@ -6,7 +6,7 @@ from claude_jsonl_compressor.claude.topology import load
 from claude_jsonl_compressor.claude.transcript import Flag, open_transcript
 from claude_jsonl_compressor.operations.mod import answer
 from tests.agents.shapes import RULE, varied
-from tests.support.builder import Builder, filler
+from tests.support.builder import SESSION, Builder, encode, filler
 from tests.support.cli import cjc, tree
 
 FILLER = ["unwritten", "assistant", "No response requested."]
@@ -109,6 +109,16 @@ def test_start_up_output_stands_once_unless_its_hook_fired_again(home):
 def test_what_a_precompact_hook_asked_stands_unless_the_client_repeats_it(trigger, home):
     text = asked(home, varied(), trigger=trigger, hookOutput="Keep the ticket numbers")["text"]
     assert ("> Keep the ticket numbers" in text) == (trigger != "manual")
+
+
+def test_a_command_works_before_the_new_file_has_a_message(home):
+    session = home.install(encode({"type": "mode", "mode": "normal", "sessionId": SESSION}) + b"\n")
+    question = {"ask": "pin", "session": str(session), "pins": [["a", "pin: use tabs"]]}
+    question |= {"args": "", "model": "claude-opus-5-6", "context": {"window": 200_000}}
+    assert (
+        "1 pin:" in answer(question)["text"]
+        and "1 pin:" in answer(question | {"held": ["a"]})["text"]
+    )
 
 
 def test_a_mistyped_option_is_named(home):

@@ -186,7 +186,7 @@ def test_a_summary_that_would_add_tokens_is_refused_for_a_trim(tmp_path):
 
 def test_inside_claude_code_the_session_may_be_left_out(home, monkeypatch):
     session = home.install(working_session().turns(2).data())
-    assert refused("recap", status=2)["code"] == "usage"
+    assert refused("recap")["code"] == "session-not-found"
 
     monkeypatch.setenv("CLAUDE_CODE_SESSION_ID", session.stem)
 

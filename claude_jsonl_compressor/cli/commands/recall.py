@@ -1,5 +1,6 @@
 """`recall`."""
 
+import os
 import re
 from dataclasses import asdict
 from pathlib import Path
@@ -66,7 +67,10 @@ def recall_command(
     filters = Filters(speaker, tool, errors, file)
     env = Environment.current(root)
     if session and query is None and not scan_titles and not _names_a_session(session, env):
-        session, query = None, session
+        # A file's name alone is a query. Beside an anchor or a filter, it is the session.
+        # Unlike `Path.is_file`, this accepts a query that is too long for a name.
+        if not ((anchor or filters) and os.path.isfile(env.absolute(Path(session)))):  # noqa: PTH113
+            session, query = None, session
     asks = query is not None or anchor is not None or bool(filters)
     require(asks, "Say what to look for: a QUERY, --anchor ANCHOR, or a filter such as --file.")
     path = flags.session_path(env, session, input_, scan_titles)

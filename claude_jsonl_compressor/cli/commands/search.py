@@ -66,7 +66,11 @@ def _warnings(found: SearchResult) -> list[str]:
     damaged = sorted(found.damaged, key=lambda session: not session.skipped)
     lines = [
         f"warning: {'skipped' if session.skipped else 'may have missed part of'} {session.path}: "
-        + ("its earlier history is gone" if session.code in _GONE else "it could not be read whole")
+        + (
+            "its earlier history is missing"
+            if session.code in _GONE
+            else "it could not be read whole"
+        )
         for session in damaged[:_MOST_NAMED]
     ]
     if len(damaged) > _MOST_NAMED:
