@@ -101,7 +101,11 @@ def _stretches(conversation: Conversation, later: list[Record]) -> Iterator[list
         if gone and gone[0] is rows[0] and not gone[0].copy_of:
             return  # The row that stood for the history is gone.
         rewound |= _rewound_preserved(graph, later) | {row.copy_of for row in gone if row.copy_of}
-        graph, before = _live_before(conversation, starts, end, boundary)
+        # What lies before a boundary never changes, and a running session asks for it each time.
+        known = transcript.memo.setdefault("live before", {})
+        if (place := (end, later[0].line)) not in known:
+            known[place] = _live_before(conversation, starts, end, boundary)
+        graph, before = known[place]
         if not (later := _less_rebuilt_turns(_until(before, rewound), rows, gone)):
             return
         yield later

@@ -71,7 +71,8 @@ def recap(
     masker = Masker(env.cache_dir, show=show_secrets)
     places = Places(path, env.projects_dir, backup_dir and env.absolute(backup_dir))
     name = path.stem if path.parent.parent == env.projects_dir else shlex.quote(str(path))
-    with open_transcript(path, shortcut=FOR_READING, thread=thread_of(path)) as transcript:
+    thread = thread_of(path)
+    with open_transcript(path, shortcut=FOR_READING, thread=thread, hashed=False) as transcript:
         conversation = analyze(transcript, selection)
         warn_of_unreadable(transcript)
         if output:

@@ -114,10 +114,14 @@ def open_transcript(
     estimator: Estimator | None = None,
     *,
     thread: Thread = Thread.MAIN,
+    hashed: bool = True,
 ) -> Iterator[Transcript]:
-    """Index the file as it is now, or its first `size` bytes, as the conversation of `thread`."""
+    """Index the file as it is now, or its first `size` bytes, as the conversation of `thread`.
+
+    Whoever never names the file by its fingerprint can spare the hash, a sixth of the time.
+    """
     with opened(path) as file:
-        yield read_transcript(file, size, estimator, shortcut, thread=thread)
+        yield read_transcript(file, size, estimator, shortcut, thread=thread, hashed=hashed)
 
 
 @contextmanager
@@ -168,10 +172,11 @@ def read_transcript(
     shortcut: Shortcut | None = None,
     *,
     thread: Thread = Thread.MAIN,
+    hashed: bool = True,
 ) -> Transcript:
     size = readable_size(file, size)
     estimator = estimator or Estimator(newest_model(file, size, thread))
-    scan = Scan(Indexer(estimator, thread), hashlib.sha256(), shortcut=shortcut)
+    scan = Scan(Indexer(estimator, thread), hashlib.sha256() if hashed else None, shortcut=shortcut)
     records = scan.read(file, size)
     return transcript_of(file, records, scan.fingerprint, estimator, thread, {})
 
