@@ -39,7 +39,7 @@ class Subagent(NamedTuple):
 
 
 def subagents_of(history: History) -> list[Subagent]:
-    """Return those that a live call started, and whose transcript is there. Not nested ones."""
+    """Return those that a live call started, and whose file is there, oldest first. Not nested."""
     if not any(r.tools and not DELEGATING_TOOLS.isdisjoint(r.tools) for r in history.records):
         return []
     named, descriptions, workflows = {}, {}, ""
@@ -58,7 +58,8 @@ def subagents_of(history: History) -> list[Subagent]:
         if is_live and file.path != history.session.path:
             about = descriptions.get(started_by, "")
             found.setdefault(file.id, Subagent(file.id, file.path, started_by, about, sent))
-    return list(found.values())
+    order = {call: at for at, call in enumerate(descriptions)}
+    return sorted(found.values(), key=lambda each: order.get(each.call, -1))
 
 
 def reporter(subagents: Iterable[Subagent], message: Message) -> Subagent | None:

@@ -1,7 +1,8 @@
 """What is true at the end of the history, as the tool calls show it."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from heapq import merge
 from operator import attrgetter
@@ -18,8 +19,10 @@ from ..claude.transcript.record_types import (
     TODO_TOOLS,
 )
 from ..claude.transcript.tool_output import resets_folder, says_task_is_over
+from ..errors import CompressorError
 from ..history import History, Message, Summary, ToolCall
 from ..history.stored import stored_summaries
+from ..history.subagents import open_subagent, subagents_of
 from ..text import one_line
 from .commits import Commits, makes_commit
 from .file_changes import (
@@ -59,6 +62,7 @@ _TRACKED = (
     | _LISTING_TOOLS
     | {"Read", MONITOR_TOOL}
 )
+_MOST_SUBAGENTS = 12  # Each has a transcript to read.
 _RECENT_READS = 200  # Only so many calls of Read are opened, since few files are shown.
 _ENTRY_LENGTH = 200  # Characters.
 _TODO_LENGTH = 400  # A todo is an instruction, so more of it is kept.
@@ -130,7 +134,20 @@ def _lists_in_text(summary: str) -> Lists:
 
 
 def ledger_of(history: History) -> Ledger:
-    """Read the whole history. Where a source is gone, go on from what a summary stored of it."""
+    """Read the whole history, and what its newest subagents changed."""
+    delegated = {}
+    for subagent in subagents_of(history)[-_MOST_SUBAGENTS:]:
+        # Recall names a transcript that cannot be read. The rest of the ledger still holds.
+        with suppress(CompressorError, OSError), open_subagent(subagent, history) as own:
+            delegated[subagent.call] = [text for text, _ in _read(own, {}).lists["changed"]]
+    return _read(history, delegated)
+
+
+def _read(history: History, delegated: Mapping[str, list[str]]) -> Ledger:
+    """Where a source is gone, go on from what a summary stored of it.
+
+    `delegated` has the files that each call's subagent changed.
+    """
     stored = list(stored_summaries(history))
     texts = {summary.until: summary.text for summary in stored if summary.ledger is None}
     with_lists = (summary for summary in stored if summary.ledger is not None)
@@ -142,6 +159,7 @@ def ledger_of(history: History) -> Ledger:
             continue
         if isinstance(event, ToolCall):
             state.enter(event)
+            state.enter_changes(delegated.get(event.exchange.call, ()), event.anchor)
             read_until = round_
         elif not isinstance(event, Summary):
             state.notice(event)
@@ -208,6 +226,11 @@ class _State:
             self._launch(call)
         else:
             self._todo_list(call)
+
+    def enter_changes(self, lines: Iterable[str], anchor: str) -> None:
+        for line in lines:
+            self._changed.restore(line, anchor)
+            self._failures.files_were_edited()
 
     def notice(self, notice: Message) -> None:
         for task, succeeded in notice.ended_tasks.items() if self._background else ():

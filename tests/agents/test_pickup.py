@@ -65,6 +65,11 @@ def test_after_a_clear_a_rewind_and_a_branch(home, plugin):
     script = Script()
     with MockApi(script) as api, Terminal(home, api, *using(plugin)) as screen:
 
+        def notes_written():
+            files = (path.read_text() for path in home.sessions.glob("*.jsonl"))
+            lines = (line for text in files for line in text.split("\n"))
+            return sum('"isMeta":true' in line and "cjc pickup v1" in line for line in lines)
+
         def looked_up():
             script.add(tool_call(RECALL, query="shard key kappa"))
             screen.send("Look it up")
@@ -89,6 +94,8 @@ def test_after_a_clear_a_rewind_and_a_branch(home, plugin):
 
         screen.submit("/pickup")
         screen.wait_for(f"Picked up session {screen.session_id[:8]}")
+        # The client branches what it has written.
+        screen.wait_until(lambda: notes_written() == 2, "the note on disk")
         screen.submit("/branch")
         screen.wait_for("Branched")
         sent = looked_up()

@@ -136,3 +136,19 @@ def test_of_two_equal_messages_only_the_rewound_one_is_left_out(home):
 
     assert cjc("recall", session, "ibis")["hits"]
     assert not cjc("recall", session, "cormorant")["hits"]
+
+
+def test_the_ledger_lists_what_a_subagent_changed(home):
+    b, steps = Builder(), working(1, "heron 7041")
+    for name in ("kept.py", "probe.py", "later.py"):
+        steps.exchange("Write", {"file_path": f"/work/app/{name}", "content": "x"})
+    steps.exchange("Bash", {"command": "rm /work/app/probe.py"}, "")
+    b.user("Delegate it")
+    store(home, OUTER, delegate(b, OUTER, "build", "Built."), steps)
+    b.exchange("Bash", {"command": "rm /work/app/later.py"}, "")
+
+    text = cjc("recap", home.install(b.data()))["text"]
+
+    assert re.findall(r"(?m)^- /work/app/(\S+) (\[|\(removed)", text) == [
+        ("kept.py", "["), ("probe.py", "(removed"), ("later.py", "(removed"),
+    ]  # fmt: skip
