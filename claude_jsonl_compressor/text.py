@@ -9,6 +9,8 @@ _LINE_BREAK = re.compile("\r\n?|[\x85\u2028\u2029]")
 
 def printable(text: str) -> str:
     """No terminal escapes or direction overrides, and only one kind of line break."""
+    if text.replace("\n", "").replace("\t", "").isprintable():  # Nearly all text is.
+        return text
     return _CONTROL.sub("\ufffd", _LINE_BREAK.sub("\n", _ANSI.sub("", text)))
 
 

@@ -21,7 +21,6 @@ from ..recaps.secrets import learn_secrets
 from ..results import Result
 from ..text import paragraphs, printable
 from ..transaction import write_file
-from .destinations import require_no_source
 from .files import explained_io, require_safe_output
 from .sessions import SessionName, locate, warn_of_unreadable
 
@@ -76,6 +75,8 @@ def recap(
         conversation = analyze(transcript, selection)
         warn_of_unreadable(transcript)
         if output:
+            from .destinations import require_no_source
+
             require_no_source(output, conversation)
         with open_history(conversation, places) as history:
             introduction = _INTRODUCTION.format(round=history.present, session=name)

@@ -86,7 +86,7 @@ def _blocks(text: str) -> list[tuple[str, bool]]:
 def _parser() -> "MarkdownIt":
     from markdown_it import MarkdownIt
 
-    return MarkdownIt("commonmark", {"html": False}).disable("inline")
+    return MarkdownIt("commonmark", {"html": False}).disable(["inline", "reference", "text_join"])
 
 
 def substance(text: str) -> int:

@@ -22,7 +22,7 @@ _REWRITES_ANY = re.compile(
     r"|--(?:fix|write)\b"
 )
 _GIT_REWRITES = re.compile(
-    "checkout|switch|stash|pull|merge|rebase|reset|revert|cherry-pick|apply|am|restore"
+    r"\b(?:checkout|switch|stash|pull|merge|rebase|reset|revert|cherry-pick|apply|am|restore)\b"
 )
 _LOOKS_ONLY = re.compile("cat|head|tail|e?grep|rg|wc|ls|diff|git|gh|stat|file|find|nl|sed|awk|echo")
 _DECLARATION = re.compile(
@@ -312,10 +312,14 @@ class FileViews:
 
     def _command(self, call: ToolCall, step: int) -> None:
         script = call.command
-        named = [view for view in self.views.values() if _name(view.path) in script]
-        if not (named or "git" in script or MAY_CHANGE_FILES.search(script)):
-            if not _REWRITES_ANY.search(script):
-                return
+        may_matter = (
+            any(_name(view.path) in script for view in self.views.values())
+            or ("git" in script and _GIT_REWRITES.search(script))
+            or MAY_CHANGE_FILES.search(script)
+            or _REWRITES_ANY.search(script)
+        )
+        if not may_matter:
+            return
         commands = [command for command in commands_of(call) if command.ran is not False]
         for change in changes_in(commands):
             self.forget(change.path, step)
@@ -324,7 +328,7 @@ class FileViews:
             git = git_arguments(command)
             may_write = _may_write(command)
             rewrites_any = _GIT_REWRITES.fullmatch(git[0]) if git else _rewrites_any(command)
-            for view in self.views.values():
+            for view in self.views.values() if rewrites_any or may_write else ():
                 if rewrites_any or (
                     may_write and _name(view.path) in command.text + command.heredoc
                 ):

@@ -1,8 +1,9 @@
 """How much a message of the user's matters and what it is about, for when not all fit."""
 
-import re
 from enum import IntEnum
 from functools import lru_cache
+
+from ..patterns import lazy_pattern
 
 
 class Importance(IntEnum):
@@ -35,16 +36,16 @@ _WISH = _words(
     "don't dont not no should shouldn't only avoid stop instead prefer without unless remember "
     "important nicht kein keine nur pas seulement sólo solo não non не только без"
 )
-_RULE_PHRASES = re.compile(
+_RULE_PHRASES = lazy_pattern(
     r"from now on|under no circ|make sure|(?:^|[.!?,:;\n] ?|please )(?:don't|dont|do not)\b"
 )
 _IN_RULE_PHRASES = _words("now under sure don't dont not")  # Spares most messages the search.
-_RULE_UNSPACED = re.compile(
+_RULE_UNSPACED = lazy_pattern(
     "不要|不能|不得|不准|不许|禁止|必须|必須|永远|"
     "绝不|绝对|务必|絶対|必ず|ないで|常に|절대|항상|반드시|금지|지 마"
 )
-_WISH_UNSPACED = re.compile("不用|别|只|应该|避免|记住|だけ|べき|避け|말고|않")
-_CORRECTION = re.compile(
+_WISH_UNSPACED = lazy_pattern("不用|别|只|应该|避免|记住|だけ|べき|避け|말고|않")
+_CORRECTION = lazy_pattern(
     r"\b(?:actually|instead|scratch that|never ?mind|no longer|any ?more|from now on|after all"
     r"|changed? (?:of plans?|my mind)|second thoughts?|correction|disregard|take that back"
     r"|(?:forget|ignore|cancel|undo|strike) (?:that|it|what|about|my|the (?:last|earlier|rule))"
@@ -54,7 +55,7 @@ _CORRECTION = re.compile(
     r"|算了|改用|改成|改为|不再|取消|作废|撤回|やっぱり|代わりに|取り消|撤回|대신|취소"
 )
 # A statement about the project: it has "we" or a verb of being, or a name with a figure in it.
-_STATEMENT = re.compile(
+_STATEMENT = lazy_pattern(
     r"^(?:fyi|note|btw|we|our|my|wir|unser\w*|nous|notre|nuestr\w+|usamos|мы|наш\w*)\b"
     r"|^(?:the|der|die|das|le|la|el) .{1,60}\b(?:is|are|lives?|runs?|uses?|ist|est|es|está)\b"
     r"|[a-z]-[a-z]+-?\d|\d\.\d|https?://|我们|我們|です|입니다"
@@ -65,13 +66,13 @@ _COMMON = _words(
     "just like make more some does been here there please should would could about always never "
     "don't it's let's"
 )
-_SPACED_WORD = re.compile(r"(?:(?![\u0e00-\u0eff\u2e80-\ud7ff])[^\W\d_]|'){2,}")
-_UNSPACED_PAIR = re.compile(r"(?=([\u0e00-\u0eff\u3040-\ud7ff]{2}))")
+_SPACED_WORD = lazy_pattern(r"(?:(?![\u0e00-\u0eff\u2e80-\ud7ff])[^\W\d_]|'){2,}")
+_UNSPACED_PAIR = lazy_pattern(r"(?=([\u0e00-\u0eff\u3040-\ud7ff]{2}))")
 _STEM = 5  # Letters. "Migrate" and "migrations" are one subject.
-_FIGURES = re.compile(r"\d+")
-_WORD = re.compile(r"[\w']+")
-_BARE_COMMAND = re.compile(r"/[\w:-]+")
-_SENTENCE = re.compile(r"(?:[^.!?。！？\n]|[.!?](?=\S))+[.!?。！？]?")
+_FIGURES = lazy_pattern(r"\d+")
+_WORD = lazy_pattern(r"[\w']+")
+_BARE_COMMAND = lazy_pattern(r"/[\w:-]+")
+_SENTENCE = lazy_pattern(r"(?:[^.!?。！？\n]|[.!?](?=\S))+[.!?。！？]?")
 _LONGEST_BARE = 40
 _LONGEST_RULE = 300
 

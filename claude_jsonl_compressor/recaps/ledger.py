@@ -66,6 +66,9 @@ _MOST_SUBAGENTS = 12  # Each has a transcript to read.
 _RECENT_READS = 200  # Only so many calls of Read are opened, since few files are shown.
 _ENTRY_LENGTH = 200  # Characters.
 _TODO_LENGTH = 400  # A todo is an instruction, so more of it is kept.
+_MOVES_GIT = re.compile(
+    r"\b(?:commit|cherry-pick|revert|log|rebase|filter-|pull|reset|branch|checkout|switch)"
+)
 _CHANGES_FOLDER = re.compile(r"\b(?:cd|pushd|popd|Set-Location)\b")
 
 Line = tuple[str, str]  # Text and anchor.
@@ -251,25 +254,27 @@ class _State:
             self._stale_cwd = ""
         folder = "." if self._stale_cwd else call.cwd
         may_change = call.tool == "Bash" and bool(MAY_CHANGE_FILES.search(script))
+        moves_git = "git" in script and bool(_MOVES_GIT.search(script))
         if (
             call.failed
             or may_change
-            or "git" in script
-            or self._failures.may_concern(script)
+            or moves_git
+            or self._failures.may_concern(call)
             or self._changed.may_remake(script)
         ):
             commands = commands_of(call, folder)
-            unchanged = put_back(commands) if may_change else set()
+            unchanged = put_back(commands) if may_change and "cp " in script else set()
             for command in commands if call.tool == "Bash" else ():
                 self._files(command, call, unchanged)
             if may_change and self._failures.lines() and proved_changes(commands, call.cwd):
                 self._failures.files_were_edited()
             self._failures.enter(script, commands, call.output, call.anchor)
-            if "git" in script:
+            if moves_git:
                 self._commits.enter(commands, call.output, call.anchor)
         if _CHANGES_FOLDER.search(script) and call.succeeded and not resets_folder(call.output):
-            after = folder_after(script, call.whole_output, folder)
-            is_followed = call.cwd_after != call.cwd or path_key(after) == path_key(call.cwd)
+            is_followed = call.cwd_after != call.cwd or path_key(call.cwd) == path_key(
+                folder_after(script, call.whole_output, folder)
+            )
             self._stale_cwd = "" if is_followed else call.cwd
 
     def _files(self, command: Command, call: ToolCall, unchanged: set[str]) -> None:

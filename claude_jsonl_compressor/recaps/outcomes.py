@@ -168,9 +168,10 @@ class Failures:
         if jobs := [culprit.job for culprit in culprits]:
             self._failures.append(_Failure(script, anchor, jobs, script != text))
 
-    def may_concern(self, script: str) -> bool:
+    def may_concern(self, call: ToolCall) -> bool:
         """Whether a script that did not fail is worth parsing."""
-        return bool(_HIDDEN_TEST.search(script)) or any(
+        script = call.command
+        return bool(_HIDDEN_TEST.search(script) and _TESTS_FAILED.search(call.output)) or any(
             job.program in script or (job.kind and job.kind[:4] in script)
             for failure in self._failures
             for job in failure.jobs

@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -35,6 +36,7 @@ _KINDS = {
     "build": r"build|compile|check|verify|ci|ninja|xcodebuild",
 }
 _CHECK = re.compile("|".join(rf"(?P<{k}>(?:{names})(?:[:_.-].*)?)" for k, names in _KINDS.items()))
+_CHECK_WORD = re.compile(rf"(?<![\w-])(?:make|{'|'.join(_KINDS.values())})(?![a-z/])")
 # The project's own entry points, which run whatever tools it has.
 _TASK_RUNNERS = frozenset({"make", "just", "mise", "task", "rake"})
 _PACKAGE_RUNNERS = frozenset({"npm", "pnpm", "yarn", "bun"})
@@ -101,6 +103,13 @@ def commands_of(call: ToolCall, folder: str = "") -> list[Command]:
     return commands_in(call.command, call.succeeded, output, folder or call.cwd)
 
 
+def runs_a_check(call: ToolCall) -> bool:
+    """Whether it runs tests, a build or a linter."""
+    commands = commands_of(call) if _CHECK_WORD.search(call.command) else []
+    return any((job := job_of(command)) and job.kind for command in commands)
+
+
+@lru_cache(maxsize=2000)
 def job_of(command: Command) -> Job | None:
     """Return None for a command that only looks, or that prepares for the next."""
     words = _unwrapped(command)
@@ -146,6 +155,8 @@ def _unwrapped(command: Command) -> list[str]:
 
 def git_arguments(command: Command) -> list[str]:
     """Return git's subcommand and what follows it."""
+    if "git" not in " ".join(command.words[:_WRAPPED]):
+        return []
     names = [posixpath.basename(word).removesuffix(".exe") for word in command.words[:_WRAPPED]]
     if "git" not in names or names[0] in _NOT_RUNNING:
         return []

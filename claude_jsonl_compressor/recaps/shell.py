@@ -10,6 +10,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from functools import lru_cache
 from typing import NamedTuple
 
 _HEREDOC = re.compile(
@@ -33,6 +34,7 @@ _BETWEEN = ("\n", ";", "then", "do", "else", "elif")
 _PREFIX = re.compile(r"\w+=.*|sudo|env|time|nohup", re.DOTALL)
 _CHANGING_FOLDER = ("cd", "pushd", "popd", "Set-Location")
 _DEEPEST = 40
+_REMEMBERED = 300
 # These always say so when they fail, so their silence proves that they did not.
 _COMPLAINING = frozenset(
     {"cd", "pushd", "rm", "mv", "cp", "mkdir", "sed", "tee", "cat", "touch", "chmod"}
@@ -61,7 +63,7 @@ class Command:
 
     @property
     def program(self) -> str:
-        return posixpath.basename(self.words[0]).removesuffix(".exe") if self.words else ""
+        return self.words[0].rpartition("/")[2].removesuffix(".exe") if self.words else ""
 
 
 class _Form(Enum):
@@ -84,6 +86,7 @@ class _Group:
 _Node = Command | _Group
 
 
+@lru_cache(maxsize=_REMEMBERED)  # Each part of a recap asks about the same recent calls.
 def commands_in(
     script: str, succeeded: bool | None = None, output: str | None = None, folder: str = ""
 ) -> list[Command]:
@@ -160,7 +163,8 @@ class _Parser:
         return self._tokens[-1][1] if self._tokens else ""
 
     def _take(self, *texts: str) -> str:
-        return self._tokens.pop()[1] if self._next in texts else ""
+        tokens = self._tokens
+        return tokens.pop()[1] if tokens and tokens[-1][1] in texts else ""
 
     def _list(self, closer: str) -> list[_Node]:
         parts: list[_Node] = []

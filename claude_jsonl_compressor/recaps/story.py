@@ -36,7 +36,7 @@ from .excerpts import (
     without_announcement,
 )
 from .outcomes import cure_of
-from .programs import commands_of, job_of
+from .programs import commands_of, job_of, runs_a_check
 from .turns import Turn
 
 # A template can give each of these a place of its own.
@@ -324,7 +324,7 @@ def _file_name(call: ToolCall) -> str:
 def _last_check(calls: list[ToolCall]) -> tuple[str, list[str]]:
     """The turn's last run of the tests or the build, unless it is told as a failure."""
     for call in reversed(calls[-_STEPS_TO_A_CURE:]):
-        if any((job := job_of(command)) and job.kind for command in commands_of(call)):
+        if runs_a_check(call):
             lines = [line for line in lines_of(call.output[-2000:]) if line.strip()]
             if call.failed or not call.has_output:
                 break

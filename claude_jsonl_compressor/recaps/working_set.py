@@ -25,7 +25,7 @@ from ..history.words import WORKING_SET_HEADING
 from ..text import counted, one_line, paragraphs
 from .excerpts import as_data, lines_of, output_within, size_of, with_marks
 from .file_views import FileView, FileViews
-from .programs import commands_of, job_of
+from .programs import runs_a_check
 from .turns import CHANGED_FILE, Turn
 
 _INTRODUCTION = (
@@ -72,9 +72,7 @@ class _Step:
     @cached_property
     def is_log(self) -> bool:
         """Whether its end and its errors tell the most."""
-        commands = commands_of(self.call) if self.call.command else []
-        checks = any((job := job_of(command)) and job.kind for command in commands)
-        return self.call.failed or self.call.tool in POLLING_TOOLS or checks
+        return self.call.failed or self.call.tool in POLLING_TOOLS or runs_a_check(self.call)
 
     @cached_property
     def whole_input(self) -> str:
@@ -198,10 +196,9 @@ class WorkingSet:
             output = f"{output[:50_000]}\n[… much is left out …]\n{output[-50_000:]}"
         step.output = lines_of(output, whole_prose=True)
         changed = [name for name, at in self._files.changed.items() if at > step.number]
-        if step.is_log or step.call.tool == "Glob":
-            return
-        step.later_changes = [name for name in changed if name in step.whole_input]
-        if step.later_changes or any(name in output for name in changed):
+        is_named = any(name in step.whole_input or name in output for name in changed)
+        if is_named and not (step.is_log or step.call.tool == "Glob"):
+            step.later_changes = [name for name in changed if name in step.whole_input]
             replaced = self._files.replaced.items()
             gone = tuple(
                 line

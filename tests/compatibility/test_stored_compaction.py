@@ -98,3 +98,14 @@ def test_a_branch_of_it_loads_as_the_client_loads_it_and_keeps_its_anchors(sessi
         assert (
             filler("file", 4000) in cjc("recall", branch, "--anchor", "R1:L212")["hits"][0]["text"]
         )
+
+
+def test_a_recap_in_the_clients_summary_is_read_by_its_label(home):
+    """format-commands-1 holds one with a label of format 2."""
+    stored = (STORED.parent.with_name("format-commands-1") / "session.jsonl").read_bytes()
+    session = home.install(stored)
+
+    assert [event["kind"] for event in cjc("compactions", session)["events"]] == ["in-session"]
+    assert "<!-- cjc v2 recap " in resume(session).text
+    newer = home.install(stored.replace(b"<!-- cjc v2 ", b"<!-- cjc v9 "))
+    assert refused("recap", newer)["code"] == "newer-format"
