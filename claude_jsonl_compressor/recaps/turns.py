@@ -1,6 +1,8 @@
 """The history as turns: from one request of the user's to the next."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import chain, takewhile
 
 from ..claude.transcript import Thread
 from ..claude.transcript.record_types import PLANNING_TOOLS, REPORTING_TOOLS
@@ -10,6 +12,7 @@ from ..history.messages import Message, Notice, Reply, ToolCall, UserMessage
 
 # Before these, a vast history keeps only its requests, conclusions, plans and reports.
 _DETAILED_MESSAGES = 4000
+_OLDEST_TURNS, _NEWEST_TURNS = 100, 1500
 _LASTING_TOOLS = PLANNING_TOOLS | REPORTING_TOOLS
 _LOCAL = (Kind.LOCAL_COMMAND, Kind.COMMAND_OUTPUT, Kind.OTHER)
 CHANGED_FILE = "edited_text_file"  # The client's notice of a change that no tool made.
@@ -33,11 +36,11 @@ class Turn:
 
 
 def turns_of(history: History) -> list[Turn]:
-    """Return the turns, oldest first. There is always one."""
+    """Return the turns, oldest first. There is always one. Of thousands, the middle is left out."""
     turns, count = [Turn()], 0
     newest = next((record for record in reversed(history.records) if record.is_message), None)
     goes_on = bool(newest and newest.calls)  # Whether the assistant worked after this message.
-    for message in history.messages(newest_first=True):
+    for message in _ends_of(history):
         turn = turns[-1]
         if message.record.is_prompt and not isinstance(message, ToolCall):
             turn.request, goes_on = message, False
@@ -66,6 +69,17 @@ def turns_of(history: History) -> list[Turn]:
         turns.pop()
     turns[0].is_in_progress = _is_unfinished(turns[0])
     return turns[::-1]
+
+
+def _ends_of(history: History) -> Iterator[Message]:
+    """Yield the messages of the newest turns and of the oldest, newest first."""
+    starts = [at for at, record in enumerate(history.records) if record.is_prompt]
+    messages = history.messages(newest_first=True)
+    if len(starts) <= _OLDEST_TURNS + _NEWEST_TURNS:
+        return messages
+    newest = takewhile(lambda message: message.position >= starts[-_NEWEST_TURNS], messages)
+    oldest = takewhile(lambda message: message.position < starts[_OLDEST_TURNS], history.messages())
+    return chain(newest, reversed(list(oldest)))
 
 
 def _is_part_of_a_turn(message: Message) -> bool:

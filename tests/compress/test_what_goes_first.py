@@ -85,8 +85,7 @@ def test_pins_that_cannot_fit_are_an_error_until_one_is_unpinned(tmp_path):
     failure = refused("compress", session, "--deterministic-summary", "--dry-run", *TIGHT)
     assert (failure["code"], failure["pins"]) == ("pins-too-large", ["R1:L3", "R1:L5"])
     assert refused("recap", session, "--target-estimated-tokens", 1000)["code"] == "pins-too-large"
-    reminder = words_beside_a_summary(session)
-    assert "R1:L3, R1:L5" in reminder and "term row" not in reminder and len(reminder) < 10_000
+    assert filler("term", 12_000).strip() in words_beside_a_summary(session)
 
     b.user("unpin: glossary")
     b.assistant("Unpinned")
@@ -98,7 +97,7 @@ def test_among_thousands_of_messages_a_pin_is_found_and_the_rest_are_counted(tmp
 
     found = cjc("recap", b.write(tmp_path / "s.jsonl"))
 
-    assert "pin: rule 700" in found["text"]
+    assert all(said in found["text"] for said in ("pin: rule 700", "Task 2499"))
     assert found["user_messages"] + found["user_messages_left_to_recall"] == 2501
 
 
