@@ -15,6 +15,7 @@ from .shell import Command, resolved
 MAY_CHANGE_FILES = re.compile(r">(?!&| ?/dev/)|\b(?:sed|mv|rm|tee|cp|restore|checkout)\b")
 _SCRATCH = re.compile(r"(?:/private)?/(?:tmp|var/tmp|var/folders|dev)/|.*/AppData/Local/Temp/")
 _NO_PLAIN_CHANGE = {"--cached", "--dry-run", "--help", "-t", "-n", "-i", "-u", "--no-clobber"}
+_UNKNOWN_FOLDER = "…/"  # A bare relative path would be read as relative to the project.
 _INFERRED = "; inferred from a command)"
 _REMARK = re.compile(r" \((?:([a-z ]+); inferred from a command|may have been [a-z ]+ since)\)$")
 
@@ -142,7 +143,7 @@ class Files:
 
     def restore(self, text: str, anchor: str) -> None:
         remark = _REMARK.search(text)
-        path = text[: remark.start()] if remark else text
+        path = (text[: remark.start()] if remark else text).removeprefix(_UNKNOWN_FOLDER)
         if remark and not remark[1]:
             doubt = remark[0].removeprefix(" (may have been ").removesuffix(" since)")
             self._put(_File(path, anchor, doubt=doubt))
@@ -243,6 +244,8 @@ def is_inferred(text: str) -> bool:
 
 def _text(file: _File) -> str:
     path = file.path if file.path.isprintable() else ascii(file.path)
+    if file.change and not is_absolute(file.path):
+        path = _UNKNOWN_FOLDER + path
     if file.doubt:
         return f"{path} (may have been {file.doubt} since)"
     return f"{path} ({file.change}{_INFERRED}" if file.change else path

@@ -178,7 +178,7 @@ def test_files_are_followed(steps, changed, is_read, session):
 def test_no_path_is_made_up_where_the_records_do_not_follow_a_cd(session):
     found = listed(CHANGED, session("cd src && ls", "sed -i s/a/b/ a.py"))
 
-    assert found == ["a.py (edited; inferred from a command)"]
+    assert found == ["…/a.py (edited; inferred from a command)"]
 
 
 def test_a_listing_shows_what_another_agent_finished(session):
