@@ -16,7 +16,7 @@ STANDING_HEADING, STORY_HEADING = "## Where things stand", "## The story"
 WORKING_SET_HEADING = "## The working set"
 UNPINNED = "the user took this pin back later"
 _LABELS = (APPROVED_PLAN, PERHAPS_FEEDBACK, UNKNOWN_AUTHOR, UNPINNED)
-_PINNED, _OTHERS = "Pinned by the user; these hold until unpinned:", "The others:"
+PINNED_HEADING, _OTHERS = "Pinned by the user; these hold until unpinned:", "The others:"
 CUT_MARK_LENGTH = 60
 _NO_WORDS = "(no words)"
 _REFUSED = "  ↳ This refused or stopped the call: "
@@ -131,7 +131,7 @@ class Words:
             if message.gap:
                 parts.append(gap_mark(message.gap, message.anchor))
         if self.pins:
-            parts = [_PINNED, *map(str, self.pins), *([_OTHERS, *parts] if parts else [])]
+            parts = [PINNED_HEADING, *map(str, self.pins), *([_OTHERS, *parts] if parts else [])]
         return "\n\n".join([HEADING, *parts]) if parts else ""
 
     def to_json(self) -> Json:

@@ -14,6 +14,7 @@ from ..history.messages import Notice, Reply, Summary
 from ..history.stored import missing_history, sections_of
 from ..history.subagents import subagents_of
 from ..history.words import (
+    PINNED_HEADING,
     STANDING_HEADING,
     STORY_HEADING,
     Quote,
@@ -284,7 +285,7 @@ def _places(told: History, words: Words) -> dict[str, float]:
 def _standing(words: Words, current: list[Quote], state: list[str]) -> str:
     parts = []
     if words.pins:
-        parts += ["Pinned by the user; these hold until unpinned:", *map(_said, words.pins)]
+        parts += [PINNED_HEADING, *map(_said, words.pins)]
     if current:
         since = ", and what the user has said since" if len(current) > 1 else ""
         parts += [f"The request in progress{since}:", *map(_said, current)]

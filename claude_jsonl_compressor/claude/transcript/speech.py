@@ -207,12 +207,6 @@ def person_words(body: Json, questions: Container[str] = ()) -> str:
     return speech_of(body, questions).words
 
 
-def labelled_words(body: Json, questions: Container[str], tool: str) -> tuple[str, str] | None:
-    """What counts among the user's words, behind a label where they are not plainly a person's."""
-    speech = speech_of(body, questions, tool)
-    return (speech.label, speech.words) if speech.words else None
-
-
 def is_plain_result(body: Json, content: object) -> bool:
     """Recognize the commonest `user` record, a lone result, in which only an answer is speech."""
     if not isinstance(content, list) or len(content) != 1 or "userFeedback" in body:
