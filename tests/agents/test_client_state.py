@@ -142,7 +142,8 @@ def test_only_a_turn_in_progress_is_carried_on(plugin, home):
 
         def until_stopped(_):
             threading.Timer(1, client.interrupt).start()
-            return tool_call("Bash", command="sleep 60")
+            # An older client refuses a bare sleep, which leaves nothing to interrupt.
+            return tool_call("Bash", command="until false; do sleep 1; done")
 
         *_, in_mid_turn = client.say("Count", *bulk(), full(), "Counted")
         client.say("Drop the old tables", *bulk(), until_stopped)
