@@ -5,20 +5,18 @@ from itertools import chain
 from pathlib import Path
 
 from ..claude.store.listing import given_title, session_title
+from ..claude.store.titles import begins_as
 from ..claude.topology import Conversation
 from ..claude.transcript import Flag, Record
 from ..text import one_line
 from .compactions import earlier_history
 
-_COMPARED = 150  # The client stores only the start of a prompt as its title.
-
 
 def title_of(path: Path, conversation: Conversation) -> str:
-    """The title that `list` shows, unless that is a prompt which may be rewound. May be empty."""
+    """The title that `list` shows, unless that is a prompt of another branch. May be empty."""
     if title := given_title(path):
         return title
     listed = session_title(path) or ""
-    start = listed.removesuffix("…")[:_COMPARED]
 
     def prompts(records: Iterable[Record]) -> Iterator[str]:
         spoken = (record for record in records if record.flags & Flag.PERSON)
@@ -27,4 +25,4 @@ def title_of(path: Path, conversation: Conversation) -> str:
     live = conversation.records
     first = next((words for words in prompts(live) if words[:1] not in "/!"), "")
     others = prompts(chain(reversed(live), chain.from_iterable(earlier_history(conversation))))
-    return listed if start and any(start in words for words in chain([first], others)) else first
+    return listed if begins_as(listed, chain([first], others)) else first

@@ -4,6 +4,7 @@ from dataclasses import asdict
 import pytest
 
 from claude_jsonl_compressor.claude.store import describe_session, list_sessions, session_title
+from tests.support.builder import Builder
 from tests.transaction.cases import refused
 
 FILLER = [{"type": "attachment", "padding": "x" * 1000}] * 200
@@ -50,7 +51,7 @@ def test_entries_are_newest_first(add, env):
 def test_titles_follow_the_order_of_the_client(add):
     records = [prompt("caveat", isMeta=True), prompt("<command-name>/x"), prompt("first"), *FILLER]
     assert session_title(add("s", *records)) == "first"
-    records.insert(0, {"type": "last-prompt", "lastPrompt": "last"})
+    records.append({"type": "last-prompt", "lastPrompt": "last"})
     assert session_title(add("s", *records)) == "last"
     records += [{"type": "ai-title", "aiTitle": title} for title in ("early", "ai")]
     path = add("s", *records)
@@ -61,6 +62,58 @@ def test_titles_follow_the_order_of_the_client(add):
     assert (
         session_title(add("s", {"type": "custom-title", "customTitle": "own"}, *records)) == "own"
     )
+
+
+def noted(b, words, **more):
+    b.lines.append({"type": "last-prompt", "lastPrompt": words, "leafUuid": b.leaf, **more})
+
+
+def rewound_after_the_note(b, work):
+    b.user("kept")
+    fork = work()
+    b.user("DEAD")
+    work()
+    noted(b, "DEAD")
+    b.leaf = fork
+    b.user("kept")
+
+
+def noted_at_the_rewind(b, work):
+    b.user("kept")
+    fork = work()
+    b.user("DEAD")
+    work()
+    b.leaf = fork
+    noted(b, "DEAD", explicit=True)
+    b.user("kept")
+
+
+def first_prompt_rewound(b, work):
+    b.user("DEAD")
+    noted(b, "DEAD")
+    work()
+    b.leaf = None
+    b.user("kept")
+    b.assistant("x" * 70_000)
+
+
+def blocked_by_a_hook(b, work):
+    b.user("kept")
+    work()
+    b.user("kept")
+    notice = "UserPromptSubmit operation blocked by hook:\nno keys\n\nOriginal prompt: DEAD"
+    b.node("system", subtype="informational", content=notice)
+    noted(b, "DEAD")
+
+
+@pytest.mark.parametrize("length", [10, 100_000, 17_000_000])
+@pytest.mark.parametrize(
+    "shape", [rewound_after_the_note, noted_at_the_rewind, first_prompt_rewound, blocked_by_a_hook]
+)
+def test_a_prompt_that_was_undone_is_no_title(shape, length, tmp_path):
+    b = Builder()
+    shape(b, lambda: b.assistant("x" * length))
+    assert session_title(b.write(tmp_path / "s.jsonl")) == "kept"
 
 
 def test_a_session_of_commands_alone_is_named_after_the_first(add):

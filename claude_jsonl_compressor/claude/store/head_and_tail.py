@@ -5,15 +5,15 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO
 
-from ...text import one_line
 from ..transcript.boundary import LINEAGE_KEY, Boundary, plausible_count
 from ..transcript.decoded import RecordContent
 from ..transcript.errors import LimitExceeded
 from ..transcript.parsing import Json, as_list, as_object, as_text, parse_line
 from ..transcript.reader import MAX_LINE
 from ..transcript.record import Thread
-from ..transcript.record_types import SYNTHETIC_MODEL, TITLES
+from ..transcript.record_types import SYNTHETIC_MODEL
 from ..transcript.spans import value_end
 from ..transcript.speech import person_words
 from ..transcript.times import epoch_seconds
@@ -22,8 +22,7 @@ from ..transcript.tokens import context_in_use
 _WINDOW = 64 * 1024
 # One pasted image or logged request can push the last reply out of the first window.
 _WIDE_WINDOW = 2 * 1024 * 1024
-_TITLE_LENGTH = 200
-_LAST_PROMPT = ("last-prompt", "lastPrompt")
+_MOST_READ_WHOLE = 16 * 1024 * 1024
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,14 +81,22 @@ def read_ends(path: Path) -> Ends:
         head = _records(file.read(_WINDOW) + file.readline(_WIDE_WINDOW))
         if file.tell() >= size:
             return Ends(head, head)
-        for window in (_WINDOW, _WIDE_WINDOW):
-            start = max(size - window - 1, 0)
-            file.seek(start)
-            data = file.read(size - start)
-            tail = _records(data.partition(b"\n")[2] if start else data)
-            if any(map(_is_reply, tail)):
-                break
-        return Ends(head, tail)
+        tail = _tail(file, size, _WINDOW)
+        return Ends(head, tail if any(map(_is_reply, tail)) else _tail(file, size, _WIDE_WINDOW))
+
+
+def wider_tail(path: Path) -> tuple[list[Json], bool]:
+    """Return more of the last records than `read_ends` does, and whether those are all."""
+    with path.open("rb") as file:
+        size = os.fstat(file.fileno()).st_size
+        is_whole = size <= _MOST_READ_WHOLE
+        return _tail(file, size, size if is_whole else _WIDE_WINDOW), is_whole
+
+
+def _tail(file: IO[bytes], size: int, window: int) -> list[Json]:
+    start = file.seek(max(size - window - 1, 0))
+    data = file.read(size - start)
+    return _records(data.partition(b"\n")[2] if start else data)
 
 
 def last_session_id(path: Path) -> str | None:
@@ -112,24 +119,6 @@ def read_object(path: Path) -> Json:
             with path.open("rb") as file:
                 return _parsed(file.read(_WIDE_WINDOW))
     return {}
-
-
-def given_title(path: Path, ends: Ends) -> str | None:
-    """Return the title that the user or the client gave, in the order of the resume picker."""
-    custom, automatic = TITLES
-    return _first_title(
-        [
-            ends.last_text(*custom),
-            read_object(path.parent / path.stem / "custom-title.json").get(custom[1]),
-            ends.last_text(*automatic),
-            None if ends.last_text(*_LAST_PROMPT) else ends.last_text("summary", "summary"),
-        ]
-    )
-
-
-def title_of(path: Path, ends: Ends) -> str | None:
-    """Return the given title, or else the last prompt that the client noted, or else the first."""
-    return given_title(path, ends) or _first_title(_prompts(ends))
 
 
 def context_tokens(ends: Ends) -> int | None:
@@ -157,40 +146,18 @@ def _first_text(values: Iterable[object]) -> str | None:
     return next((value for value in values if value and isinstance(value, str)), None)
 
 
-def _first_title(candidates: Iterable[object]) -> str | None:
-    titles = (one_line(text, _TITLE_LENGTH) for text in candidates if isinstance(text, str))
-    return next(filter(None, titles), None)
-
-
-def _prompts(ends: Ends) -> Iterator[str]:
-    noted = ""
-    for record in ends.head + ends.tail:
-        if record.get("type") == _LAST_PROMPT[0]:
-            # After a rewind the client writes an explicit one, and the note may be of a lost turn.
-            noted = as_text(record.get(_LAST_PROMPT[1])) or (
-                "" if record.get("explicit") else noted
-            )
-    yield noted
-    # A rewind to the first prompt starts the conversation afresh.
-    starts = [at for at, record in enumerate(ends.head) if _starts_afresh(record)]
-    yield from sorted(_typed(ends.head[max(starts, default=0) :]), key=_is_command)
-
-
-def _typed(records: Iterable[Json]) -> Iterator[str]:
+def typed(records: Iterable[Json]) -> Iterator[str]:
+    """Yield the words of each prompt. They are empty where no person wrote it."""
     mine = (r for r in records if r.get("type") == "user" and Thread.MAIN.holds(r))
     return (person_words(record) for record in mine if "toolUseResult" not in record)
 
 
-def _is_command(words: str) -> bool:
+def is_command(words: str) -> bool:
     return words.startswith(("/", "!"))
 
 
 def _is_work(record: Json) -> bool:
-    return _is_reply(record) or any(words and not _is_command(words) for words in _typed([record]))
-
-
-def _starts_afresh(record: Json) -> bool:
-    return record.get("parentUuid", "") is None and any(_typed([record]))
+    return _is_reply(record) or any(words and not is_command(words) for words in typed([record]))
 
 
 def _records(data: bytes) -> list[Json]:

@@ -10,12 +10,13 @@ from pathlib import Path
 from ...errors import FileAccessError
 from ...transaction.names import backup_name
 from ..transcript.boundary import Boundary
-from . import head_and_tail
+from . import titles
 from .environment import Environment, real
 from .errors import AmbiguousSession, SessionNotFound
-from .head_and_tail import Ends, context_tokens, last_session_id, read_ends, title_of
+from .head_and_tail import Ends, context_tokens, last_session_id, read_ends
 from .projects import directory_sessions, session_paths
 from .registry import Registry
+from .titles import title_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,13 +58,13 @@ def describe_session(path: Path, env: Environment) -> SessionEntry:
 
 
 def session_title(path: Path) -> str | None:
-    """The title that the client's resume picker shows, on one line."""
+    """Return the title of the client's resume picker on one line, but never a rewound prompt."""
     return title_of(path, _ends(path))
 
 
 def given_title(path: Path) -> str | None:
     """Return the session's title on one line, but never one that is only a prompt."""
-    return head_and_tail.given_title(path, _ends(path))
+    return titles.given_title(path, _ends(path))
 
 
 def _ends(path: Path) -> Ends:
@@ -182,10 +183,10 @@ def by_id(query: str, sessions: list[Path]) -> list[Path]:
 
 def _by_title(query: str, sessions: list[Path]) -> list[Path]:
     wanted = _folded(query)
-    titles = {path: _folded(session_title(path) or "") for path in sessions}
-    exact = [path for path, title in titles.items() if title == wanted]
-    phrase = [path for path, title in titles.items() if wanted in title]
-    words = [path for path, title in titles.items() if all(w in title for w in wanted.split())]
+    named = {path: _folded(session_title(path) or "") for path in sessions}
+    exact = [path for path, title in named.items() if title == wanted]
+    phrase = [path for path, title in named.items() if wanted in title]
+    words = [path for path, title in named.items() if all(w in title for w in wanted.split())]
     return exact or phrase or words
 
 
