@@ -109,6 +109,7 @@ def compress(
         may_have_grown=isinstance(destination, Fork | DryRun),
         for_recap=isinstance(summary, DeterministicSummary),
     ) as compression:
+        route.require_nothing_stranded(compression.partition.conversation)  # Before a model works.
         if isinstance(summary, DeterministicSummary):
             template = read_text(env.absolute(summary.template)) if summary.template else None
             valid, truncated = None, True

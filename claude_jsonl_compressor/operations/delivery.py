@@ -14,7 +14,6 @@ from ..checks.stuck import unsendable
 from ..claude.store import require_closed
 from ..claude.store.projects import copy_side_state
 from ..claude.topology import Conversation, Mode, load
-from ..claude.topology.finding_kinds import PROGRESS_FORK, TWO_WRITERS
 from ..claude.transcript import Role, read_transcript
 from ..claude.transcript.errors import SourceRewritten
 from ..findings import FindingKind
@@ -32,11 +31,6 @@ from .destinations import DryRun, Fork, Output, Replace, Route, require_no_sourc
 from .reports import Measure, R, Written, inactive_digest, save_reports
 from .sessions import keeping_backups
 
-_STRANDING = (PROGRESS_FORK.code, TWO_WRITERS.code)
-_IN_THE_BACKUP = (
-    "Those turns are now only in the backup. To get them back, run `cjc restore SESSION`, and then "
-    "follow `cjc validate SESSION`."
-)
 _IN_MEMORY = 16 << 20
 _CHUNKS_PER_REPORT = 20_000
 FORK_LIMIT = FindingKind(
@@ -53,6 +47,7 @@ def deliver(
     promise: Promise,
 ) -> R:
     """`report_type` takes the fields of `RewriteReport`. `judge` may refuse the rendered output."""
+    route.require_nothing_stranded(source)
     title = None
     if isinstance(route.destination, Fork):
         title = fork_title(source, route.operation, route.path.stem, route.session)
@@ -140,13 +135,7 @@ def _replace(route: Route, report: R, chunks: Iterator[bytes], backup_dir: Path 
         precondition=lambda: require_closed(route.path, route.env),
     )
     written = replace(report.written, **asdict(done))
-    findings = [
-        replace(f, rule=None, remedy=_IN_THE_BACKUP)
-        if f.code in _STRANDING and route.operation != "repair"
-        else f
-        for f in report.findings
-    ]
-    return replace(report, operation_state="committed", written=written, findings=findings)
+    return replace(report, operation_state="committed", written=written)
 
 
 def _fork(route: Route, report: R, chunks: Iterator[bytes], backup_dir: Path | None) -> R:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import uuid
 from dataclasses import KW_ONLY, dataclass, replace
 from datetime import UTC, datetime
@@ -10,9 +11,12 @@ from typing import Self
 
 from ..claude.store import Environment, require_live_session, require_outside_config
 from ..claude.topology import Conversation
+from ..claude.topology.stranded import strands_turns
+from ..findings import Refusal
 from ..fingerprint import file_signature
 from ..history.rounds import read_rounds
 from ..options import require
+from ..text import one_line
 from ..transaction import next_backup_path
 from .files import OutputIsInput, require_safe_output
 from .reports import report_paths
@@ -116,6 +120,20 @@ class Route:
             # A session holds only valid text. The path is a hint, and the file's name survives.
             source_home=Path(os.fsencode(source_home).decode(errors="replace")),
         )
+
+    def require_nothing_stranded(self, source: Conversation) -> None:
+        """Refuse to replace a session with one that lacks turns which nobody rewound."""
+        if not isinstance(self.destination, Replace) or self.operation == "repair":
+            return
+        if source.leaf and (finding := next(filter(strands_turns, source.findings), None)):
+            leaf = shlex.quote(one_line(source.leaf.uuid, 80))
+            raise Refusal(
+                replace(
+                    finding,
+                    message=f"{finding.message} A replacement would leave them only in the backup.",
+                    remedy=f"{finding.remedy} To go on without them, add --resume-leaf {leaf}.",
+                )
+            )
 
 
 def _live_target(

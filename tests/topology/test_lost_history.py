@@ -185,23 +185,56 @@ def test_the_named_rule_brings_it_back(loss, code, size, whole, tmp_path):
     assert cjc("repair", output, "--rule", finding["rule"], "--dry-run")["matches"] == []
 
 
-def test_two_writers_and_the_way_to_the_other_branch(home):
-    b = turns(Builder(), 1)
-    leaves = [b.leaf, b.leaf]
+def two_writers(b):
+    leaves = [turns(b, 1).leaf] * 2
     for number in (2, 3, 4, 5):
         b.leaf = leaves[number % 2]
         leaves[number % 2] = turns(b, number).leaf
         b.pointer()
+    return leaves
+
+
+@pytest.mark.parametrize("loss", [two_writers, *(row[0] for row in LOSSES)])
+def test_a_trim_in_place_refuses_or_leaves_every_turn_within_reach(loss, home):
+    b = Builder()
+    loss(b)
+    b.lines.append({"type": "api-request", "copy": "x" * 50_000})
+    session = home.install(b.data())
+    asked = set(re.findall(r"ASK[1-8]", session.read_text()))
+
+    if run("trim", session, *REPLACE).status:
+        assert session.read_bytes() == b.data()
+    else:
+        found = cjc("recall", session, "--speaker", "user")
+        assert {hit["text"] for hit in found["hits"] + found["in_session"]} == asked
+
+
+@pytest.mark.parametrize("command", [("trim",), ("compress", "--deterministic-summary")])
+def test_stranded_turns_are_given_up_only_on_request(command, home):
+    b = Builder()
+    b.user("ASK0")
+    for _ in range(5):
+        b.exchange(output="long " * 20_000)
+    two_writers(b)
+    session = home.install(b.data())
+
+    refusal = json.loads(run(*command, session, *REPLACE, "--json").out)
+    assert refusal["code"] == "two-writers"
+    assert [path.name for path in home.sessions.iterdir()] == [session.name]
+
+    cjc(*command, session, *REPLACE, "--resume-leaf", b.leaf)
+    assert f"--resume-leaf {b.leaf}" in refusal["message"]
+
+
+def test_two_writers_and_the_way_to_the_other_branch(home):
+    b = Builder()
+    leaves = two_writers(b)
     session = home.install(b.data())
     assert said(resume(session).text) == story(1, 3, 5)
 
     finding = faults(session)["two-writers"]
     assert "Turns stranded: 2." in finding["message"] and leaves[0] in finding["message"]
     assert "two-writers" in codes(cjc("trim", session, "--dry-run"))
-
-    trimmed = cjc("trim", session, "--keep-recent", 0, *REPLACE)["findings"]
-    assert "cjc restore" in next(f["remedy"] for f in trimmed if f["code"] == "two-writers")
-    cjc("restore", session, "--confirm-session-closed")
 
     command = shlex.split(finding["remedy"].split("`")[1])[1:]
     other = Path(

@@ -14,12 +14,21 @@ from ..transcript.parsing import as_object, as_text
 from . import finding_kinds as kinds
 from .graph import Graph, marks_a_rewind, stands_for_history
 
+_NONE_STRANDED = "No turn is stranded."
+# After the other findings here, the turns lie behind a compaction, where recall reaches them.
+_OUT_OF_REACH = (kinds.PROGRESS_FORK.code, kinds.TWO_WRITERS.code, kinds.BOUNDARY_BYPASSED.code)
+
 
 class Shortcut(NamedTuple):
     """The chain leads from `record` up through a late progress record, past `skipped`."""
 
     record: Record
     skipped: list[Record]
+
+
+def strands_turns(finding: Finding) -> bool:
+    """Return whether a finding is of turns that neither a resume nor recall reaches."""
+    return finding.code in _OUT_OF_REACH and not finding.message.endswith(_NONE_STRANDED)
 
 
 def turns_before(graph: Graph, line: int) -> int:
@@ -141,7 +150,7 @@ def compaction_findings(graph: Graph, chain: list[Record]) -> Iterator[Finding]:
         kind = kinds.BOUNDARY_BYPASSED
         if not end_of_compaction(graph, record):
             kind = replace(kind, rule=None, remedy="`compress` summarizes the history anew.")
-        stranded = f" Turns stranded: {turns}." if turns else " No turn is stranded."
+        stranded = f" Turns stranded: {turns}." if turns else f" {_NONE_STRANDED}"
         yield kind.at(boundary.line, f"Line {record.line} passes it by.{stranded}")
 
 
