@@ -66,6 +66,20 @@ class Commits:
         elif text.startswith(_NO_HASH):
             self._standing.append(_Commit("", "", text.removeprefix(_NO_HASH), anchor))
 
+    def undone_by(self, command: Command) -> list[str]:
+        """Return the anchors of the commits whose changes a revert or a hard reset takes back."""
+        git, commits = git_arguments(command), self._on_branch(_folder(command))
+        names = [word for word in git[1:] if not word.startswith("-")]
+        if git[:1] == ["reset"] and "--hard" in git and names:
+            return [commit.anchor for commit in _after(names[0], commits)]
+        undone = []
+        for name in names if git[:1] == ["revert"] else ():
+            first, is_range, _ = name.partition("..")
+            later = _after(first, commits)
+            is_ours = len(later) < len(commits)
+            undone += later if is_range else [commits[-len(later) - 1]] if is_ours else []
+        return [commit.anchor for commit in undone]
+
     def enter(self, commands: list[Command], output: str, anchor: str) -> None:
         gits = [(c, git) for c in commands if c.ran is not False and (git := git_arguments(c))]
         printed = [_Commit(sha, on, said, anchor) for on, sha, said in COMMIT.findall(output)]
@@ -145,14 +159,9 @@ class Commits:
             self._branch = names[0] if names and command.passed and (is_new or is_known) else ""
 
     def _reset(self, target: str, folder: str, has_mode: bool) -> None:
-        commits = self._on_branch(folder)
-        if back := _STEPS_BACK.fullmatch(target):
-            steps = int(back[1]) if back[1] else len(back[2])
-            self._doubt(commits[-steps:] if steps else [])
-        elif has_mode or not re.search(r"\.\w*$|/$", target):  # Otherwise it unstages a file.
-            shas = [commit.sha[:7] for commit in commits]
-            is_listed = target[:7] in shas and target.isalnum()
-            self._doubt(commits[shas.index(target[:7]) + 1 :] if is_listed else commits)
+        # Without a mode, it may only unstage a file.
+        if has_mode or not re.search(r"\.\w*$|/$", target):
+            self._doubt(_after(target, self._on_branch(folder)))
 
     def _drop_those_after(self, sha: str, subject: str, folder: str) -> None:
         """The user can reset the branch in another terminal. A log then begins further back."""
@@ -199,6 +208,16 @@ class Commits:
     def _remove(self, commits: list[_Commit]) -> None:
         gone = set(commits)
         self._standing = [commit for commit in self._standing if commit not in gone]
+
+
+def _after(revision: str, commits: list[_Commit]) -> list[_Commit]:
+    """Return the commits that follow a revision. That is all of them, if it is not among them."""
+    if back := _STEPS_BACK.fullmatch(revision):
+        steps = int(back[1]) if back[1] else len(back[2])
+        return commits[-steps:] if steps else []
+    shas = [commit.sha[:7] for commit in commits]
+    is_listed = revision[:7] in shas and revision.isalnum()
+    return commits[shas.index(revision[:7]) + 1 :] if is_listed else commits
 
 
 def _shows_no_commit(command: Command, output: str) -> bool:

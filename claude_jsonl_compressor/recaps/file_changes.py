@@ -130,6 +130,8 @@ class Files:
     def __init__(self) -> None:
         self._files: dict[str, _File] = {}
         self._gone: set[str] = set()
+        # For each changed file, the anchor of the commit that has its last change, if there is one.
+        self._commit_of: dict[str, str] = {}
         self._uncommitted: set[str] = set()
 
     def lines(self) -> list[tuple[str, str]]:
@@ -153,6 +155,7 @@ class Files:
     def note(self, path: str, anchor: str, change: str = "") -> None:
         key = self._put(_File(path, anchor, change))
         self._uncommitted.add(key)
+        self._commit_of.pop(key, None)
         while self._gone and change not in GONE and key.strip("/"):
             key = posixpath.dirname(key)
             if key in self._gone:  # The folder is back.
@@ -192,8 +195,20 @@ class Files:
         for key in [key for key in self._gone if posixpath.basename(key) in names]:
             self._drop(key)
 
-    def committed(self) -> None:
+    def committed(self, anchor: str, *, amends: bool) -> None:
+        if amends and self._commit_of:
+            amended = next(reversed(self._commit_of.values()))
+            self._uncommitted.update(k for k, at in self._commit_of.items() if at == amended)
+        self._commit_of |= dict.fromkeys(self._uncommitted, anchor)
         self._uncommitted.clear()
+
+    def undo(self, commits: list[str]) -> None:
+        """Note that the commits at these anchors were taken back, with what they changed."""
+        for key in [key for key, anchor in self._commit_of.items() if anchor in commits]:
+            if key in self._gone:
+                self._drop(key)
+            elif key in self._files:
+                self._files[key] = self._files[key]._replace(doubt=Change.RESTORED)
 
     def reset(self, folder: str) -> None:
         """After `git reset --hard`, which spares untracked files, any edit may be undone."""

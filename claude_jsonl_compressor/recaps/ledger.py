@@ -290,10 +290,12 @@ class _State:
             if change.change in GONE:
                 self._enter_reads()
                 self._read.forget(change.path)
+        if git[:1] in (["reset"], ["revert"]) and command.passed is not False:
+            self._changed.undo(self._commits.undone_by(command))
         if git[:1] == ["reset"] and "--hard" in git and command.passed is not False:
             self._changed.reset(command.folder)
         elif makes_commit(command) and command.passed:
-            self._changed.committed()
+            self._changed.committed(call.anchor, amends="--amend" in git)
 
     def _enter_reads(self) -> None:
         recent = self._unread[-_RECENT_READS:]

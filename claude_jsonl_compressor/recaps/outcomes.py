@@ -10,7 +10,7 @@ from ..history import History, ToolCall
 from ..text import one_line
 from .file_changes import files_changed_by, proved_changes
 from .programs import Job, commands_of, job_of
-from .shell import Command, commands_in
+from .shell import Command, commands_in, substituted_in
 
 # A test runner's own count, for where a pipe or a later command hid its status.
 _TESTS_FAILED = re.compile(
@@ -32,7 +32,7 @@ _SLIP = re.compile(
 )
 _CLIENTS_OWN = re.compile(r"\.claude[/\\](?:plans|projects)[/\\]")  # Plans and memory notes.
 _EDITED = " (files were edited since)"
-_LONGEST_TEXT = 200
+_LONGEST_TEXT, _LONGEST_SCRIPT = 200, 500
 MOST_FAILURES = 30
 
 
@@ -45,8 +45,13 @@ class Attempt(NamedTuple):
 
 
 def attempts_in(commands: list[Command], output: str) -> list[Attempt]:
-    jobs = ((job_of(command), command) for command in commands if command.ran is not False)
-    found = [Attempt(job, command, command.passed) for job, command in jobs if job]
+    found = []
+    for command in (command for command in commands if command.ran is not False):
+        for inner in substituted_in(command):
+            if (job := job_of(inner)) and job.kind:
+                found.append(Attempt(job, inner, None))
+        if job := job_of(command):
+            found.append(Attempt(job, command, command.passed))
     if len(found) == 1 and found[0].job.kind == "test" and found[0].passed is None:
         others = (command for command in commands if command is not found[0].command)
         if all(_prints_nothing_of_its_own(command) for command in others):
@@ -127,9 +132,14 @@ def newest_check(history: History) -> CheckResult | None:
                 suspects and set(suspects) <= {check.command for check in checks}
             ):
                 passed = False
-            after = commands[commands.index(checks[-1].command) + 1 :]
+            last = checks[-1].command
+            after = commands[commands.index(last) + 1 :] if last in commands else []
             edited = edited or bool(proved_changes(after, call.cwd))
-            return CheckResult(call, _shown(checks, "; "), passed, edited)
+            # Where only the output tells, the reader must see what filtered it.
+            script = call.command.strip().replace("\n", " ⏎ ")
+            is_whole = passed is None and len(script) <= _LONGEST_SCRIPT
+            shown = one_line(script, _LONGEST_SCRIPT) if is_whole else _shown(checks, "; ")
+            return CheckResult(call, shown, passed, edited)
         edited = edited or any(not _CLIENTS_OWN.search(c.path) for c in files_changed_by(call))
     return None
 

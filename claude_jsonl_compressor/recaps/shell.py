@@ -109,6 +109,12 @@ def folder_after(script: str, output: str | None, folder: str) -> str:
     return _locate(tree, folder.replace("\\", "/"))
 
 
+def substituted_in(command: Command) -> list[Command]:
+    """Return the commands in its `$(…)`. Their status is never known."""
+    scripts = re.findall(_SUBSTITUTION, command.text) if "$(" in command.text else []
+    return [inner for each in scripts for inner in commands_in(each[2:-1], folder=command.folder)]
+
+
 def resolved(folder: str, name: str) -> str:
     """Return the path of `name` in the folder, or nothing where only the shell could tell it."""
     if not name or re.search(r"[$`\0{]|^-$", name):

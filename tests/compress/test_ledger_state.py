@@ -175,6 +175,35 @@ def test_files_are_followed(steps, changed, is_read, session):
     assert bool(listed("Files last read", written)) == is_read
 
 
+@pytest.mark.parametrize(
+    ("steps", "undone"),
+    [
+        (["git revert --no-edit bbbbbbb"], "b"),
+        (["git revert HEAD~1"], "a"),
+        (["git revert aaaaaaa..HEAD"], "b"),
+        (["git revert 9999999"], ""),
+        ([["git revert HEAD", "Exit code 128\nfatal: no"]], ""),
+        (["git reset --hard HEAD~2"], "ab"),
+        (["git reset --soft HEAD~2"], ""),
+        ([commit("c", "Better", flags="--amend"), "git revert HEAD"], "b"),
+        ([edit("/work/app/a"), commit("c", "Three"), "git revert aaaaaaa"], ""),
+    ],
+)
+def test_files_of_a_commit_that_was_taken_back(steps, undone, session):
+    made = edit("/work/app/a"), commit("a", "One"), edit("/work/app/b"), commit("b", "Two")
+    found = listed(CHANGED, session(*made, *steps))
+
+    assert "".join(line[10] for line in found if "restored by git" in line) == undone
+
+
+def test_a_check_in_a_substitution_counts(session):
+    script = 'out=$(cd src && go test ./... | grep FAIL); echo "$out"'
+    written = session(["go test ./...", "Exit code 1\nFAIL"], "npm run build", script)
+
+    assert read(written, newest_check)[1:3] == (script, None)
+    assert listed(FAILING, written) == []
+
+
 def test_no_path_is_made_up_where_the_records_do_not_follow_a_cd(session):
     found = listed(CHANGED, session("cd src && ls", "sed -i s/a/b/ a.py"))
 
@@ -280,7 +309,7 @@ def read(path, reader):
         (["pip install pytest", "ls"], None),
         ([["pytest", RED], "cd x && npm run build", "ls"], ("npm run build", True, False)),
         ([["ruff check && pytest", RED]], ("ruff check; pytest", False, False)),
-        (["pytest", "cargo test | tail", edit("/a")], ("cargo test", None, True)),
+        (["pytest", "cargo test | tail", edit("/a")], ("cargo test | tail", None, True)),
         (["pytest", "sed -i s/a/b/ a.py"], ("pytest", True, True)),
         (["pytest && sed -i s/a/b/ a.py"], ("pytest", True, True)),
     ],
