@@ -91,18 +91,20 @@ def _stretches(conversation: Conversation, later: list[Record]) -> Iterator[list
     if not later or not later[0].flags & Flag.BOUNDARY:
         return
     rewound: set[str] = set()
-    starts = [r.line for r in transcript.records if r.flags & Flag.BOUNDARY]
+    starts = [record.line for record in transcript.find(Flag.BOUNDARY)]
     while later[0].flags & Flag.BOUNDARY and not _summary_rewound(graph, later):
         end = conversation.graph.first_line(later[0]) - 1
         boundary = RecordContent.of(transcript, later[0]).boundary
         del starts[bisect_right(starts, end) :]
-        rows, standing = _rows_of_a_mod(transcript, later[0]), {record.uuid for record in later}
-        gone = [row for row in rows if row.uuid not in standing]
+        rows = _rows_of_a_mod(transcript, later[0])
+        gone = _absent(rows, later)
         if gone and gone[0] is rows[0] and not gone[0].copy_of:
             return  # The row that stood for the history is gone.
         rewound |= _rewound_preserved(graph, later) | {row.copy_of for row in gone if row.copy_of}
         # What lies before a boundary never changes, and a running session asks for it each time.
-        known = transcript.memo.setdefault("live before", {})
+        known = transcript.memo.get(
+            "live before", dict[tuple[int, int], tuple[Graph, list[Record]]]
+        )
         if (place := (end, later[0].line)) not in known:
             known[place] = _live_before(conversation, starts, end, boundary)
         graph, before = known[place]
@@ -111,7 +113,18 @@ def _stretches(conversation: Conversation, later: list[Record]) -> Iterator[list
         yield later
 
 
+def _absent(records: list[Record], among: list[Record]) -> list[Record]:
+    absent = {record.uuid for record in records}
+    for record in among:
+        absent.discard(record.uuid)
+        if not absent:
+            break
+    return [record for record in records if record.uuid in absent]
+
+
 def _until(records: list[Record], rewound: set[str]) -> list[Record]:
+    if not rewound:
+        return records
     return [*takewhile(lambda r: r.uuid not in rewound and r.copy_of not in rewound, records)]
 
 
@@ -155,8 +168,8 @@ def _rewound_preserved(graph: Graph, live: list[Record]) -> set[str]:
     """Return the messages that outlived the compaction, and that a later rewind left behind."""
     if graph.boundary is not live[0] or not graph.preserved:
         return set()
-    messages = {uuid for uuid in graph.preserved if graph.nodes[uuid].is_message}
-    return messages.difference(record.uuid for record in live)
+    messages = [graph.nodes[uuid] for uuid in graph.preserved if graph.nodes[uuid].is_message]
+    return {record.uuid for record in _absent(messages, live)}
 
 
 def _live_before(

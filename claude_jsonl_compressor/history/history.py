@@ -1,30 +1,58 @@
 """The live past of a session, through every round and compaction, as typed messages."""
 
 import re
-from collections.abc import Callable, Container, Iterable, Iterator
+from bisect import bisect_left
+from collections.abc import Callable, Collection, Container, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
-from typing import TypeVar, cast
+from itertools import islice
+from typing import NamedTuple, TypeVar, cast
 
 from ..claude.store.subagents import thread_of
 from ..claude.topology import Conversation, load
 from ..claude.transcript import FOR_READING, Flag, Record, Transcript
 from ..claude.transcript.exchanges import Exchange
+from ..claude.transcript.memo import Memo, Sorts
 from ..claude.transcript.speech import OLD_CLIENT
 from ..claude.transcript.state import StartUpOutput, start_up_outputs
-from .layers import Layers, Merged, Source, first_versions, newest_versions
+from .layers import Layers, Merged, Source, first_versions, is_plain, newest_versions
 from .messages import Message, Notice, ToolCall, ToolRecord, UserMessage, is_announcement, type_of
 from .rounds import Round
 from .sources import Places
 
 _MAY_BE_THE_USERS = Flag.PERSON | Flag.STOPPED | Flag.ERROR
 M = TypeVar("M", bound=Message)
-_Answer = tuple[int, int, str]  # The positions of a result and of its call, and the call's id.
+_State = TypeVar("_State")
 
 _ENV_FILE = re.compile(rb"\.env(?:rc)?\b(?<!process\.env)")
 _LONGEST_ENV_CALL = 8000  # Bytes. A longer one writes code that only mentions the file.
 _LONGEST_ENV_RESULT = 100_000
 _MOST_ENV_RECORDS = 40
+
+
+class Answer(NamedTuple):
+    result: int  # The position of the result, and that of the call.
+    caller: int
+    call: str  # Its id, which may be used again.
+    tool: str
+
+
+class _Calls:
+    """Pairs calls with their results, while the records are entered in order."""
+
+    def __init__(self) -> None:
+        self.answers: list[Answer] = []
+        self._waiting: dict[str, tuple[int, str]] = {}
+
+    def extend(self, records: list[Record], start: int) -> None:
+        waiting = self._waiting
+        for position, record in enumerate(islice(records, start, None), start):
+            if record.calls:
+                for call, tool in zip(record.calls, record.tools, strict=True):
+                    waiting[call] = position, tool
+            for call in record.results:
+                if found := waiting.pop(call, None):
+                    self.answers.append(Answer(position, found[0], call, found[1]))
 
 
 class History:
@@ -34,9 +62,12 @@ class History:
     iterates, and are not kept.
     """
 
-    def __init__(self, layers: Layers, merged: Merged | None = None) -> None:
+    def __init__(self, layers: Layers, merged: Merged | None = None, view: str = "whole") -> None:
+        """`view` names the choice of records in the session's memo. With none, nothing is kept."""
         self.layers = layers
-        self._given = merged
+        self._given, self._view = merged, view
+        self._memo = layers.session.transcript.memo if view else Memo()
+        self._without: dict[frozenset[str], History] = {}
 
     @property
     def conversation(self) -> Conversation:
@@ -87,11 +118,14 @@ class History:
 
     def without(self, kept: Iterable[Record]) -> "History":
         """Return what is left to tell, where these records of the session stay as they are."""
-        originals = {r.uuid: r.copy_of for s in self.sources for r in s.records if r.copy_of}
-        staying = {uuid for record in kept for uuid in (record.uuid, record.copy_of)}
+        copies = (r for s in self.sources for r in s.transcript.among(s.records, Flag.COPY))
+        originals = {record.uuid: record.copy_of for record in copies}
+        staying = frozenset(uuid for record in kept for uuid in (record.uuid, record.copy_of))
         while earlier := {originals[u] for u in staying if u in originals} - staying:
             staying |= earlier
-        return History(self.layers, self._merged.where(lambda record: record.uuid not in staying))
+        if staying and staying not in self._without:
+            self._without[staying] = History(self.layers, self._merged.less(staying), "told")
+        return self._without.get(staying, self)
 
     def whole(self) -> "History":
         """Return the history with all that `without` took from it."""
@@ -99,28 +133,46 @@ class History:
 
     def as_first_written(self) -> "History":
         """Return the history with each record in the oldest file that has it, for recall."""
-        return History(self.layers, first_versions(self.sources, self.rounds))
+        if is_plain(self.sources):
+            return self.whole()
+        return History(self.layers, first_versions(self.sources, self.rounds), "first")
 
     def part(self, source: Source, records: list[Record]) -> "History":
         """Return a history of just these records of one source, be they copies or not."""
-        return History(self.layers, Merged([source] * len(records), records))
+        return History(self.layers, Merged([source] * len(records), records), "")
 
-    def messages(self, *, newest_first: bool = False) -> Iterator[Message]:
-        """Yield every message. A call stands at its result, before any words stored in that."""
-        answers = self._answers(None, newest_first)
-        answer = next(answers, None)
-        for position in self._positions(newest_first):
-            calls = []
-            while answer and answer[0] == position:
-                calls.append(self._call(answer))
-                answer = next(answers, None)
-            last_call = calls[0 if newest_first else -1] if calls else None
-            own = self._own_message(position, last_call)
-            if own and newest_first:
-                yield own
-            yield from calls
-            if own and not newest_first:
-                yield own
+    def fold(
+        self,
+        topic: str,
+        new: Callable[[], _State],
+        extend: Callable[[_State, int], object],
+        given: object = None,
+    ) -> _State:
+        """Return what `Memo.fold` does for these records. `extend` gets the first new position."""
+        return self._memo.fold((self._view, topic), self.records, new, extend, (self._found, given))
+
+    def positions(
+        self, flags: int = 0, kind: str | None = None, tools: Collection[str] = ()
+    ) -> list[int]:
+        """Return those that `Sorts.places` finds."""
+        return self._sorts.places(flags, kind, tools)
+
+    def prompts(self) -> list[int]:
+        """Return the position at which each turn starts."""
+        return [at for at in self.positions(Flag.PERSON | Flag.BRIEF) if self.records[at].is_prompt]
+
+    def messages(
+        self, *, newest_first: bool = False, among: Iterable[int] | None = None
+    ) -> Iterator[Message]:
+        """Yield every message, or those at the positions `among`.
+
+        A call stands at its result, before any words stored in that.
+        """
+        for position in self._positions(newest_first) if among is None else among:
+            calls = self._calls_at(position)
+            own = self._own_message(position, calls[-1] if calls else None)
+            found: list[Message] = [*calls, own] if own else [*calls]
+            yield from reversed(found) if newest_first else found
 
     def messages_of(self, kind: type[M], *, newest_first: bool = False) -> Iterator[M]:
         """Yield the messages of one class."""
@@ -133,29 +185,26 @@ class History:
 
     def user_actions(self, *, newest_first: bool = False) -> Iterator[UserMessage | Notice]:
         """Yield the user's messages, and their refusals and interruptions that have no words."""
-        records = self.records
-        answers = {a[0]: a for a in self.answers() if records[a[0]].flags & _MAY_BE_THE_USERS}
-        for position in self._positions(newest_first):
-            if records[position].flags & _MAY_BE_THE_USERS:
-                call = self._call(answers[position]) if position in answers else None
-                own = self._own_message(position, call)
-                if isinstance(own, UserMessage) or (isinstance(own, Notice) and own.stops_work):
-                    yield own
+        positions = self.positions(_MAY_BE_THE_USERS)
+        for own in self.messages(among=reversed(positions) if newest_first else positions):
+            if isinstance(own, UserMessage) or (isinstance(own, Notice) and own.stops_work):
+                yield own
 
-    def notices(self) -> Iterator[Message]:
+    def notices(self, start: int = 0) -> Iterator[Message]:
         """Yield each message that may report on a task: all but replies, results and announcements.
 
         A prompt is among them, since an old client may put a notice before the user's words.
         """
-        for position, record in enumerate(self.records):
+        for position, record in enumerate(self.records[start:], start):
             if not (record.response or record.results or is_announcement(record)):
                 yield self.at(position)
 
     def calls(
-        self, tools: Container[str] | None = None, *, newest_first: bool = False
+        self, tools: Container[str] | None = None, *, start: int = 0, newest_first: bool = False
     ) -> Iterator[ToolCall]:
         """Yield the answered calls, or those of these tools, in the order of their results."""
-        return map(self._call, self._answers(tools, newest_first))
+        answers = self.answers(tools, start)
+        return map(self._call, reversed(answers) if newest_first else answers)
 
     def at(self, position: int) -> Message:
         """Return the message of one record. A call and its result are two such messages."""
@@ -164,13 +213,9 @@ class History:
 
     def by_record(self) -> Iterator[Message]:
         """Yield one message for each record. A result has the first call that it answers."""
-        answers = self.answers()
-        answer = next(answers, None)
         for position in self._positions(newest_first=False):
             message = self.at(position)
-            while answer and answer[0] == position:
-                message.call = message.call or self._call(answer)
-                answer = next(answers, None)
+            message.call = next(iter(self._calls_at(position)), None)
             yield message
 
     def source_at(self, position: int) -> Source:
@@ -181,19 +226,12 @@ class History:
 
     def flagged(self, flags: int) -> Iterator[Message]:
         """Yield the message of each record that has one of these flags."""
-        return (self.at(at) for at, record in enumerate(self.records) if record.flags & flags)
+        return map(self.at, self.positions(flags))
 
-    def answers(self, tools: Container[str] | None = None) -> Iterator[_Answer]:
-        """Yield the position of each result, that of its call, and the id, which may be reused."""
-        waiting: dict[str, int] = {}
-        for position, record in enumerate(self.records):
-            if record.calls:
-                for call, tool in zip(record.calls, record.tools, strict=True):
-                    if tools is None or tool in tools:
-                        waiting[call] = position
-            for call in record.results:
-                if call in waiting:
-                    yield position, waiting.pop(call), call
+    def answers(self, tools: Container[str] | None = None, start: int = 0) -> list[Answer]:
+        """Return the calls of these tools whose result stands at `start` or later."""
+        later = self._answers[bisect_left(self._answers, (start,)) :]
+        return later if tools is None else [answer for answer in later if answer.tool in tools]
 
     def env_files(self) -> Iterator[Message]:
         """Yield the records that show a .env file, whose secrets others may repeat unnamed."""
@@ -210,15 +248,31 @@ class History:
         positions = range(len(self.records))
         return positions[::-1] if newest_first else positions
 
-    def _answers(self, tools: Container[str] | None, newest_first: bool) -> Iterator[_Answer]:
-        return reversed(list(self.answers(tools))) if newest_first else self.answers(tools)
+    @cached_property
+    def _found(self) -> list[int]:
+        """The rounds whose source was found. A record's anchor and text depend on them."""
+        return [source.round for source in self.sources] if self._view else []
 
-    def _call(self, answer: _Answer) -> ToolCall:
-        result, position, call = answer
+    @cached_property
+    def _sorts(self) -> Sorts:
+        return self._memo.sorts((self._view, "sorts"), self.records)
+
+    @cached_property
+    def _answers(self) -> list[Answer]:
+        return self.fold("calls", _Calls, lambda calls, at: calls.extend(self.records, at)).answers
+
+    def _calls_at(self, position: int) -> list[ToolCall]:
+        if not (results := self.records[position].results):
+            return []
+        first = bisect_left(self._answers, (position,))
+        near = self._answers[first : first + len(results)]
+        return [self._call(answer) for answer in near if answer.result == position]
+
+    def _call(self, answer: Answer) -> ToolCall:
+        result, caller, call, tool = answer
         sources, records = self._merged
-        caller = records[position]
-        exchange = Exchange(call, caller.tools[caller.calls.index(call)], caller, records[result])
-        return ToolCall(sources[position], exchange, result, sources[result])
+        exchange = Exchange(call, tool, records[caller], records[result])
+        return ToolCall(sources[caller], exchange, result, sources[result])
 
     def _own_message(self, position: int, call: ToolCall | None) -> Message | None:
         """Return what a record holds besides calls and results."""

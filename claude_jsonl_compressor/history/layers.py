@@ -1,10 +1,11 @@
 """The records of each round that were never rewound, and their merging into one list."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import compress, count, takewhile
+from itertools import chain, compress, count, groupby, takewhile
+from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,6 +19,8 @@ from ..options import Selection
 from .compactions import whole_history
 from .rounds import COMPACT, UNCOMPACT, Round, next_round_number, read_rounds
 from .sources import Places
+
+_UUID = attrgetter("uuid")
 
 
 @dataclass(frozen=True, eq=False)
@@ -150,8 +153,15 @@ def _with_history(conversation: Conversation, live: list[Record]) -> tuple[list[
     reaches_back = summarized or not was_summarized
     stretches, cut_off = whole_history(conversation, live) if reaches_back else ([live], False)
     if len(stretches) > 1:
-        unique = {record.uuid: record for stretch in reversed(stretches) for record in stretch}
-        live = [record for record in unique.values() if record.uuid not in rewound]
+        joined = list(chain.from_iterable(reversed(stretches)))
+
+        def extend(unique: dict[str, Record], start: int) -> None:
+            unique.update((record.uuid, record) for record in joined[start:])
+
+        unique = conversation.transcript.memo.fold("unique", joined, dict[str, Record], extend)
+        live = (
+            [r for r in unique.values() if r.uuid not in rewound] if rewound else [*unique.values()]
+        )
     if conversation.transcript.has(Flag.BLOCKED):
         live = [record for record in live if not record.flags & Flag.BLOCKED]
     return with_queued_messages(conversation.transcript, live), cut_off
@@ -199,9 +209,19 @@ class Merged(NamedTuple):
     def pairs(self) -> Iterator[_Pair]:
         return zip(self.sources, self.records, strict=True)
 
-    def where(self, is_wanted: Callable[[Record], bool]) -> "Merged":
-        wanted = list(map(is_wanted, self.records))
-        return Merged(list(compress(self.sources, wanted)), list(compress(self.records, wanted)))
+    def less(self, uuids: Container[str]) -> "Merged":
+        sources, records = list(self.sources), list(self.records)
+        gone = list(compress(count(), map(uuids.__contains__, map(_UUID, records))))
+        # From the end, and a run at a time: what goes is mostly the newest records.
+        for _, run in groupby(enumerate(reversed(gone)), sum):
+            places = [at for _, at in run]
+            del sources[places[-1] : places[0] + 1], records[places[-1] : places[0] + 1]
+        return Merged(sources, records)
+
+
+def is_plain(sources: list[Source]) -> bool:
+    """Whether there is only one version of each record."""
+    return len(sources) == 1 and not sources[0].transcript.has(Flag.BUILT | Flag.COPY)
 
 
 def newest_versions(sources: list[Source]) -> Merged:
@@ -209,6 +229,8 @@ def newest_versions(sources: list[Source]) -> Merged:
 
     What a mod copied or made up only stands for other records, and is left out. Its summary stays.
     """
+    if is_plain(sources):
+        return Merged(sources * len(sources[0].records), sources[0].records)
     merged, older = Merged([], []), None
     for source in sources:
         linked = older = replace(source, older=older)
@@ -216,7 +238,7 @@ def newest_versions(sources: list[Source]) -> Merged:
         merged = _interleaved(merged, ((linked, record) for record in own))
     if copied := {record.copy_of for record in merged.records if record.copy_of}:
         copied.intersection_update(record.uuid for record in merged.records)
-        return merged.where(lambda record: record.copy_of not in copied)
+        return Merged.of(pair for pair in merged.pairs() if pair[1].copy_of not in copied)
     return merged
 
 
@@ -239,9 +261,8 @@ def first_uuids(sources: list[Source]) -> dict[str, str]:
     """Return, for each copy that a mod made, the uuid of the record that it goes back to."""
     firsts: dict[str, str] = {}
     for source in sources:
-        for record in source.records:
-            if record.copy_of:
-                firsts[record.uuid] = firsts.get(record.copy_of, record.copy_of)
+        for record in source.transcript.among(source.records, Flag.COPY):
+            firsts[record.uuid] = firsts.get(record.copy_of, record.copy_of)
     return firsts
 
 

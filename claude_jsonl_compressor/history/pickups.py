@@ -35,6 +35,7 @@ def pick_ups(history: History) -> list[PickUp]:
     notes = {
         record.uuid
         for source in history.sources
+        if source.transcript.has(kind="local_command")
         for before, record in pairwise(source.records)
         if before.subtype == "local_command" and record.flags & Flag.META
         if source.content(before).is_pick_up_output

@@ -1,7 +1,8 @@
 """Our stored metadata: for each round so far, where its source is and how to recognize it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 from typing import Self
 
@@ -110,11 +111,14 @@ def read_rounds(transcript: Transcript) -> list[Round]:
     the session that the text was written in counts as a round, and keeps its anchors.
     """
     rewrites: dict[int, Round] = {}
-    for record in transcript.among(transcript.records, Flag.LINEAGE):
+    for record in transcript.find(Flag.LINEAGE):
         named = rounds_in(RecordContent.of(transcript, record), record.line)
         rewrites |= {each.number: each for each in named}
     copied: dict[int, Round] = {}
-    for record, ours in _labelled(transcript):
+    labelled = transcript.memo.fold(
+        "labels", transcript.records, _Labels, lambda own, at: own.extend(transcript, at)
+    )
+    for record, ours in labelled.found:
         require_known(ours.version, labels.FORMAT_VERSION, record.line)
         for each in _named_by(ours):
             if each.source_path != f"{record.session}.jsonl":
@@ -124,19 +128,26 @@ def read_rounds(transcript: Transcript) -> list[Round]:
     return sorted((copied | rewrites).values(), key=lambda each: each.number)
 
 
-def _labelled(transcript: Transcript) -> Iterator[tuple[Record, Labelled]]:
-    recalls: set[str] = set()
-    for record in transcript.records:
-        found = None
-        if record.flags & Flag.SUMMARY:
-            found = RecordContent.of(transcript, record).our_text
-        elif RECALL_TOOL in record.tools:
-            pairs = zip(record.calls, record.tools, strict=True)
-            recalls.update(call for call, tool in pairs if tool == RECALL_TOOL)
-        elif recalls and record.results and recalls.issuperset(record.results):
-            found = RecordContent.of(transcript, record).recall_label
-        if found:
-            yield record, found
+class _Labels:
+    """The labels of our summaries and of recall's results, while the records are entered."""
+
+    def __init__(self) -> None:
+        self.found: list[tuple[Record, Labelled]] = []
+        self._recalls: set[str] = set()
+
+    def extend(self, transcript: Transcript, start: int) -> None:
+        recalls = self._recalls
+        for record in islice(transcript.records, start, None):
+            found = None
+            if record.flags & Flag.SUMMARY:
+                found = RecordContent.of(transcript, record).our_text
+            elif RECALL_TOOL in record.tools:
+                pairs = zip(record.calls, record.tools, strict=True)
+                recalls.update(call for call, tool in pairs if tool == RECALL_TOOL)
+            elif recalls and record.results and recalls.issuperset(record.results):
+                found = RecordContent.of(transcript, record).recall_label
+            if found:
+                self.found.append((record, replace(found, text="", before="")))
 
 
 def next_round_number(earlier: list[Round], transcript: Transcript, live: list[Record]) -> int:
@@ -148,8 +159,12 @@ def next_round_number(earlier: list[Round], transcript: Transcript, live: list[R
     zeroed = any(r.response and not r.context and not r.flags & Flag.SYNTHETIC for r in live)
     if not (zeroed or (live and live[0].flags & Flag.BOUNDARY)):
         return 1
-    stubs = (STUB.findall(raw.decode(errors="replace")) for raw in _with_stubs(transcript, live))
-    return max((int(number) for found in stubs for number, _ in found), default=0) + 1
+
+    def note(rounds: set[int], start: int) -> None:
+        for raw in _with_stubs(transcript, live[start:]):
+            rounds.update(int(number) for number, _ in STUB.findall(raw.decode(errors="replace")))
+
+    return max(transcript.memo.fold("stubs", live, set[int], note), default=0) + 1
 
 
 def _with_stubs(transcript: Transcript, records: list[Record]) -> Iterator[bytes]:

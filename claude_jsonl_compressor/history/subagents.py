@@ -38,21 +38,37 @@ class Subagent(NamedTuple):
         return self.id[:_NAME_LENGTH] if _RANDOM_ID.fullmatch(self.id) else self.id
 
 
+class _Started:
+    """What the calls say of the agents that they started, while they are entered in order."""
+
+    def __init__(self) -> None:
+        self.named: dict[str, str] = {}  # For each agent's id, the call's.
+        self.descriptions: dict[str, str] = {}
+        self.workflows = ""
+
+    def extend(self, history: History, start: int) -> None:
+        for call in history.calls(DELEGATING_TOOLS, start=start):
+            self.descriptions[call.exchange.call] = one_line(call.description, 80)
+            if call.tool == WORKFLOW_TOOL:
+                self.workflows += call.output
+            elif call.agent_id:
+                self.named[call.agent_id] = call.exchange.call
+
+
 def subagents_of(history: History) -> list[Subagent]:
     """Return those that a live call started, and whose file is there, oldest first. Not nested."""
-    if not any(r.tools and not DELEGATING_TOOLS.isdisjoint(r.tools) for r in history.records):
+    if not history.positions(tools=DELEGATING_TOOLS):
         return []
-    named, descriptions, workflows = {}, {}, ""
-    for call in history.calls(DELEGATING_TOOLS):
-        descriptions[call.exchange.call] = one_line(call.description, 80)
-        if call.tool == WORKFLOW_TOOL:
-            workflows += call.output
-        elif call.agent_id:
-            named[call.agent_id] = call.exchange.call
-    live = {call for record in history.records for call in record.calls}
+    started = history.fold("subagents", _Started, lambda own, at: own.extend(history, at))
+    named, descriptions, workflows = started.named, started.descriptions, started.workflows
+    if not (files := _candidates(history, set(named))):
+        return []
+    starts = history.positions(tools=DELEGATING_TOOLS | {MESSAGING_TOOL})
+    live = {call for at in starts for call in history.records[at].calls}
+    live.update(answer.call for answer in history.answers())
     sent = _sent(history, live)
     found: dict[str, Subagent] = {}
-    for file in _candidates(history, set(named)):
+    for file in files:
         started_by = file.call or named.get(file.id, "")
         is_live = started_by in live or (file.workflow and file.workflow in workflows)
         if is_live and file.path != history.session.path:
@@ -117,9 +133,8 @@ def _candidates(history: History, named: set[str]) -> list[AgentFile]:
 def _sent(history: History, live: set[str]) -> dict[str, list[bool]]:
     sent: dict[str, dict[str, bool]] = defaultdict(dict)
     for source in history.sources:
-        for record in source.transcript.records:
-            if MESSAGING_TOOL in record.tools:
-                for call in record.calls:
-                    message = source.content(record).tool_input(call).message
-                    sent[message][call] = call in live
+        for record in source.transcript.find(tools=[MESSAGING_TOOL]):
+            for call in record.calls:
+                message = source.content(record).tool_input(call).message
+                sent[message][call] = call in live
     return {message: [*calls.values()] for message, calls in sent.items() if message}

@@ -1,10 +1,14 @@
 """What recall and search look through: each record as it first was, its weight, and filters."""
 
 import re
-from collections import defaultdict
+from bisect import bisect_left
+from collections import OrderedDict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import get_args
+from itertools import compress, count
+from operator import attrgetter
+from typing import NamedTuple, get_args
 
 from ..claude.transcript import Flag, Record, Role
 from ..claude.transcript.anchors import Anchor
@@ -20,10 +24,13 @@ from ..history.subagents import Subagent, reporter, subagents_of
 from ..options import require
 from ..text import one_line
 from .excerpts import FILE_LABELS, searchable_text
-from .query import folded
+from .query import Query, folded
+from .scanning import Scan, WordIndex
 
 _HANDOFF = "handoff"
-_MOST_REMEMBERED = 8 << 20  # Characters of each file.
+_MOST_REMEMBERED = 4 << 20  # Characters of each file.
+_MOST_PARSED = 8  # Showing a hit asks several times for its record, and for those beside it.
+_TALK = Flag.PERSON | Flag.TEXT | Flag.THINKING
 # What was said in the conversation answers more questions than what passed through its tools.
 _WEIGHTS: dict[Speaker, float] = {
     "user": 1.5,
@@ -79,17 +86,23 @@ def _speaker(record: Record) -> Speaker:
     return "handoff" if record.type == _HANDOFF else speaker_of(record)
 
 
-class _Texts:
-    """The searchable texts of one file's lines, up to a limit."""
+class _Searched(NamedTuple):
+    folded: str
+    weight: float
+
+
+class _Remembered:
+    """What was last searched of one file's lines, up to a limit."""
 
     def __init__(self) -> None:
-        self.by_line: dict[int, str] = {}
+        self.by_line: OrderedDict[int, _Searched] = OrderedDict()
         self._size = 0
 
-    def remember(self, line: int, text: str) -> None:
-        if self._size < _MOST_REMEMBERED:
-            self.by_line[line] = text
-            self._size += len(text) + 100
+    def add(self, line: int, searched: _Searched) -> None:
+        self.by_line[line] = searched
+        self._size += len(searched.folded) + 100
+        while self._size > _MOST_REMEMBERED and len(self.by_line) > 1:
+            self._size -= len(self.by_line.popitem(last=False)[1].folded) + 100
 
 
 class Corpus:
@@ -105,6 +118,7 @@ class Corpus:
         ]
         lines = [Record(anchor.number, 0, 0, Role.NODE, _HANDOFF) for anchor, _ in self._handoffs]
         self.records = history.records + lines
+        self._contents: dict[int, RecordContent] = {}
 
     @classmethod
     def of(cls, history: History) -> "Corpus":
@@ -116,24 +130,41 @@ class Corpus:
             (at for at, r in enumerate(self.records) if self._first(r.uuid) == wanted), None
         )
 
+    def __len__(self) -> int:
+        return len(self.records)
+
     def content(self, at: int) -> RecordContent:
         if handoff := self._handoff(at):
             return RecordContent.of_text(handoff[1])
-        return self.history.at(at).content
+        if at not in self._contents:
+            if len(self._contents) == _MOST_PARSED:
+                self._contents.clear()
+            self._contents[at] = self.history.source_at(at).content(self.records[at])
+        return self._contents[at]
 
     def text(self, at: int) -> str:
-        if handoff := self._handoff(at):
-            return searchable_text(RecordContent.of_text(handoff[1]))
-        source, record = self.history.source_at(at), self.records[at]
-        if source.older:
-            return searchable_text(source.content(record))
-        # Parsing the records again would be half of a running session's next recall.
-        if (texts := source.transcript.memo.get("texts")) is None:
-            texts = source.transcript.memo["texts"] = _Texts()
-        if (text := texts.by_line.get(record.line)) is None:
-            text = searchable_text(source.content(record))
-            texts.remember(record.line, text)
-        return text
+        return searchable_text(self.content(at))
+
+    def folded(self, at: int) -> str:
+        return self._searched(at).folded
+
+    def is_talk(self, at: int) -> bool:
+        return bool(self.records[at].flags & _TALK)
+
+    def scan(self, query: Query, among: Iterable[int] | None) -> Scan:
+        """Find the query's words. A running session keeps an index for that."""
+        history, positions = self.history, range(len(self)) if among is None else list(among)
+        if (memo := history.session.transcript.memo).is_kept:
+            index, end = memo.get("words", WordIndex), len(history.records)
+            index.update(history.records, self.folded)
+            own = bisect_left(positions, end)
+            scan = Scan.of_index(query, index, None if among is None else positions[:own])
+            positions = positions[own:]
+        else:
+            scan = Scan(query)
+        for at in positions:
+            scan.read(at, self.folded(at))
+        return scan
 
     def words(self, at: int) -> str:
         """Return a person's own words, without what the client put around them."""
@@ -145,13 +176,17 @@ class Corpus:
     def has_lost_sources(self) -> bool:
         return bool(self.history.missing or self.history.cut_off)
 
-    def is_our_quotation(self, at: int) -> bool:
-        record = self.records[at]
-        may_be = record.flags & (Flag.SUMMARY | Flag.META)
-        return bool(may_be) and _is_our_summary(record, self.text(at))
+    def our_quotations(self) -> set[int]:
+        """Return the positions of our own recaps."""
+
+        def extend(found: set[int], start: int) -> None:
+            new = (at for at in self.history.positions(Flag.SUMMARY | Flag.META) if at >= start)
+            found.update(at for at in new if _is_our_summary(self.records[at], self.text(at)))
+
+        return self.history.fold("quotations", set[int], extend)
 
     def weight(self, at: int) -> float:
-        return weight_of(self.records[at], self.text(at))
+        return self._searched(at).weight
 
     def speaker(self, at: int) -> Speaker:
         return _speaker(self.records[at])
@@ -197,16 +232,33 @@ class Corpus:
     def partners(self, at: int) -> list[int]:
         """Return the results of the record's calls, or the calls of its results."""
         record = self.records[at]
-        return list(dict.fromkeys(self._partners[at])) if record.calls or record.results else []
+        if not (record.calls or record.results):
+            return []
+        return list(dict.fromkeys(self._partners.get(at, ())))
 
-    def in_session(self, at: int) -> bool:
-        """Whether the model still has the record, with all of its text."""
+    def in_session(self, among: Iterable[int]) -> set[int]:
+        """Return those of the records that the model still has, with all of their text."""
+        uuids: Iterable[str] = map(attrgetter("uuid"), self.records)
+        uuids = map(self._first, uuids) if self._first_uuids else uuids
+        loaded = set(compress(count(), map(self._loaded.__contains__, uuids)))
+        return set(filter(self._is_whole, loaded.intersection(among) if self._is_held else ()))
+
+    def _is_whole(self, at: int) -> bool:
+        now = self._loaded[self._first((record := self.records[at]).uuid)]
+        return now is record or searchable_text(self.history.session.content(now)) == self.text(at)
+
+    def _searched(self, at: int) -> _Searched:
         record = self.records[at]
-        if not self._is_held or (now := self._loaded.get(self._first(record.uuid))) is None:
-            return False
-        if now is record:
-            return True
-        return searchable_text(self.history.session.content(now)) == self.text(at)
+        source = None if record.type == _HANDOFF else self.history.source_at(at)
+        # With an older source, the text depends on more than this file.
+        is_own = source and not source.older
+        remembered = (
+            source.transcript.memo.get("texts", _Remembered) if source and is_own else _Remembered()
+        )
+        if (searched := remembered.by_line.get(record.line)) is None:
+            searched = _Searched(folded(text := self.text(at)), weight_of(record, text))
+            remembered.add(record.line, searched)
+        return searched
 
     def _handoff(self, at: int) -> tuple[Anchor, str] | None:
         first = len(self.records) - len(self._handoffs)
@@ -225,11 +277,12 @@ class Corpus:
 
     @cached_property
     def _partners(self) -> dict[int, list[int]]:
-        found = defaultdict(list)
-        for result, call, _ in self.history.answers():
-            found[call].append(result)
-            found[result].append(call)
-        return found
+        def extend(found: dict[int, list[int]], start: int) -> None:
+            for answer in self.history.answers(start=start):
+                found.setdefault(answer.caller, []).append(answer.result)
+                found.setdefault(answer.result, []).append(answer.caller)
+
+        return self.history.fold("partners", dict[int, list[int]], extend)
 
     @cached_property
     def _loaded(self) -> dict[str, Record]:
@@ -254,9 +307,8 @@ class Filters:
     def __bool__(self) -> bool:
         return any((self.speaker, self.tool, self.errors, self.file))
 
-    def select(self, corpus: Corpus) -> list[int] | range:
-        everything = range(len(corpus.records))
-        return [at for at in everything if self._passes(corpus, at)] if self else everything
+    def select(self, corpus: Corpus) -> list[int]:
+        return [at for at in range(len(corpus)) if self._passes(corpus, at)]
 
     def listing(self, corpus: Corpus) -> list[int]:
         """List each call once, since its result is shown with it; for errors, each result."""

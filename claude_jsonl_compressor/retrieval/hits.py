@@ -4,7 +4,7 @@ import heapq
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from itertools import takewhile
+from itertools import compress, filterfalse, takewhile
 from typing import NamedTuple, TypeVar
 
 from ..claude.transcript.speech import Speaker
@@ -13,7 +13,7 @@ from .corpus import Corpus, Filters
 from .excerpts import Excerpt, Hit, label_of, matching_text
 from .passages import both_ends
 from .query import Query
-from .ranking import Expression, Match, Ranking, Texts, rank
+from .ranking import Expression, Match, Ranking, TextList, Texts, rank
 
 _MOST_PAIRED = 3  # Calls or results that are shown with one hit.
 _SEQUEL_REACH = 10  # Records after a reply in which to look for what came of it.
@@ -112,26 +112,24 @@ _NO_OTHERS = Others()
 
 
 def in_order(corpus: Corpus, asked: Asked, filters: Filters) -> Ranking:
-    ranking = _ranking(asked, corpus, filters.select(corpus))
-    if not corpus.has_lost_sources:
-        # Our recaps only quote what is here, and each of them would match what it quotes.
-        ranking.matches.sort(key=lambda match: corpus.is_our_quotation(match.at))
-    return ranking
+    ranking = _ranking(asked, corpus, filters.select(corpus) if filters else None)
+    if corpus.has_lost_sources or not (quotations := corpus.our_quotations()):
+        return ranking
+    # Our recaps only quote what is here, and each of them would match what it quotes.
+    return replace(ranking, order=sorted(ranking.order, key=quotations.__contains__))
 
 
 def ranked_page(
     corpus: Corpus, ranking: Ranking, limit: int, page: int, others: Others = _NO_OTHERS
 ) -> Page:
     """Show `limit` records that the model lacks, and some of those that it still has."""
-    everywhere = range(len(ranking.matches) + others.total)
-    free = (place for place in everywhere if place not in others.hits)
-    own = dict(zip(free, ranking.matches, strict=False))
-    removed: list[int] = []
-    kept: list[int] = []
-    for place in everywhere:
-        (kept if place in own and corpus.in_session(own[place].at) else removed).append(place)
+    everywhere = range(len(ranking.order) + others.total)
+    own = dict(zip(filterfalse(others.hits.__contains__, everywhere), ranking.order, strict=False))
+    held = corpus.in_session(ranking.order)
+    kept = list(compress(own, map(held.__contains__, ranking.order)))
+    removed = list(filterfalse(set(kept).__contains__, everywhere))
     # A summary that the model still has tells it least.
-    kept.sort(key=lambda place: corpus.speaker(own[place].at) == "summary")
+    kept.sort(key=lambda place: corpus.speaker(own[place]) == "summary")
     kept_pages = _kept_pages(kept, removed, limit)
     pages = page_count(max(-(-len(removed) // limit), len(kept_pages)), 1, page)
     gone = _cut(removed, limit, page)
@@ -142,12 +140,12 @@ def ranked_page(
     shown = {
         place: replace(
             others.hits.get(place)
-            or matching(corpus, own[place], ranking.needles, int(size * scale)),
+            or matching(corpus, ranking.match(own[place]), ranking.needles, int(size * scale)),
             rank=place + 1,
         )
         for place, size in zip(places, sizes, strict=True)
     }
-    is_complete = others.is_complete or any(own[p].complete for p in removed if p in own)
+    is_complete = others.is_complete or ranking.is_complete(besides=held)
     partial = bool(removed) and not is_complete
     hits, in_session = [shown[place] for place in gone], [shown[place] for place in present]
     return Page(hits, len(removed), pages, partial, in_session, len(kept))
@@ -181,7 +179,7 @@ def listed_page(
     `others` are the oldest of those in other transcripts, and how many they are in all.
     """
     listed = filters.listing(corpus)
-    kept = set(filter(corpus.in_session, listed))
+    kept = corpus.in_session(listed)
     total = len(listed) + others[1]
     pages = page_count(total, limit, page)
 
@@ -200,8 +198,8 @@ def listed_page(
 
 def parts_page(whole: Hit, asked: Asked, limit: int, page: int) -> Page:
     """Show the passages of one record that match, best first."""
-    ranking = _ranking(asked, _OneText(whole.text), [0])
-    spans = [span for match in ranking.matches for span in match.passages]
+    ranking = _ranking(asked, TextList([(whole.text, 1.0)]), None)
+    spans = [span for match in ranking.best() for span in match.passages]
     pages, size = page_count(len(spans), limit, page), min(_PART_SIZE, _PAGE_SIZE // limit)
     hits = [
         replace(
@@ -212,7 +210,7 @@ def parts_page(whole: Hit, asked: Asked, limit: int, page: int) -> Page:
         )
         for place, span in enumerate(_cut(spans, limit, page), (page - 1) * limit + 1)
     ]
-    return Page(hits, len(spans), pages, not all(match.complete for match in ranking.matches))
+    return Page(hits, len(spans), pages, bool(spans) and not ranking.is_complete())
 
 
 def beside(corpus: Corpus, at: int, count: int, room: int) -> tuple[list[Hit], list[Hit]]:
@@ -244,16 +242,5 @@ def _cut(items: list[_Item], limit: int, page: int) -> list[_Item]:
     return items[(page - 1) * limit : page * limit]
 
 
-def _ranking(asked: Asked, texts: Texts, among: Iterable[int]) -> Ranking:
+def _ranking(asked: Asked, texts: Texts, among: Iterable[int] | None) -> Ranking:
     return rank(asked, texts, among) if isinstance(asked, Query) else asked.rank(texts, among)
-
-
-@dataclass(frozen=True, slots=True)
-class _OneText:
-    whole: str
-
-    def text(self, at: int) -> str:
-        return self.whole
-
-    def weight(self, at: int) -> float:
-        return 1.0

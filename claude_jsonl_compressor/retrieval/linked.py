@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 from ..history.linked import Link
 from .corpus import Corpus, Filters
@@ -19,7 +19,7 @@ from .hits import (
     ranked_page,
 )
 from .query import Query
-from .ranking import rank
+from .ranking import TextList, rank
 
 _COMPARED = 10  # Of each transcript's best matches.
 _SIZE, _PAGE_SIZE = 700, 8000  # Characters for one hit, and for all on a page.
@@ -27,35 +27,22 @@ _SIZE, _PAGE_SIZE = 700, 8000  # Characters for one hit, and for all on a page.
 _Shown = TypeVar("_Shown", bound=Excerpt)
 
 
-class _Sample(NamedTuple):
-    text: str
-    weight: float
-
-
 @dataclass
 class _Samples:
     """Excerpts of each transcript's best matches. Scores in different files cannot be compared."""
 
-    samples: list[_Sample] = field(default_factory=list)
+    samples: list[tuple[str, float]] = field(default_factory=list)  # Each text with its weight.
     owners: list[int] = field(default_factory=list)
 
-    def text(self, at: int) -> str:
-        return self.samples[at].text
-
-    def weight(self, at: int) -> float:
-        return self.samples[at].weight
-
     def add(self, owner: int, text: str, weight: float) -> None:
-        self.samples.append(_Sample(text, weight))
+        self.samples.append((text, weight))
         self.owners.append(owner)
 
     def turns(self, asked: Asked) -> list[int]:
         """Return whose hit comes first, second, and so on."""
         if not isinstance(asked, Query):
             return []
-        return [
-            self.owners[match.at] for match in rank(asked, self, range(len(self.owners))).matches
-        ]
+        return [self.owners[at] for at in rank(asked, TextList(self.samples)).order]
 
 
 def attributed(shown: _Shown, link: Link) -> _Shown:
@@ -78,10 +65,10 @@ def page_with_links(
     for owner, link in enumerate(links, 1):
         corpus = Corpus.of(link.history)
         ranking = in_order(corpus, asked, filters)
-        total += len(ranking.matches)
-        is_complete |= any(match.complete for match in ranking.matches)
+        total += len(ranking.order)
+        is_complete |= ranking.is_complete()
         hits = []
-        for match in ranking.matches[: max(limit * page, _COMPARED)]:
+        for match in ranking.best(max(limit * page, _COMPARED)):
             hits.append(attributed(matching(corpus, match, ranking.needles, size), link))
             if len(hits) <= _COMPARED:
                 samples.add(owner, hits[-1].text, corpus.weight(match.at))
@@ -89,10 +76,10 @@ def page_with_links(
     ranking = in_order(own, asked, filters)
     if not total:
         return ranked_page(own, ranking, limit, page)
-    for match in ranking.matches[:_COMPARED]:
+    for match in ranking.best(_COMPARED):
         text = matching_text(own.text(match.at), match.shown, ranking.needles, size)
         samples.add(0, text, own.weight(match.at))
-    order = _interleaved([[None] * len(ranking.matches), *queues], samples.turns(asked))
+    order = _interleaved([[None] * len(ranking.order), *queues], samples.turns(asked))
     hits_at = {place: hit for place, hit in enumerate(order) if hit}
     return ranked_page(own, ranking, limit, page, Others(hits_at, total, is_complete))
 

@@ -15,7 +15,7 @@ from ..options import require
 # Chinese, Japanese and Korean, where a word need not end at a space.
 UNSPACED = "\u3005\u3040-\u30ff\u3400-\u9fff\uac00-\ud7a3\uf900-\ufaff\U00020000-\U0003134f"
 _LONGEST_QUERY = 1000
-_MOST_WORDS = 60
+_MOST_WORDS = 60  # A scan has 64 bits for them.
 _SHORTEST_PART = 3
 _PIECE = re.compile(r"[^\W_]+")
 _OPENERS, _CLOSERS = "\"'`“‘«¿¡(", "\"'`”’»?!.,;:)。？！，、"

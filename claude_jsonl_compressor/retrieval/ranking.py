@@ -1,35 +1,34 @@
 """Ranking the passages of many texts, by a query's words or by a regular expression.
 
 For words, a scan for substrings comes first. It is ten times as quick as indexing with SQLite FTS5,
-so only passages that can match are indexed; and it sees what FTS5 cannot: parts of words, and
-scripts without spaces.
+which then ranks only the likeliest passages.
 """
 
 import json
 import math
 import re
-import subprocess
 import sys
 import time
-from array import array
+from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass
-from functools import cache, partial
-from itertools import groupby, islice
+from functools import cache, lru_cache, partial
+from itertools import accumulate, filterfalse, groupby, islice
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from ..claude.transcript.parsing import encode
 from ..errors import CompressorError, UsageError
-from .passages import PASSAGE, Span, passages
+from .passages import PASSAGE, Span
 from .query import TOKENIZER, Query, any_of, checked, folded, in_memory, literal
+from .scanning import Scan
 
-_MOST_INDEXED = 2000
+_MOST_RANKED = 300  # Passages.
 _SUBSTRING_WEIGHT = 0.3
 _WORTH_SHOWING = 0.25  # A share of the query's weight.
-_MOST_COMPARED = 60  # So many of the best matches are compared, to find repeats.
+_MOST_COMPARED = 40  # So many of the best matches are compared, to find repeats.
 _REPEATED_SHARE = 0.7  # A match is a repeat if better ones have this share of its wording.
 _REPEAT_WEIGHT = 0.5  # What is left of a repeat's score.
 _WORD = re.compile(r"\w+")
@@ -44,14 +43,50 @@ _BATCH = 8 << 20
 class Texts(Protocol):
     def text(self, at: int) -> str: ...
 
+    def folded(self, at: int) -> str: ...
+
     def weight(self, at: int) -> float: ...
+
+    def is_talk(self, at: int) -> bool:
+        """Whether the user or the assistant said it. Telling that must cost next to nothing."""
+
+    def scan(self, query: Query, among: Iterable[int] | None) -> Scan: ...
+
+    def __len__(self) -> int: ...
+
+
+class TextList:
+    """Texts that are all at hand, each with its weight."""
+
+    def __init__(self, weighted: Iterable[tuple[str, float]]) -> None:
+        self._entries = [(text, folded(text), weight) for text, weight in weighted]
+
+    def __len__(self) -> int:
+        return len(self._entries)
+
+    def text(self, at: int) -> str:
+        return self._entries[at][0]
+
+    def folded(self, at: int) -> str:
+        return self._entries[at][1]
+
+    def weight(self, at: int) -> float:
+        return self._entries[at][2]
+
+    def is_talk(self, at: int) -> bool:
+        return self.weight(at) > 1
+
+    def scan(self, query: Query, among: Iterable[int] | None) -> Scan:
+        scan = Scan(query)
+        for at in range(len(self)) if among is None else among:
+            scan.read(at, self.folded(at))
+        return scan
 
 
 class Match(NamedTuple):
     at: int
     score: float
     passages: list[Span]  # Best first.
-    complete: bool  # The text has every word.
     complement: Span | None = None  # A passage with weighty words that the best one lacks.
 
     @property
@@ -61,8 +96,17 @@ class Match(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Ranking:
-    matches: list[Match]  # Best first; of equals, the last.
+    order: list[int]  # The texts that match, best first; of equals, the last.
+    match: Callable[[int], Match]  # A huge session has too many to make them all.
+    complete: Callable[[], Iterable[int]]  # Gives the texts that have every word.
     needles: dict[str, float]  # The rarer, the weightier.
+
+    def is_complete(self, besides: Container[int] = ()) -> bool:
+        """Return whether any match has every word."""
+        return not all(map(besides.__contains__, self.complete()))
+
+    def best(self, count: int | None = None) -> Iterator[Match]:
+        return map(self.match, self.order[:count])
 
 
 class _Passage(NamedTuple):
@@ -73,18 +117,20 @@ class _Passage(NamedTuple):
 
 
 def rank(
-    query: Query, texts: Texts, among: Iterable[int], rarity: list[float] | None = None
+    query: Query,
+    texts: Texts,
+    among: Iterable[int] | None = None,
+    rarity: list[float] | None = None,
 ) -> Ranking:
     """Where the texts were picked for the query, `rarity` gives that of each word before then."""
-    scan = _Scan(query)
-    for at in among:
-        scan.read(at, folded(texts.text(at)))
-    here = scan.rarity()
+    scan = texts.scan(query, among)
+    sizes = scan.sizes()
+    here = _rarity(sizes, scan.count, len(query.words))
     rarity = [r * bool(h) for r, h in zip(rarity, here, strict=True)] if rarity else here
     share, share_here = cache(partial(_share, rarity)), cache(partial(_share, here))
-    likely = scan.passages(sorted(scan.by_words, key=share, reverse=True))
+    groups = sorted(sizes.items(), key=lambda group: (share(group[0]), group), reverse=True)
     scored: dict[int, list[tuple[float, _Passage]]] = defaultdict(list)
-    for passage, score in _bm25(query, texts, sorted(islice(likely, _MOST_INDEXED))):
+    for passage, score in _bm25(query, texts, _likeliest(scan, groups, texts)):
         held = share(passage.words)
         # BM25 takes a word's rarity from the rows that it has.
         corrected = score * held / share_here(passage.words)
@@ -96,16 +142,48 @@ def rank(
         spans = [Span(passage.start, passage.end) for _, passage in found]
         adds = [share(passage.words & ~best.words) for _, passage in found]
         other = spans[adds.index(max(adds))] if max(adds) >= _WORTH_SHOWING else None
-        matches.append(Match(at, score * texts.weight(at), spans, scan.is_complete(at), other))
-    matches = _best_first(_repeats_lowered(_best_first(matches), texts))
-    # In a very long session the rest follow in the scan's order.
-    waiting = scan.literal - scored.keys()
-    for at, start, end, _ in likely:
-        if at in waiting:
-            waiting.remove(at)
-            matches.append(Match(at, 0.0, [Span(start, end)], scan.is_complete(at)))
+        matches.append(Match(at, score * texts.weight(at), spans, other))
+    ranked = {m.at: m for m in _best_first(_repeats_lowered(_best_first(matches), texts))}
+
+    def match(at: int) -> Match:
+        if at in ranked:
+            return ranked[at]
+        own = Scan(query)
+        own.read(at, texts.folded(at))
+        number = next(own.holding([max(own.words, key=share)]))
+        return Match(at, 0.0, [Span(own.passages.starts[number], own.passages.ends[number])])
+
+    # In a long session the rest follow unranked, the newest first.
+    order = [*ranked, *sorted(scan.literal.difference(ranked), reverse=True)]
     needles = {word.needle: rarity[bit] for bit, word in enumerate(query.words) if word.needle}
-    return Ranking(matches, needles)
+    return Ranking(order, match, partial(_complete, query, scan, sizes.keys()), needles)
+
+
+def _likeliest(scan: Scan, groups: list[tuple[int, int]], texts: Texts) -> list[_Passage]:
+    """Choose the passages with the weightiest words; of equals, talk first and then the newest.
+
+    `groups` are the sets of words, the weightiest first, each with its number of passages.
+    """
+    at, starts, ends = scan.passages.texts, scan.passages.starts, scan.passages.ends
+    whole = bisect_right(list(accumulate(size for _, size in groups)), _MOST_RANKED)
+    chosen = list(scan.holding([words for words, _ in groups[:whole]]))
+    room, cut = _MOST_RANKED - len(chosen), [words for words, _ in groups[whole : whole + 1]]
+    talk = set(islice((n for n in scan.holding(cut) if texts.is_talk(at[n])), room * 2 // 3))
+    chosen += [*talk, *islice(filterfalse(talk.__contains__, scan.holding(cut)), room - len(talk))]
+    return sorted(_Passage(at[n], starts[n], ends[n], scan.words[n]) for n in chosen)
+
+
+def _complete(query: Query, scan: Scan, sets: Iterable[int]) -> Iterator[int]:
+    """Yield the texts that have every typed word: in one passage, and then in several."""
+    wanted = [1 << n for n, word in enumerate(query.words) if word.needle and word.typed]
+
+    def holders(bits: int) -> Iterator[int]:
+        numbers = scan.holding([words for words in sets if words & bits == bits])
+        return map(scan.passages.texts.__getitem__, numbers)
+
+    yield from holders(sum(wanted))
+    if len(wanted) > 1:
+        yield from set(holders(wanted[0])).intersection(*map(holders, wanted[1:]))
 
 
 def _best_first(matches: list[Match]) -> list[Match]:
@@ -117,7 +195,7 @@ def _repeats_lowered(matches: list[Match], texts: Texts) -> list[Match]:
     seen: set[tuple[str, ...]] = set()
     lowered = []
     for match in matches[:_MOST_COMPARED]:
-        passage = folded(texts.text(match.at))[slice(*match.passages[0])]
+        passage = texts.folded(match.at)[slice(*match.passages[0])]
         words = _WORD.findall(_LINE_NUMBER.sub("", passage))
         runs = set(zip(words, words[1:], words[2:], strict=False))
         is_repeat = len(runs & seen) > _REPEATED_SHARE * len(runs)
@@ -134,54 +212,17 @@ def _share(rarity: list[float], words: int) -> float:
     return sum(rarity[bit] for bit in _bits(words)) / sum(rarity)
 
 
+@lru_cache(maxsize=256)
 def _bits(words: int) -> list[int]:
     return [bit for bit in range(words.bit_length()) if words >> bit & 1]
 
 
-class _Scan:
-    """Which passages hold which words."""
-
-    def __init__(self, query: Query) -> None:
-        self._words = [(1 << n, w.needle, w.text) for n, w in enumerate(query.words) if w.needle]
-        self._wanted = sum(1 << n for n, w in enumerate(query.words) if w.needle and w.typed)
-        self._size = len(query.words)
-        self.count = 0
-        self.by_words: dict[int, array[int]] = defaultdict(lambda: array("q"))
-        self.words_in: dict[int, int] = {}
-        self.literal: set[int] = set()  # Texts with a word just as it was typed.
-
-    def read(self, at: int, text: str) -> None:
-        present = [word for word in self._words if word[1] in text]
-        if not present:
-            self.count += len(text) // PASSAGE + bool(text)
-            return
-        self.words_in[at] = sum(bit for bit, _, _ in present)
-        if any(word in text for _, _, word in present):
-            self.literal.add(at)
-        for start, end in passages(text):
-            self.count += 1
-            passage, words = text[start:end], 0
-            for bit, needle, _ in present:
-                if needle in passage:
-                    words |= bit
-            if words:
-                self.by_words[words].extend((at, start, end))
-
-    def rarity(self) -> list[float]:
-        counts = [0] * self._size
-        for words, found in self.by_words.items():
-            for bit in _bits(words):
-                counts[bit] += len(found) // 3
-        return [rarity_of(count, self.count) if count else 0.0 for count in counts]
-
-    def passages(self, order: list[int]) -> Iterator[_Passage]:
-        for words in order:
-            found = self.by_words[words]
-            for n in range(len(found) - 3, -1, -3):
-                yield _Passage(found[n], found[n + 1], found[n + 2], words)
-
-    def is_complete(self, at: int) -> bool:
-        return self.words_in[at] & self._wanted == self._wanted
+def _rarity(sizes: Mapping[int, int], among: int, word_count: int) -> list[float]:
+    counts = [0] * word_count
+    for words, size in sizes.items():
+        for bit in _bits(words):
+            counts[bit] += size
+    return [rarity_of(count, among) if count else 0.0 for count in counts]
 
 
 def _bm25(query: Query, texts: Texts, indexed: list[_Passage]) -> list[tuple[_Passage, float]]:
@@ -207,7 +248,7 @@ def _bm25(query: Query, texts: Texts, indexed: list[_Passage]) -> list[tuple[_Pa
 
 def _rows(query: Query, texts: Texts, indexed: list[_Passage]) -> Iterator[tuple[int, str, str]]:
     for at, rows in groupby(enumerate(indexed), lambda row: row[1].at):
-        whole = folded(texts.text(at))
+        whole = texts.folded(at)
         for row, (_, start, end, words) in rows:
             text = whole[start:end]
             yield row, text, " ".join(f"s{n}" for n in _bits(words) if query.words[n].text in text)
@@ -226,10 +267,10 @@ class Expression:
         self._pattern, self._seconds = checked(pattern), _FIRST_SECONDS
         self._starts([])
 
-    def rank(self, texts: Texts, among: Iterable[int]) -> Ranking:
+    def rank(self, texts: Texts, among: Iterable[int] | None = None) -> Ranking:
         """By the speaker, and then by the number of places that match."""
         matches = []
-        for batch in _batches(texts, among):
+        for batch in _batches(texts, range(len(texts)) if among is None else among):
             for at, starts in zip(batch, self._starts(list(batch.values())), strict=True):
                 spans: list[Span] = []
                 for start in starts:
@@ -237,10 +278,13 @@ class Expression:
                         spans.append(Span(start, start))
                 if spans:
                     score = texts.weight(at) * math.log(20 + len(spans))
-                    matches.append(Match(at, score, spans, True))
-        return Ranking(sorted(matches, key=lambda m: (m.score, m.at), reverse=True), {})
+                    matches.append(Match(at, score, spans))
+        ranked = {match.at: match for match in _best_first(matches)}
+        return Ranking(list(ranked), ranked.__getitem__, ranked.keys, {})
 
     def _starts(self, texts: list[str]) -> list[list[int]]:
+        import subprocess  # It would slow the start of every search.
+
         self._seconds += sum(map(len, texts)) * _SECONDS_PER_CHARACTER
         worker = Path(__file__).with_name("regex_worker.py")
         request, started = encode([self._pattern, self._seconds, texts]), time.monotonic()

@@ -18,7 +18,7 @@ from .blocks import Place, checksum, expressions
 from .excerpts import Excerpt, label_of, matching_text, searchable_text
 from .index import Candidate, Facts, Index, source_key
 from .query import Query, any_of, folded
-from .ranking import Match, rank
+from .ranking import Match, TextList, rank
 
 _MOST_BLOCKS = 400  # These three bound what one search reads again from the files.
 _MOST_CHARACTERS = 8_000_000
@@ -43,14 +43,6 @@ class _Found(NamedTuple):
     time: str
     label: str | None
     sessions: set[int]  # All that hold the record.
-
-
-class _Records(list[_Found]):
-    def text(self, at: int) -> str:
-        return self[at].text
-
-    def weight(self, at: int) -> float:
-        return self[at].place.weight
 
 
 def search_index(
@@ -78,13 +70,14 @@ def search_index(
                 label = label_of(content) if place.speaker in ("user", "system") else None
                 record = found.setdefault(name, _Found(place, text, time, label, set()))
                 record.sessions.update(holders)
-    records = _Records(sorted(found.values(), key=lambda record: record.time))
-    ranking = rank(query, records, range(len(records)), index.rarity(asked))
+    records = sorted(found.values(), key=lambda record: record.time)
+    texts = TextList((record.text, record.place.weight) for record in records)
+    ranking = rank(query, texts, rarity=index.rarity(asked))
     best: dict[int, Group] = {}
     taken: Counter[int] = Counter()
     others_too: dict[int, Group] = {}
     chosen: list[tuple[Group, _Found, Match]] = []
-    for match in ranking.matches:
+    for match in ranking.best():
         record = records[match.at]
         first, *others = sorted(record.sessions, key=seniority.__getitem__)
         if first not in best and len(best) == shown:

@@ -8,6 +8,7 @@ from itertools import islice
 
 from ..transcript import Flag, Record, Role, Transcript
 from ..transcript.boundary import Boundary
+from ..transcript.memo import Memo
 from ..transcript.parsing import as_text
 from ..transcript.record_types import LINKED_ROLES
 
@@ -22,6 +23,36 @@ class Chain:
 def stands_for_history(record: Record) -> bool:
     """A summary, or a row that a mod's compaction kept or built."""
     return bool(record.flags & (Flag.SUMMARY | Flag.BUILT) or record.copy_of)
+
+
+class _Nodes:
+    """The linked records by uuid, while they are entered in order."""
+
+    def __init__(self) -> None:
+        self.by_uuid: dict[str, Record] = {}
+        self.earlier_copies: dict[str, list[Record]] = {}
+        self.boundaries: list[Record] = []
+        self.newest: Record | None = None
+        # Results after a compaction that may be a mod's copies: each with the record that was
+        # written before it, and with that compaction.
+        self.loose_results: list[tuple[Record, Record, Record]] = []
+
+    def extend(self, records: Iterable[Record]) -> None:
+        nodes, previous, boundaries = self.by_uuid, self.newest, self.boundaries
+        for record in records:
+            if record.is_on_thread:
+                if record.flags & Flag.BOUNDARY:
+                    boundaries.append(record)
+                elif record.results and boundaries and previous:
+                    if record.copy_of or record.parent != previous.uuid:
+                        self.loose_results.append((record, previous, boundaries[-1]))
+                previous = record
+            elif record.role not in LINKED_ROLES:
+                continue
+            if (earlier := nodes.setdefault(record.uuid, record)) is not record:
+                self.earlier_copies.setdefault(record.uuid, []).append(earlier)
+                nodes[record.uuid] = record
+        self.newest = previous
 
 
 @dataclass
@@ -51,17 +82,12 @@ class Graph:
     def __post_init__(self) -> None:
         whole = self.transcript.records
         self.records = whole if self.end is None else whole[self.start : self.end]
-        nodes = self.nodes
-        for record in self.records:
-            if record.is_on_thread:
-                self.newest = record
-                if record.flags & Flag.BOUNDARY:
-                    self.boundaries.append(record)
-            elif record.role not in LINKED_ROLES:
-                continue
-            if (earlier := nodes.setdefault(record.uuid, record)) is not record:
-                self.earlier_copies.setdefault(record.uuid, []).append(earlier)
-                nodes[record.uuid] = record
+        memo = self.transcript.memo if self.end is None else Memo()
+        nodes = memo.fold(
+            "nodes", self.records, _Nodes, lambda n, at: n.extend(islice(self.records, at, None))
+        )
+        self.nodes, self.earlier_copies = nodes.by_uuid, nodes.earlier_copies
+        self.boundaries, self.newest = list(nodes.boundaries), nodes.newest
         self.newest_message = next(
             (r for r in reversed(self.records) if r.is_message and r.is_on_thread),
             None,
@@ -69,7 +95,7 @@ class Graph:
         while self.boundary and self.rewound_to and self._was_undone(self.boundary):
             self.boundaries.pop()
         if self.boundary:
-            self._relink_copied_results()
+            self._relink_copied_results(nodes)
             self._relink(Boundary.of(self.transcript.body(self.boundary)))
 
     @property
@@ -168,20 +194,13 @@ class Graph:
         parents = {self.parent_of(record) for record in main}
         return sorted((record for record in main if record.uuid not in parents), reverse=True)
 
-    def _relink_copied_results(self) -> None:
+    def _relink_copied_results(self, nodes: _Nodes) -> None:
         """A result that a mod's compaction kept still names the old call, behind the boundary."""
-        boundary = previous = self.boundaries[0]
-        for record in self.records[boundary.line - self.records[0].line :]:
-            if not record.is_on_thread:
-                continue
-            if not record.results:
-                boundary = record if record.flags & Flag.BOUNDARY else boundary
-            elif record.copy_of or record.parent != previous.uuid:
-                call = self.nodes.get(record.parent or "")
-                suspect = record.copy_of or not call or call.line < boundary.line
-                if suspect and self._is_copy(record, boundary):
-                    self.copied_results[record.uuid] = previous.uuid
-            previous = record
+        for result, previous, boundary in nodes.loose_results:
+            call = self.nodes.get(result.parent or "")
+            suspect = result.copy_of or not call or call.line < boundary.line
+            if suspect and self._is_copy(result, boundary):
+                self.copied_results[result.uuid] = previous.uuid
 
     def _is_copy(self, result: Record, boundary: Record) -> bool:
         """The client goes by the time, not by `copyOf`."""

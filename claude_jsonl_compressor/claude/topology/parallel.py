@@ -78,7 +78,8 @@ class _OffChain:
             self.loaded[record.line] = True
         # Nothing from before a compaction comes back.
         first = graph.first_line(chain[0]) if chain[0].flags & Flag.BOUNDARY else 0
-        for record in graph.nodes.values():
+        since = graph.records[max(first - 1 - graph.start, 0) :]
+        for record in graph.nodes.values() if graph.earlier_copies else since:
             if record.line < first or self.loaded[record.line] or not record.is_on_thread:
                 continue
             self.children[graph.parent_of(record)].append(record)

@@ -1,16 +1,20 @@
 """Keeps the index of a file that grows, so that opening it again parses only what is new."""
 
 import hashlib
+import os
 import zlib
+from bisect import bisect_left
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
+from operator import attrgetter
 from pathlib import Path
 from typing import IO, NamedTuple
 
+from ...fingerprint import file_signature
 from .indexing import Indexer
+from .memo import Memo
 from .reader import (
-    Memo,
     Scan,
     Shortcut,
     Transcript,
@@ -24,8 +28,9 @@ from .record import Record, Thread
 from .record_types import Role
 from .tokens import Estimator, Model
 
-_MOST_FILES = 16
+_MOST_FILES = 256  # A session, its subagents and its backups.
 _BLOCK = 1 << 18
+_MOST_COMPARED = 64  # Blocks of a file that has only grown, to judge by its size and identity.
 
 
 @contextmanager
@@ -50,51 +55,65 @@ class _Mark(NamedTuple):
     """Where a reading ended, at the end of a line."""
 
     offset: int
-    line: int
     digest: "hashlib._Hash"  # Of all before `offset`.
-    checksum: int  # Of the bytes since the mark before.
 
 
 class _Index:
     def __init__(self, thread: Thread, shortcut: Shortcut | None) -> None:
         self._thread, self._shortcut = thread, shortcut
         self._model: Model | None = None
-        self._marks = [_Mark(0, 0, hashlib.sha256(), 0)]
+        self._status: os.stat_result | None = None
+        self._forget()
+
+    def _forget(self) -> None:
+        self._marks = [_Mark(0, hashlib.sha256())]
+        self._checksums: list[int] = []  # Of each block before the last mark.
         self._records: list[Record] = []
-        self._memo: Memo = {}
+        self._memo = Memo(is_kept=True)
 
     def read(self, file: IO[bytes], size: int, estimator: Estimator) -> Transcript:
+        status = os.fstat(file.fileno())
         # Another model counts the tokens of every record differently.
-        self._keep(self._unchanged_marks(file, size) if estimator.model == self._model else 1)
-        self._model = estimator.model
-        start, line, digest, _ = self._marks[-1]
-        scan = Scan(Indexer(estimator, self._thread), digest.copy(), start, line, self._shortcut)
-        end = size - len(next(lines_backwards(file, size), b""))
+        if estimator.model != self._model or not self._is_unchanged(file, status):
+            self._forget()
+        self._model, self._status = estimator.model, status
+        start, end = self._marks[-1].offset, size - len(next(lines_backwards(file, size), b""))
+        scan = self._scan_from(file, min(start, end), estimator)
         if end > start:
-            # The sum comes first, so that an edit made during the scan is noticed next time.
-            checksum = _checksum(file, start, end)
+            # The sums come first, so that an edit made during the scan is noticed next time.
+            blocks = range(start // _BLOCK, -(-end // _BLOCK))
+            checksums = [_checksum(file, block, end) for block in blocks]
             self._records += scan.read(file, end)
             assert scan.digest
-            self._marks.append(_Mark(end, scan.line, scan.digest.copy(), checksum))
+            self._checksums[blocks.start :] = checksums
+            self._marks.append(_Mark(end, scan.digest.copy()))
         # The rest of a line that has no end may yet come, so nothing of it is kept.
-        torn = scan.read(file, size)
-        memo = self._memo if all(record.role is Role.UNREADABLE for record in torn) else {}
-        records = self._records + torn
+        whole, torn = self._records[: scan.line], scan.read(file, size)
+        memo = self._memo if all(record.role is Role.UNREADABLE for record in torn) else Memo()
+        records = whole + torn if torn else whole
         return transcript_of(file, records, scan.fingerprint, estimator, self._thread, memo)
 
-    def _unchanged_marks(self, file: IO[bytes], size: int) -> int:
-        """Only the bytes can tell: an edit in place and then an append look like an append."""
-        for at, mark in enumerate(self._marks[1:], 1):
-            start = self._marks[at - 1].offset
-            if mark.offset > size or _checksum(file, start, mark.offset) != mark.checksum:
-                return at
-        return len(self._marks)
+    def _scan_from(self, file: IO[bytes], offset: int, estimator: Estimator) -> Scan:
+        """Return a scan that goes on from the start of a line that was read, or of the next."""
+        start, digest = next(mark for mark in reversed(self._marks) if mark.offset <= offset)
+        digest = digest.copy()
+        file.seek(start)
+        for at in range(start, offset, _BLOCK):
+            digest.update(file.read(min(_BLOCK, offset - at)))
+        line = bisect_left(self._records, offset, key=attrgetter("offset"))
+        return Scan(Indexer(estimator, self._thread), digest, offset, line, self._shortcut)
 
-    def _keep(self, marks: int) -> None:
-        if marks < len(self._marks):
-            self._memo = {}
-        del self._marks[marks:]
-        del self._records[self._marks[-1].line :]
+    def _is_unchanged(self, file: IO[bytes], status: os.stat_result) -> bool:
+        """Only the bytes can tell: an edit in place and then an append look like an append.
+
+        Of a large file a sample is compared. That shows any edit which moves the bytes after it.
+        """
+        before, blocks = self._status, range(len(self._checksums) - 1, -1, -1)
+        if before and os.path.samestat(before, status):
+            if status.st_size > before.st_size or file_signature(status) == file_signature(before):
+                blocks = blocks[:: len(blocks) // _MOST_COMPARED + 1]
+        end = self._marks[-1].offset
+        return all(_checksum(file, block, end) == self._checksums[block] for block in blocks)
 
 
 @lru_cache(maxsize=_MOST_FILES)
@@ -102,9 +121,6 @@ def _index_of(_path: Path, thread: Thread, shortcut: Shortcut | None, _estimator
     return _Index(thread, shortcut)
 
 
-def _checksum(file: IO[bytes], start: int, end: int) -> int:
-    checksum = 0
-    file.seek(start)
-    for at in range(start, end, _BLOCK):
-        checksum = zlib.crc32(file.read(min(_BLOCK, end - at)), checksum)
-    return checksum
+def _checksum(file: IO[bytes], block: int, end: int) -> int:
+    start = file.seek(block * _BLOCK)
+    return zlib.crc32(file.read(min(_BLOCK, end - start)))

@@ -63,6 +63,8 @@ class Indexer:
             facts.flags |= Flag.META
         if not self._thread.holds(body):
             facts.flags |= Flag.SIDECHAIN
+        if copy_of := as_text(body.get("copyOf")):
+            facts.flags |= Flag.COPY
         if kind == "assistant":
             facts.read_reply(body)
         elif kind == "user":
@@ -88,7 +90,7 @@ class Indexer:
             facts.thinking_tokens,
             facts.context,
             facts.result_hash,
-            as_text(body.get("copyOf")),
+            copy_of,
         )
 
 

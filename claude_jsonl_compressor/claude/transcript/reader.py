@@ -6,18 +6,18 @@ import io
 import os
 import re
 import stat
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
-from operator import attrgetter
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 from ...fingerprint import Fingerprint
 from ...progress import listener
 from .errors import LimitExceeded, NotASession, SourceRewritten, WrongEncoding
 from .indexing import Indexer
+from .memo import Memo, Sorts
 from .parsing import BOM, Json, as_object, parse_line
 from .record import Record, Thread
 from .record_types import QUESTION_TOOL, Role, role_of
@@ -26,7 +26,6 @@ from .tokens import Estimator, Model, NoEstimate, model_of
 
 Shortcut = Callable[[bytes], Record | None]  # May know a long line's record without parsing it.
 Visit = Callable[[Record, Json], None]  # Sees each record while it is parsed.
-Memo = dict[str, Any]
 
 MAX_FILE = 8 << 30
 MAX_LINE = 256 << 20
@@ -49,8 +48,7 @@ class Transcript:
     estimator: Estimator
     questions: frozenset[str]  # The ids of the calls that ask a person.
     thread: Thread = field(default=Thread.MAIN, kw_only=True)
-    # What was worked out from whole lines, by topic. It lasts for as long as the file only grows.
-    memo: Memo = field(default_factory=dict, kw_only=True, repr=False, compare=False)
+    memo: Memo = field(default_factory=Memo, kw_only=True, repr=False, compare=False)
 
     @property
     def model(self) -> Model:
@@ -59,7 +57,13 @@ class Transcript:
 
     def has(self, flags: int = 0, kind: str | None = None) -> bool:
         """Return whether any record has one of the flags, or this type or subtype."""
-        return any(f & flags or kind in (type_, subtype) for f, type_, subtype in self._sorts)
+        return self._sorts.has(flags, kind)
+
+    def find(
+        self, flags: int = 0, kind: str | None = None, tools: Collection[str] = ()
+    ) -> list[Record]:
+        """Return the records that `Sorts.places` finds."""
+        return [self.records[at] for at in self._sorts.places(flags, kind, tools)]
 
     def among(self, records: Iterable[Record], flags: int, kind: str | None = None) -> list[Record]:
         """Return those of `records` that have one of the flags, or this subtype."""
@@ -68,12 +72,13 @@ class Transcript:
         return [record for record in records if record.flags & flags or record.subtype == kind]
 
     @cached_property
-    def _sorts(self) -> set[tuple[int, str, str]]:
-        return set(map(attrgetter("flags", "type", "subtype"), self.records))
+    def _sorts(self) -> Sorts:
+        return self.memo.sorts(("sorts", bool(self.questions)), self.records)
 
     @cached_property
     def unreadable(self) -> list[Record]:
-        return [record for record in self.records if record.role is Role.UNREADABLE]
+        untyped = (self.records[at] for at in self._sorts.of_type(""))
+        return [record for record in untyped if record.role is Role.UNREADABLE]
 
     def whole_line(self, record: Record) -> bytes:
         if type(self.file) in _POSITIONED:  # A seek would refill the whole buffer for one line.
@@ -178,7 +183,7 @@ def read_transcript(
     estimator = estimator or Estimator(newest_model(file, size, thread))
     scan = Scan(Indexer(estimator, thread), hashlib.sha256() if hashed else None, shortcut=shortcut)
     records = scan.read(file, size)
-    return transcript_of(file, records, scan.fingerprint, estimator, thread, {})
+    return transcript_of(file, records, scan.fingerprint, estimator, thread, Memo())
 
 
 def transcript_of(
@@ -192,23 +197,24 @@ def transcript_of(
     """Finish the index of a whole file, with what no single line tells."""
     if not any(record.role is Role.NODE for record in records):
         raise not_a_session(_head(file), records)
-    questions = frozenset(_questions(records))
     transcript = Transcript(
-        file, records, fingerprint, estimator, questions, thread=thread, memo=memo
+        file, records, fingerprint, estimator, frozenset(), thread=thread, memo=memo
     )
+    if not (questions := frozenset(_questions(transcript.find(tools=[QUESTION_TOOL])))):
+        return transcript
     # Afterwards, since a result may be written before its call.
-    for record in records if questions else ():
-        if record.is_on_thread and not questions.isdisjoint(record.results):
+    transcript = replace(transcript, records=list(records), questions=questions)
+    for record in records:
+        if record.results and record.is_on_thread and not questions.isdisjoint(record.results):
             flags = record.flags | transcript.speech(record).flags
-            records[record.line - 1] = record._replace(flags=flags)
+            transcript.records[record.line - 1] = record._replace(flags=flags)
     return transcript
 
 
 def _questions(records: list[Record]) -> Iterator[str]:
     for record in records:
-        if QUESTION_TOOL in record.tools:
-            pairs = zip(record.calls, record.tools, strict=True)
-            yield from (call for call, tool in pairs if tool == QUESTION_TOOL)
+        pairs = zip(record.calls, record.tools, strict=True)
+        yield from (call for call, tool in pairs if tool == QUESTION_TOOL)
 
 
 @contextmanager

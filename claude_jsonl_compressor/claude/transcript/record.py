@@ -52,6 +52,7 @@ class Flag:
     DEMAND = 1 << 27  # A hook blocked a call or the end of a turn.
     BLOCKED = 1 << 28  # The notice of a prompt that a hook kept from the model. It quotes it.
     BRIEF = 1 << 29  # Holds what a parent agent told its subagent.
+    COPY = 1 << 30  # It has a `copy_of`.
     FLAWS = UNSIGNED_THINKING | BAD_MESSAGE | LONE_SURROGATE | BLANK_TEXT | BLANK_IN_RESULT
 
 

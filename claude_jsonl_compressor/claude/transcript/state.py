@@ -42,7 +42,8 @@ def start_up_outputs(files: Iterable[tuple[Transcript, list[Record]]]) -> list[S
     commands: dict[str, str] = {}  # By output.
     newest: dict[str, StartUpOutput] = {}
     for transcript, records in files:
-        for record in records:
+        has_any = transcript.has(Flag.BUILT) or any(transcript.has(kind=k) for k in _HOOK_OUTPUTS)
+        for record in records if has_any else ():
             if record.subtype in _HOOK_OUTPUTS or record.flags & Flag.BUILT:
                 for text in _start_up_texts(transcript.body(record), commands):
                     hook = commands.get(text) or text
