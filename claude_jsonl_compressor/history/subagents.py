@@ -117,8 +117,8 @@ def open_subagent(subagent: Subagent, parent: History) -> AbstractContextManager
 
 
 def _candidates(history: History, named: set[str]) -> list[AgentFile]:
-    """A branch, a fork or a copy leaves the files in the folder of the session that it is from."""
-    paths = [source.path for source in history.sources]
+    """A branch or a copy leaves the files in the folder of the session that it is from."""
+    paths = [source.path for source in reversed(history.sources)]  # A fork's own copies are first.
     paths += [Path(round_.source_path) for round_ in history.rounds]
     folders = dict.fromkeys(agents_folder(path) for path in paths if path.is_absolute())
     files = agent_files(folders)

@@ -2,7 +2,7 @@
 
 import io
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, replace
 from itertools import islice
@@ -12,12 +12,15 @@ from typing import IO, Any
 from ..checks.output import ClosingPromise, Promise, check_output
 from ..checks.stuck import unsendable
 from ..claude.store import require_closed
-from ..claude.store.projects import copy_side_state
+from ..claude.store.side_state import copy_side_state
 from ..claude.topology import Conversation, Mode, load
 from ..claude.transcript import Role, read_transcript
 from ..claude.transcript.errors import SourceRewritten
 from ..findings import FindingKind
 from ..fingerprint import Fingerprint, file_signature, read_chunks
+from ..history import open_history
+from ..history.side_files import side_files
+from ..history.sources import Places
 from ..plan import Plan, render
 from ..progress import listener
 from ..rewrite.forks import closed, closing_records, fork_title, with_identity
@@ -69,15 +72,25 @@ def deliver(
         report = report_type(**report_fields(route, source, plan, output))
         if isinstance(route.destination, DryRun):
             return report
+        # A repair may bring back calls that the source had stranded.
+        files = _files_for_fork(route, output if route.operation == "repair" else source)
         plan.source.file.close()  # Windows cannot replace an open file.
         with deferred_interrupts():
-            report = publish(route, report, read_chunks(spool))
+            report = _publish(route, report, read_chunks(spool), files)
             return save_reports(report, route.reports, plan.fates)
 
 
 def _forks_own_session(route: Route) -> bool:
     is_own = route.env.own_session == route.session.stem
     return is_own and isinstance(route.destination, Fork) and route.operation != "repair"
+
+
+def _files_for_fork(route: Route, conversation: Conversation) -> dict[Path, Path]:
+    if not isinstance(route.destination, Fork):
+        return {}
+    places = Places(route.session, route.env.projects_dir, route.destination.backup_dir)
+    with open_history(conversation, places) as history:
+        return side_files(history)
 
 
 def report_fields(
@@ -114,32 +127,33 @@ def _rendered(plan: Plan) -> Iterator[IO[bytes]]:
         yield spool
 
 
-def publish(route: Route, report: R, chunks: Iterator[bytes]) -> R:
+def _publish(route: Route, report: R, chunks: Iterator[bytes], files: Mapping[Path, Path]) -> R:
     report = replace(report, written=replace(report.written, path=route.path))
     destination = route.destination
     if not isinstance(destination, Fork | Replace):
         return _write(route, report, chunks)
     with keeping_backups(route.session, destination.backup_dir, route.env):
-        put = _fork if isinstance(destination, Fork) else _replace
-        return put(route, report, chunks, destination.backup_dir)
+        if isinstance(destination, Fork):
+            return _fork(route, report, chunks, files)
+        return _replace(route, report, chunks)
 
 
-def _replace(route: Route, report: R, chunks: Iterator[bytes], backup_dir: Path | None) -> R:
+def _replace(route: Route, report: R, chunks: Iterator[bytes]) -> R:
     done = replace_session(
         route.path,
         source=_fingerprint(report.before),
         chunks=chunks,
         candidate=_fingerprint(report.after),
         lock_dir=route.env.state_dir / "locks",
-        backup_dir=backup_dir,
+        backup_dir=route.destination.backup_dir,
         precondition=lambda: require_closed(route.path, route.env),
     )
     written = replace(report.written, **asdict(done))
     return replace(report, operation_state="committed", written=written)
 
 
-def _fork(route: Route, report: R, chunks: Iterator[bytes], backup_dir: Path | None) -> R:
-    side = copy_side_state(route.session, route.path, route.env)
+def _fork(route: Route, report: R, chunks: Iterator[bytes], files: Mapping[Path, Path]) -> R:
+    side = copy_side_state(route.session, route.path, route.env, files)
     try:
         backup = create_fork(
             route.path,
@@ -147,7 +161,7 @@ def _fork(route: Route, report: R, chunks: Iterator[bytes], backup_dir: Path | N
             candidate=_fingerprint(report.after),
             original=route.session,
             source=_fingerprint(report.before),
-            backup_dir=backup_dir,
+            backup_dir=route.destination.backup_dir,
         )
     except BaseException:
         side.undo()

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ..claude.store import Environment
+from ..claude.store.side_state import saved_outputs
 from ..claude.transcript.anchors import Anchor
 from ..errors import UsageError
 from ..history import History, open_file
@@ -86,6 +87,8 @@ class RecallResult(Result):
     """The session's earliest messages cannot be reached, so they were not searched."""
     unread_transcripts: list[str] = field(default_factory=list)
     """Why a picked-up session or a subagent's transcript could not be searched."""
+    moved_outputs: list[Path] = field(default_factory=list)
+    """A fork's copies of large outputs, which the hits name by a path that is gone."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -162,6 +165,16 @@ def recall(
 
 
 def recall_from(
+    history: History, path: Path, request: RecallRequest, env: Environment
+) -> RecallResult:
+    found = _recall_anywhere(history, path, request, env)
+    hits = [*found.hits, *found.in_session, *found.before, *found.after]
+    named = saved_outputs(each.text for hit in hits for each in (hit, *hit.paired))
+    copies = (output.beside(path) for output in named if not output.original(env.projects_dir))
+    return replace(found, moved_outputs=[*filter(None, copies)])
+
+
+def _recall_anywhere(
     history: History, path: Path, request: RecallRequest, env: Environment
 ) -> RecallResult:
     name, anchor = _divided(request.anchor)
@@ -301,6 +314,7 @@ def recall_text(found: RecallResult, *, as_tool: bool = False) -> str:
     records = _record_lines(found) if found.anchor else _hit_lines(found)
     lines = [shorten("\n".join(records), _MOST_CHARACTERS)]
     lines += [f"Saved {path}" for path in found.saved]
+    lines += [f"The saved output {path.name} is now at {path}" for path in found.moved_outputs]
     if found.media and not found.saved:
         command = f"run cjc recall --anchor {found.anchor}" if as_tool else "add"
         lines.append(f"To see its images or documents, {command} --save-media DIR")

@@ -98,7 +98,7 @@ class Scan:
         return Counter(filter(None, self.words))
 
     def holding(self, sets: Collection[int]) -> Iterator[int]:
-        """Yield the number of each passage that has one of these sets of words, the newest first."""
+        """Yield the number of each passage with one of these sets of words, the newest first."""
         numbers = reversed(range(len(self.words) if sets else 0))
         return compress(numbers, map(set(sets).__contains__, reversed(self.words)))
 

@@ -148,7 +148,7 @@ def test_weak_matches_in_the_session_wait_for_a_later_page(home):
 
 
 def test_past_what_is_ranked_in_full_no_match_is_lost(home, monkeypatch):
-    monkeypatch.setattr(ranking, "_MOST_INDEXED", 5)
+    monkeypatch.setattr(ranking, "_MOST_RANKED", 5)
     session = Builder()
     session.user("passed the rarity")
     found = recall(compacted(home, session.turns(30)), "passed rarity", limit=50)

@@ -13,7 +13,7 @@ from claude_jsonl_compressor.claude.store import (
     require_live_session,
     require_outside_config,
 )
-from claude_jsonl_compressor.claude.store.projects import copy_side_state
+from claude_jsonl_compressor.claude.store.side_state import copy_side_state
 from tests.support.marks import needs_symlinks, not_on_windows
 from tests.transaction.cases import contents, refused
 
@@ -129,9 +129,9 @@ def test_checkpoints_are_copied_for_a_fork_and_can_be_taken_back(add, env, home)
     touch(history, "s/a@v1")
     (history / "s/a@v1").chmod(0o755)
 
-    state = copy_side_state(session, session.with_name("f.jsonl"), env)
+    state = copy_side_state(session, session.with_name("f.jsonl"), env, {})
 
-    assert (state.checkpoints_copied, state.notes) == (1, ())
+    assert not state.notes
     assert (history / "f/a@v1").stat().st_mode == (history / "s/a@v1").stat().st_mode
     (history / "f/a@v1").write_text("changed")
     state.undo()
@@ -143,14 +143,14 @@ def test_checkpoints_of_an_existing_id_are_left_alone(add, env, home):
     session, history = add("s"), home.config / "file-history"
     touch(history, "s/a@v1", "f/theirs")
 
-    state = copy_side_state(session, session.with_name("f.jsonl"), env)
+    state = copy_side_state(session, session.with_name("f.jsonl"), env, {})
     state.undo()
 
-    assert (state.checkpoints_copied, len(state.notes)) == (0, 1)
+    assert len(state.notes) == 1
     assert contents(history / "f") == {"theirs": b""}
 
 
 def test_a_session_without_side_state_needs_nothing(add, env, home):
-    state = copy_side_state(add("s"), home.sessions / "f.jsonl", env)
-    assert (state.checkpoints_copied, state.notes) == (0, ())
+    state = copy_side_state(add("s"), home.sessions / "f.jsonl", env, {})
+    assert (state.created, state.notes) == ([], [])
     assert not (home.config / "file-history").exists()

@@ -8,7 +8,7 @@ from claude_jsonl_compressor.claude.store import (
     find_session,
     require_closed,
 )
-from claude_jsonl_compressor.claude.store.projects import copy_side_state
+from claude_jsonl_compressor.claude.store.side_state import copy_side_state
 from claude_jsonl_compressor.transaction import create_fork, replace_session
 from tests.support.client import (
     MockApi,
@@ -68,7 +68,7 @@ def test_a_fork_rewinds_files_and_reads_large_outputs_and_a_replacement_resumes(
         fork = session.with_stem(str(uuid.uuid4()))
         new = old.replace(*(f'"sessionId":"{path.stem}"'.encode() for path in (session, fork)))
 
-        state = copy_side_state(session, fork, env)
+        state = copy_side_state(session, fork, env, {})
         create_fork(
             fork, chunks=[new], candidate=print_of(new), original=session, source=print_of(old)
         )
@@ -77,7 +77,7 @@ def test_a_fork_rewinds_files_and_reads_large_outputs_and_a_replacement_resumes(
             terminal.rewind("edit the file", code=True, conversation=False)
     assert file.read_text() == "before"
     assert contents(home.config / "file-history" / session.stem) == history
-    assert len(state.notes) == 1
+    assert not state.notes
     output = re.search(r'"persistedOutputPath":"([^"]+)"', old.decode())[1]
     read = Script(tool_call("Read", file_path=output, offset=30000, limit=2))
     sent = continue_session(home, fork.stem, "read it", read, ["--permission-mode", "default"])

@@ -42,13 +42,19 @@ def agents_folder(transcript: Path) -> Path:
     return next(around, transcript.parent / transcript.name.partition(".jsonl")[0] / _FOLDER)
 
 
+def place_in_folder(path: Path) -> Path:
+    """Return where a subagent's file belongs in a session's folder. Old ones lie elsewhere."""
+    folder = agents_folder(path)
+    return Path(_FOLDER, path.relative_to(folder) if path.is_relative_to(folder) else path.name)
+
+
 def agent_files(folders: Iterable[Path]) -> list[AgentFile]:
     paths = (path for folder in folders for path in sorted(folder.rglob("agent-*.jsonl")))
     return [AgentFile(name[1], path) for path in paths if (name := _FILE.fullmatch(path.name))]
 
 
 def agent_files_in_project(project: Path, ids: set[str]) -> list[AgentFile]:
-    """Look in every session's folder. A fork does not say which session started its agents."""
+    """Look in every session's folder. A branch does not say which session started its agents."""
     paths = [*project.glob(f"*/{_FOLDER}/agent-*.jsonl"), *project.glob("agent-*.jsonl")]
     named = ((_FILE.fullmatch(path.name), path) for path in sorted(paths))
     return [AgentFile(name[1], path) for name, path in named if name and name[1] in ids]
