@@ -5,11 +5,13 @@ import re
 _ANSI = re.compile(r"\x1b\[[0-9;?]*[ -/]*[@-~]")
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _LINE_BREAK = re.compile("\r\n?|[\x85\u2028\u2029]")
+_PLAIN = b"\t\n" + bytes(range(32, 127))
 
 
 def printable(text: str) -> str:
     """No terminal escapes or direction overrides, and only one kind of line break."""
-    if text.replace("\n", "").replace("\t", "").isprintable():  # Nearly all text is.
+    unusual = text.encode(errors="surrogatepass").translate(None, _PLAIN)
+    if unusual.decode(errors="surrogatepass").isprintable():  # Nearly all text is.
         return text
     return _CONTROL.sub("\ufffd", _LINE_BREAK.sub("\n", _ANSI.sub("", text)))
 
@@ -34,7 +36,8 @@ def quoted(text: str) -> str:
 
 def fenced(text: str) -> str:
     """The text unchanged, in a fence that it cannot close."""
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`{3,}", text))])
+    runs = re.findall("````*", text) if "```" in text else ()
+    fence = "`" * (len(max(runs, default="``")) + 1)
     return f"{fence}\n{text}\n{fence}"
 
 

@@ -20,7 +20,7 @@ from .messages import Message, Notice, ToolCall, ToolRecord, UserMessage, is_ann
 from .rounds import Round
 from .sources import Places
 
-_MAY_BE_THE_USERS = Flag.PERSON | Flag.STOPPED | Flag.ERROR
+MAY_BE_THE_USERS = Flag.PERSON | Flag.STOPPED | Flag.ERROR
 M = TypeVar("M", bound=Message)
 _State = TypeVar("_State")
 
@@ -159,7 +159,12 @@ class History:
 
     def prompts(self) -> list[int]:
         """Return the position at which each turn starts."""
-        return [at for at in self.positions(Flag.PERSON | Flag.BRIEF) if self.records[at].is_prompt]
+
+        def extend(found: list[int], start: int) -> None:
+            speaking = self.positions(Flag.PERSON | Flag.BRIEF)
+            found += (at for at in speaking if at >= start and self.records[at].is_prompt)
+
+        return self.fold("prompts", list[int], extend)
 
     def messages(
         self, *, newest_first: bool = False, among: Iterable[int] | None = None
@@ -185,10 +190,14 @@ class History:
 
     def user_actions(self, *, newest_first: bool = False) -> Iterator[UserMessage | Notice]:
         """Yield the user's messages, and their refusals and interruptions that have no words."""
-        positions = self.positions(_MAY_BE_THE_USERS)
-        for own in self.messages(among=reversed(positions) if newest_first else positions):
-            if isinstance(own, UserMessage) or (isinstance(own, Notice) and own.stops_work):
-                yield own
+        positions = self.positions(MAY_BE_THE_USERS)
+        return filter(None, map(self.user_action, positions[::-1] if newest_first else positions))
+
+    def user_action(self, position: int) -> UserMessage | Notice | None:
+        own = self._own_message(position, next(reversed(self._calls_at(position)), None))
+        if isinstance(own, UserMessage) or (isinstance(own, Notice) and own.stops_work):
+            return own
+        return None
 
     def notices(self, start: int = 0) -> Iterator[Message]:
         """Yield each message that may report on a task: all but replies, results and announcements.

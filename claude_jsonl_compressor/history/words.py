@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 from typing import Self
 
 from ..claude.transcript.boundary import plausible_count
@@ -34,7 +35,7 @@ _SHOWN = re.compile(
 )
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Quote:
     """One message of the user's, whole or with its middle cut."""
 
@@ -69,6 +70,10 @@ class Quote:
         return "\n".join([self.head, mark, *(f"{rule}\n[…]" for rule in self.rules), self.tail])
 
     def __str__(self) -> str:
+        return self._shown
+
+    @cached_property
+    def _shown(self) -> str:
         text = self.text or _NO_WORDS
         opening = f"[{self.anchor}] ({self.label})" if self.label else f"[{self.anchor}]"
         lines = [opening, fenced(text)] if "\n" in text else [f"{opening} {text}"]

@@ -196,7 +196,7 @@ def _words(request: CompactionRequest, conversation: Conversation, history: Hist
         notice = _PINS_LEFT_OUT.format(anchors=", ".join(pin.anchor for pin in spoken.pins))
         others = replace(spoken, pins=[], lost=spoken.lost + len(spoken.pins))
         words = paragraphs(notice, str(others.fitted(_WORDS_CHARACTERS - len(notice), len)))
-    briefs = briefs_text(turns_of(history), ()) if request.session.agent_id else ""
+    briefs = briefs_text(turns_of(history, 0), ()) if request.session.agent_id else ""
     text = paragraphs(_introduction("words", request, history), briefs, words)
     return _labelled("words", text, request, conversation, history)
 

@@ -1,9 +1,9 @@
 """Shortening a text at its own joints: between paragraphs, lists and code blocks, or lines."""
 
 import re
-from collections.abc import Iterable
-from functools import cache
-from itertools import groupby, pairwise
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache, lru_cache
+from itertools import compress, count, groupby, islice, pairwise
 from typing import TYPE_CHECKING
 
 from ..claude.transcript.tokens import utf8_size
@@ -13,9 +13,10 @@ if TYPE_CHECKING:
     from markdown_it import MarkdownIt
 
 _LONGEST_PROSE = 40_000  # No more of one text could be shown.
+_REMEMBERED = 400  # Texts. The next compaction tells many of them again.
 _LONG_LIST = 1200  # A longer list may be cut between its items.
 _LONG_PARAGRAPH = 2000  # A longer one is a listing, and may be cut between its lines.
-_LONGEST_LINE = 600
+LONGEST_LINE = 600
 _LONGEST_WORD = 20  # On average. A line with fewer spaces is minified or encoded.
 _SHORTEST_SENTENCE = 30  # Bytes. Less is "Perfect!".
 _SENTENCE_END = re.compile(r"(?<=[.!?:])\s+|(?<=[。！？：])|\n")
@@ -26,9 +27,7 @@ _ANNOUNCING = re.compile(
     re.IGNORECASE,
 )
 _REASON = re.compile(r"\b(?:because|since|so that|instead|but|as the)\b| — |因为|ので")
-_TROUBLE = re.compile(
-    r"(?i)error|fail|exception|denied|fatal|panic|not found|cannot|assert|conflict"
-)
+_TROUBLE = re.compile(r"error|fail|exception|denied|fatal|panic|not found|cannot|assert|conflict")
 _HEADING = re.compile(r"^ {0,3}#{1,6} +(.*?)[ #]*$", re.MULTILINE)
 _NAME = re.compile(r"\d|\w[_.]\w|[a-z][A-Z]")
 _WORDY = re.compile(r"\w")
@@ -59,6 +58,7 @@ def passages(text: str) -> list[str]:
     return parts
 
 
+@lru_cache(maxsize=_REMEMBERED)
 def _blocks(text: str) -> list[tuple[str, bool]]:
     """Return each top-level block, and whether it is code."""
     if "\n" not in text:
@@ -117,48 +117,47 @@ def lines_of(output: str, *, whole_prose: bool = False) -> list[str]:
 
     A whole issue or page can be one line of JSON. With `whole_prose`, only a blob is shortened.
     """
-    lines = [line.rstrip() for line in printable(output).strip("\n").split("\n")]
+    lines = printable(output).strip("\n").split("\n") if output.strip() else ()
     return [
         line
-        if whole_prose and line.count(" ") * _LONGEST_WORD > len(line)
+        if len(line) <= LONGEST_LINE
+        or (whole_prose and line.count(" ") * _LONGEST_WORD > len(line))
         else shortened_line(line)
-        for line in (lines if output.strip() else ())
+        for line in map(str.rstrip, lines)
     ]
 
 
-def shortened_line(line: str, longest: int = _LONGEST_LINE) -> str:
+def shortened_line(line: str, longest: int = LONGEST_LINE) -> str:
     if len(line) <= longest + MARK_SIZE:
         return line
     return f"{line[:longest]} [… {len(line) - longest} characters cut …]"
 
 
-def size_of(lines: Iterable[str]) -> int:
+def size_of(lines: Sequence[str]) -> int:
     """Return the bytes that these lines take when they are quoted."""
-    return sum(utf8_size(line) + 3 for line in lines)
+    return utf8_size("".join(lines)) + 3 * len(lines)
 
 
-def troubles(lines: list[str]) -> list[int]:
-    """Return the places of the lines that name an error."""
-    return [
-        at
-        for at, line in enumerate(lines)
-        if _TROUBLE.search(line) and not line.startswith(("===", "!!!", "***", "Exit code"))
-    ]
+def troubles(lines: list[str]) -> Iterator[int]:
+    """Yield the places of the lines that name an error."""
+    for at in compress(count(), map(_TROUBLE.search, map(str.lower, lines))):
+        if not lines[at].startswith(("===", "!!!", "***", "Exit code")):
+            yield at
 
 
 def output_within(lines: list[str], room: int, *, is_log: bool) -> list[str]:
     """Keep mostly the start of a listing. Of a log, keep the end and what surrounds errors."""
     whole, longest = lines, min(max(map(len, lines), default=0), room * 4 // 3)
-    while size_of(lines) > room and longest > _LONGEST_LINE:
-        longest = max(longest * 3 // 4, _LONGEST_LINE)
+    while size_of(lines) > room and longest > LONGEST_LINE:
+        longest = max(longest * 3 // 4, LONGEST_LINE)
         lines = [shortened_line(line, longest) for line in whole]
     if size_of(lines) <= room:
         return lines
     last = len(lines) - 1
     order = [0, last, last - 1, *range(last)]
     if is_log:
-        errors = troubles(lines)
-        near = [at + step for at in errors[:20] for step in range(-1, 6)]
+        errors = list(islice(troubles(lines), 20))
+        near = [at + step for at in errors for step in range(-1, 6)]
         order = [*range(last, last - 5, -1), *errors[:3], *near, *range(last, -1, -1)]
     kept: set[int] = set()
     room -= MARK_SIZE

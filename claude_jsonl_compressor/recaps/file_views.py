@@ -3,14 +3,12 @@
 import re
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
-from functools import lru_cache
 from itertools import groupby
-from pathlib import PureWindowsPath
 
 from ..claude.transcript.record_types import EDITING_TOOLS, REPORTING_TOOLS
 from ..history.messages import Notice, ToolCall
 from ..text import one_line, printable
-from .excerpts import MARK_SIZE, as_data, shortened_line, size_of
+from .excerpts import LONGEST_LINE, MARK_SIZE, as_data, shortened_line, size_of
 from .file_changes import MAY_CHANGE_FILES, changes_in
 from .programs import commands_of, git_arguments, is_within, job_of, path_key
 from .shell import Command
@@ -30,6 +28,7 @@ _DECLARATION = re.compile(
     r"(?:defp?|class|func|function|fn|interface|struct|enum|type|impl|trait|module)\b"
 )
 _TITLE = re.compile("#{1,3} ")
+SHORTEST_TELLING_LINE = 12  # A shorter one, such as `else:`, may be from anywhere.
 _LONGEST_BLOCK = 25  # Lines. Code is cut at blank lines, and where there are none, this often.
 _OUTLINE_SHARE = 0.2
 _LONGEST_EDIT = 1_000_000  # Bytes. To follow each line of more would take too much memory.
@@ -54,6 +53,10 @@ class FileView:
     edits: int = 0
     runs: list[list[Line]] = field(default_factory=list)  # Each has lines that follow one another.
     doubt: str = ""  # What may have changed it since.
+    name: str = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.name = _name(self.path)
 
     @property
     def lines(self) -> list[Line]:
@@ -64,6 +67,9 @@ class FileView:
         return any(line.is_edited for run in self.runs for line in run)
 
     def read(self, lines: list[Line]) -> None:
+        if not self.runs and [line.number for line in lines] == [*range(1, len(lines) + 1)]:
+            self.runs, self.doubt = [lines], ""
+            return
         fresh = {line.number: line for line in lines}
         known = [line for line in self.lines if line.number in fresh]
         if any(line.text != fresh[line.number].text for line in known):
@@ -179,7 +185,10 @@ def _apart_from(read: list[Line], run: list[Line]) -> list[list[Line]]:
 
 
 def _shown(lines: list[Line]) -> list[str]:
-    return [shortened_line(line.text) for line in lines]
+    texts = [line.text for line in lines]
+    return (
+        [*map(shortened_line, texts)] if max(map(len, texts), default=0) > LONGEST_LINE else texts
+    )
 
 
 def _trimmed(lines: list[Line]) -> list[Line]:
@@ -250,7 +259,8 @@ class FileViews:
 
     def __init__(self) -> None:
         self.views: dict[str, FileView] = {}
-        self.replaced: dict[str, int] = {}  # Each line that an edit took away, with its step.
+        # Each line that an edit took away, with its step, by its last characters.
+        self._replaced: dict[str, dict[str, int]] = {}
         self.changed: dict[str, int] = {}  # Each file's name, with the step of its last change.
 
     def enter(self, call: ToolCall, step: int) -> None:
@@ -268,7 +278,7 @@ class FileViews:
             and (call.is_report or call.launched_task)
         ):
             for view in self.views.values():
-                if _name(view.path) in call.output or _name(view.path) in call.input.brief:
+                if view.name in call.output or view.name in call.input.brief:
                     view.doubt = f"A subagent may have changed it since [{call.anchor}]."
 
     def changed_outside(self, notice: Notice, step: int) -> None:
@@ -281,13 +291,19 @@ class FileViews:
             view = self.views[path_key(path)] = FileView(path, notice.anchor, step)
             view.read(lines)
 
+    def ends_in_replaced(self, step: int, text: str) -> bool:
+        """Whether a line of a step's output ends in one that a later edit took away."""
+        alike = self._replaced.get(text[-SHORTEST_TELLING_LINE:])
+        return alike is not None and any(text.endswith(k) and at > step for k, at in alike.items())
+
     def forget(self, path: str, step: int) -> None:
         """Drop what was shown of a file, a folder or a glob that has changed in an unseen way."""
         self.changed[_name(path)] = step
+        wanted, is_glob = path_key(path), not {"*", "?", "["}.isdisjoint(path)
         for key in list(self.views):
-            is_relative = not path.startswith(("/", "~")) and key.endswith(f"/{path_key(path)}")
-            if is_within(key, path) or fnmatchcase(key, path_key(path)) or is_relative:
-                self.changed[_name(self.views.pop(key).path)] = step
+            is_relative = not path.startswith(("/", "~")) and key.endswith(f"/{wanted}")
+            if is_within(key, path) or is_relative or (is_glob and fnmatchcase(key, wanted)):
+                self.changed[self.views.pop(key).name] = step
 
     def _touched(self, call: ToolCall, step: int, anchor: str) -> FileView:
         view = self.views.setdefault(path_key(call.file_path), FileView(call.file_path))
@@ -300,7 +316,7 @@ class FileViews:
             return
         view = self._touched(call, step, call.anchor)
         before = {line.text.strip() for line in view.lines}
-        self.changed[_name(view.path)] = step
+        self.changed[view.name] = step
         if call.tool == "Write":
             view.write(printable(call.new_text))
         for old, new, everywhere in call.edits:
@@ -308,31 +324,30 @@ class FileViews:
             view.edits += 1
             before.update(line.strip() for line in old.split("\n"))
         after = {line.text.strip() for line in view.lines}
-        self.replaced |= dict.fromkeys(before - after, step)
+        for line in before - after:
+            if len(line) >= SHORTEST_TELLING_LINE:
+                self._replaced.setdefault(line[-SHORTEST_TELLING_LINE:], {})[line] = step
 
     def _command(self, call: ToolCall, step: int) -> None:
         script = call.command
-        may_matter = (
-            any(_name(view.path) in script for view in self.views.values())
-            or ("git" in script and _GIT_REWRITES.search(script))
-            or MAY_CHANGE_FILES.search(script)
-            or _REWRITES_ANY.search(script)
+        named = [view for view in self.views.values() if view.name in script]
+        may_rewrite = _REWRITES_ANY.search(script) or (
+            "git" in script and _GIT_REWRITES.search(script)
         )
-        if not may_matter:
+        if not (named or may_rewrite or MAY_CHANGE_FILES.search(script)):
             return
         commands = [command for command in commands_of(call) if command.ran is not False]
         for change in changes_in(commands):
             self.forget(change.path, step)
         doubt = f"A command may have changed it since [{call.anchor}]."
         for command in commands:
-            git = git_arguments(command)
-            may_write = _may_write(command)
-            rewrites_any = _GIT_REWRITES.fullmatch(git[0]) if git else _rewrites_any(command)
-            for view in self.views.values() if rewrites_any or may_write else ():
-                if rewrites_any or (
-                    may_write and _name(view.path) in command.text + command.heredoc
-                ):
-                    view.doubt = doubt
+            if may_rewrite and _rewrites_any(command):
+                doubted = list(self.views.values())
+            else:
+                doubted = [view for view in named if view.name in command.text + command.heredoc]
+                doubted = doubted if doubted and _may_write(command) else []
+            for view in doubted:
+                view.doubt = doubt
 
 
 def _only_looks(command: Command) -> bool:
@@ -341,6 +356,8 @@ def _only_looks(command: Command) -> bool:
 
 
 def _rewrites_any(command: Command) -> bool:
+    if git := git_arguments(command):
+        return bool(_GIT_REWRITES.fullmatch(git[0]))
     is_dry = "--check" in command.words
     return bool(_REWRITES_ANY.search(command.text)) and not (is_dry or _only_looks(command))
 
@@ -350,6 +367,5 @@ def _may_write(command: Command) -> bool:
     return not (_only_looks(command) or (job and job.kind))
 
 
-@lru_cache(maxsize=1024)
 def _name(path: str) -> str:
-    return PureWindowsPath(path).name
+    return path_key(path).rstrip("/").rpartition("/")[2]

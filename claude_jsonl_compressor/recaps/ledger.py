@@ -4,8 +4,10 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from heapq import merge
-from operator import attrgetter
+from itertools import islice
+from operator import attrgetter, itemgetter
 from typing import NamedTuple
 
 from ..claude.transcript.decoded import Todo
@@ -60,10 +62,10 @@ _TRACKED = (
     | REPORTING_TOOLS
     | STOPPING_TOOLS
     | _LISTING_TOOLS
-    | {"Read", MONITOR_TOOL}
+    | {MONITOR_TOOL}
 )
 _MOST_SUBAGENTS = 12  # Each has a transcript to read.
-_RECENT_READS = 200  # Only so many calls of Read are opened, since few files are shown.
+_RECENT_READS = 200
 _ENTRY_LENGTH = 200  # Characters.
 _TODO_LENGTH = 400  # A todo is an instruction, so more of it is kept.
 _MOVES_GIT = re.compile(
@@ -155,66 +157,73 @@ def _read(history: History, delegated: Mapping[str, list[str]]) -> Ledger:
     texts = {summary.until: summary.text for summary in stored if summary.ledger is None}
     with_lists = (summary for summary in stored if summary.ledger is not None)
     newest = max(with_lists, key=attrgetter("until"), default=None)
-    state = _State(newest.ledger if newest and newest.ledger else {})
-    start = read_until = newest.until[0] if newest else 0
-    for event in merge(history.calls(_TRACKED), history.notices(), key=attrgetter("position")):
-        if (round_ := event.round) <= start:
-            continue
-        if isinstance(event, ToolCall):
-            state.enter(event)
-            state.enter_changes(delegated.get(event.exchange.call, ()), event.anchor)
-            read_until = round_
-        elif not isinstance(event, Summary):
-            state.notice(event)
-        elif any(read_until < gone.number < round_ for gone in history.missing) and (
-            lists := _lists_in_text(texts.get((round_, event.record.line), ""))
-        ):
-            # The text may have had no room for the older files.
-            lists["changed"] = [*state.lists()["changed"], *lists.get("changed", ())]
-            state = _State(lists)
-    return Ledger(state.lists())
+    start = newest.until[0] if newest else 0
+
+    def extend(state: _State, first: int) -> None:
+        events = history.calls(_TRACKED, start=first), history.notices(first)
+        for event in merge(*events, key=attrgetter("position")):
+            if (round_ := event.round) <= start:
+                state.position = event.position + 1
+            elif isinstance(event, ToolCall):
+                state.enter(event)
+                state.round = round_
+                if changes := delegated.get(event.exchange.call):
+                    state.enter_changes(changes, event.anchor)
+            elif not isinstance(event, Summary):
+                state.notice(event)
+            elif any(
+                max(start, state.round) < gone.number < round_ for gone in history.missing
+            ) and (lists := _lists_in_text(texts.get((round_, event.record.line), ""))):
+                # The text may have had no room for the older files.
+                lists["changed"] = [*state.changed.lines(), *lists.get("changed", ())]
+                state.begin(lists, event.position)
+
+    new = partial(_State, newest.ledger if newest and newest.ledger else {})
+    return Ledger(history.fold("ledger", new, extend, (delegated, stored)).lists(history))
 
 
 class _State:
     """The lists, while the calls are entered in order."""
 
     def __init__(self, stored: Lists) -> None:
-        self._changed, self._read = Files(), Files()
+        self.round = 0  # That of the newest call.
+        self.begin(stored, 0)
+
+    def begin(self, stored: Lists, position: int) -> None:
+        """Start from the lists that stand for all before this position."""
+        self.position, self._stored_reads = position, stored.get("read", [])
+        self._removals: list[tuple[int, str]] = []  # The position and path of each.
+        self.changed = Files()
         self._commits, self._failures = Commits(), Failures()
         self._todos: dict[str, Line] = {}
         self._background = {
             line[0].partition(":")[0]: line for line in stored.get("background", ())
         }
-        self._launches: dict[str, ToolCall] = {}
-        self._unread: list[ToolCall] = []
+        self._launches: dict[str, tuple[str, str, str]] = {}  # Script, folder and anchor.
         self._stale_cwd = ""  # One that the records go on giving after the shell has left it.
         for at, (text, anchor) in enumerate(stored.get("todos", ())):
             numbered = re.match(r"\w+: (#\w+) ", text)
             self._todos[numbered[1] if numbered else f"todo {at}"] = text, anchor
         for name, restore in (
-            ("changed", self._changed.restore),
-            ("read", self._read.restore),
+            ("changed", self.changed.restore),
             ("commits", self._commits.restore),
             ("failed", self._failures.restore),
         ):
             for line in stored.get(name, ()):
                 restore(*line)
 
-    def lists(self) -> Lists:
-        self._enter_reads()
+    def lists(self, history: History) -> Lists:
         return {
             "todos": list(self._todos.values()),
             "background": list(self._background.values()),
-            "changed": self._changed.lines(),
+            "changed": self.changed.lines(),
             "commits": self._commits.lines(),
             "failed": self._failures.lines(),
-            "read": self._read.lines()[-_LISTS["read"][1] :],
+            "read": self._reads(history).lines()[-_LISTS["read"][1] :],
         }
 
     def enter(self, call: ToolCall) -> None:
-        if call.tool == "Read":
-            self._unread.append(call)
-        elif call.tool in SHELL_TOOLS:
+        if call.tool in SHELL_TOOLS:
             self._command(call)
         elif call.tool in STOPPING_TOOLS or call.tool in POLLING_TOOLS:
             if (call.tool in STOPPING_TOOLS and not call.failed) or says_task_is_over(call.output):
@@ -223,7 +232,7 @@ class _State:
             return
         elif call.tool in EDITING_TOOLS:
             if path := call.file_path:
-                self._changed.note(path, call.anchor)
+                self.changed.note(path, call.anchor)
                 self._failures.files_were_edited()
         elif call.tool in REPORTING_TOOLS or call.tool == MONITOR_TOOL:
             self._launch(call)
@@ -232,20 +241,21 @@ class _State:
 
     def enter_changes(self, lines: Iterable[str], anchor: str) -> None:
         for line in lines:
-            self._changed.restore(line, anchor)
+            self.changed.restore(line, anchor)
             self._failures.files_were_edited()
 
     def notice(self, notice: Message) -> None:
         for task, succeeded in notice.ended_tasks.items() if self._background else ():
             self._background.pop(task, None)
-            if (call := self._launches.pop(task, None)) and succeeded is False:
-                commands = commands_in(call.command, succeeded, folder=call.cwd)
-                self._failures.enter(call.command, commands, "", call.anchor)
+            if (launch := self._launches.pop(task, None)) and succeeded is False:
+                script, folder, anchor = launch
+                self._failures.enter(script, commands_in(script, False, folder=folder), "", anchor)
 
     def _launch(self, call: ToolCall) -> None:
         if task := call.launched_task:
             text = one_line(f"{task}: {call.description or call.command}", _ENTRY_LENGTH)
-            self._background[task], self._launches[task] = (text, call.anchor), call
+            self._background[task] = text, call.anchor
+            self._launches[task] = call.command, call.cwd, call.anchor
 
     def _command(self, call: ToolCall) -> None:
         script = call.command
@@ -260,7 +270,7 @@ class _State:
             or may_change
             or moves_git
             or self._failures.may_concern(call)
-            or self._changed.may_remake(script)
+            or self.changed.may_remake(script)
         ):
             commands = commands_of(call, folder)
             unchanged = put_back(commands) if may_change and "cp " in script else set()
@@ -282,27 +292,40 @@ class _State:
             return
         git = git_arguments(command)
         if not git and job_of(command):
-            self._changed.forget_removals_named_by(command)
+            self.changed.forget_removals_named_by(command)
         for change in changes_in([command]):
             if change.path in unchanged:
                 continue
-            self._changed.apply(change, call.anchor, call.cwd)
+            self.changed.apply(change, call.anchor, call.cwd)
             if change.change in GONE:
-                self._enter_reads()
-                self._read.forget(change.path)
+                self._removals.append((call.position, change.path))
         if git[:1] in (["reset"], ["revert"]) and command.passed is not False:
-            self._changed.undo(self._commits.undone_by(command))
+            self.changed.undo(self._commits.undone_by(command))
         if git[:1] == ["reset"] and "--hard" in git and command.passed is not False:
-            self._changed.reset(command.folder)
+            self.changed.reset(command.folder)
         elif makes_commit(command) and command.passed:
-            self._changed.committed(call.anchor, amends="--amend" in git)
+            self.changed.committed(call.anchor, amends="--amend" in git)
 
-    def _enter_reads(self) -> None:
-        recent = self._unread[-_RECENT_READS:]
-        self._unread.clear()
-        for call in recent:
+    def _reads(self, history: History) -> Files:
+        """Only the newest calls of Read are opened, since few files are shown."""
+        newest: dict[str, ToolCall] = {}
+        calls = history.calls({"Read"}, start=self.position, newest_first=True)
+        for call in islice(calls, _RECENT_READS):
             if not call.failed and call.file_path:
-                self._read.note(call.file_path, call.anchor)
+                newest.setdefault(call.file_path, call)
+            if len(newest) == 2 * _LISTS["read"][1]:
+                break
+        files = Files()
+        for line in self._stored_reads:
+            files.restore(*line)
+        reads = [(call.position, path, call.anchor) for path, call in reversed(newest.items())]
+        removals = ((at, path, "") for at, path in self._removals)
+        for _, path, anchor in merge(reads, removals, key=itemgetter(0)):
+            if anchor:
+                files.note(path, anchor)
+            else:
+                files.forget(path)
+        return files
 
     def _todo_list(self, call: ToolCall) -> None:
         if call.tool == "TodoWrite":

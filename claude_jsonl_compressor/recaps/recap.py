@@ -1,7 +1,7 @@
 """The recap, in which detail falls with age: where things stand, the story, and the working set."""
 
 import re
-from collections.abc import Container
+from collections.abc import Container, Iterable
 from dataclasses import dataclass, replace
 
 from ..claude.transcript import Flag, Record
@@ -78,7 +78,7 @@ class RecapText:
     ledger: Ledger
     files: int
     steps: int
-    sources: list[str]  # The whole of each file that is shown in part.
+    sources: Iterable[str]  # The whole of each file that is shown in part.
 
 
 def write_recap(
@@ -143,14 +143,14 @@ class _Writer:
     ) -> None:
         self._history, self._told, self._options = history, history.without(kept), options
         self._kept = {record.uuid for record in kept}
-        self._turns = turns_of(history)
+        self._turns = turns_of(history, budget.size)
         later = (m.text for m in history.flagged(Flag.PIN) if m.uuid in self._kept)
         spoken = Spoken.of(self._told, later)
         self.words = _users_words(spoken if options.has_pins else replace(spoken, pins=[]), budget)
         self._current = [] if is_over else _current_messages(self.words, self._turns[-1])
         self._places = _places(self._told, self.words)
         self._moved: set[str] = set()
-        self.sources: list[str] = []
+        self.sources: Iterable[str] = ()
 
         said = paragraphs(_standing(self.words, self._current, []), self.story([]))
         self._budget, self._room = budget, budget.size - utf8_size(said)
@@ -219,7 +219,7 @@ class _Writer:
         """Divide the rest between story and working set. Each gets what the other leaves."""
         room, restored, budget = max(self._room, 0), self._options.restored, self._budget
         working_set = WorkingSet(self._turns, self._kept, restored)
-        self.sources = working_set.sources
+        self.sources = working_set.sources()
         is_in_a_turn = self._turns[-1].is_in_progress
         share = (
             budget.working_share_in_a_turn if is_in_a_turn else budget.working_share_after_a_turn

@@ -7,7 +7,7 @@ from itertools import chain
 from ..history import History
 from ..masking import Masker
 
-_ANCHOR = re.compile(r"R\d+:L\d+")
+_ANCHOR = re.compile(r"R\d+:L\d{1,12}")
 
 
 def learn_secrets(masker: Masker, history: History, recap: str, files: Iterable[str]) -> None:
@@ -25,7 +25,9 @@ def _quoted_records(history: History, text: str) -> Iterator[str]:
     anchors = set(_ANCHOR.findall(text))
     yield from (message.text for message in history.env_files())
     records = history.records
-    cited = [at for at in range(len(records)) if history.anchor_at(at) in anchors]
+    lines = {int(anchor.rpartition("L")[2]) for anchor in anchors}
+    near = (at for at, record in enumerate(records) if record.line in lines)
+    cited = [at for at in near if history.anchor_at(at) in anchors]
     calls = {call for at in cited for call in records[at].calls + records[at].results}
-    paired = (at for at, r in enumerate(records) if not calls.isdisjoint(r.calls + r.results))
-    yield from (history.at(at).content.full_text for at in {*cited, *paired})
+    paired = (answer[:2] for answer in history.answers() if answer.call in calls)
+    yield from (history.at(at).content.full_text for at in {*cited, *chain(*paired)})

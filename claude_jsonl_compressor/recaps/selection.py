@@ -8,8 +8,9 @@ from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from heapq import nlargest
+from sys import intern
 from typing import NamedTuple
 
 from ..claude.transcript.speech import APPROVED_PLAN, PIN_MARK
@@ -25,6 +26,7 @@ _LONGEST_AFTERTHOUGHT = 80  # Such as "scratch that", which names no subject.
 _AFTERTHOUGHTS = 3
 _RARE = 5  # So few messages name a subject that each of them may bear on the others.
 _CLOSEST = 3
+_REMEMBERED = 3000  # Messages. The next compaction weighs most of them again.
 _FAILED_TRIES = 100  # In a row. By then the room is as good as full.
 
 
@@ -41,7 +43,7 @@ def select(
     `size` measures a message, and `mark` is the size of a gap's mark. The messages at the places
     in `keep` stay as they are, even if they do not fit.
     """
-    sizes = [size(m if at in keep else cut_to(m, _SHORTEST_PASTE)) for at, m in enumerate(messages)]
+    sizes = [size(m if at in keep else _shortest(m)) for at, m in enumerate(messages)]
 
     def marks(kept: Collection[int]) -> int:
         gaps = sum(bool(messages[at].gap) or at + 1 not in kept for at in kept)
@@ -62,7 +64,9 @@ def select(
         kept = _Thread(messages).taken(set(keep), fits)
     shown = shortened(kept)
     if any(_loses_a_rule(messages[at], shown[at]) for at in kept):
-        weighty = {at for at in kept if at in keep or _importance(messages[at]) > Importance.BARE}
+        weighty = {
+            at for at in kept if at in keep or _traits_of(messages[at]).importance > Importance.BARE
+        }
         if sum(sizes[at] for at in kept - weighty) > marks(weighty) - marks(kept):
             shown = shortened(weighty)
     return _with_gaps(messages, shown)
@@ -104,25 +108,44 @@ def _with_gaps(messages: Sequence[Quote], shown: dict[int, Quote]) -> Selection:
     return Selection([replace(shown[at], gap=gaps[at]) for at in sorted(shown)], gaps[-1])
 
 
+class _Traits(NamedTuple):
+    importance: Importance
+    wording: tuple[str, str]
+    subjects: list[str]
+    is_correction: bool
+    length: int
+
+
+@lru_cache(maxsize=_REMEMBERED)
+def _traits_of(message: Quote) -> _Traits:
+    text = _shortest(message).said
+    wording, subjects = (wording_of(text), message.refused), sorted(map(intern, subjects_of(text)))
+    return _Traits(_importance(message), wording, subjects, is_correction(text), len(text))
+
+
+def _shortest(message: Quote) -> Quote:
+    is_short = len(message.head) + len(message.tail) <= _SHORTEST_PASTE
+    return message if is_short else _cut_to_shortest(message)
+
+
+_cut_to_shortest = lru_cache(maxsize=_REMEMBERED)(partial(cut_to, limit=_SHORTEST_PASTE))
+
+
 class _Thread:
     """The messages by their places, with what each is about."""
 
     def __init__(self, messages: Sequence[Quote]) -> None:
-        self._texts = [cut_to(message, _SHORTEST_PASTE).said for message in messages]
-        self._ranks = [_importance(message) for message in messages]
-        wordings = [(wording_of(t), m.refused) for t, m in zip(self._texts, messages, strict=True)]
-        newest = {wording: at for at, wording in enumerate(wordings)}
-        self._subjects = [subjects_of(text) for text in self._texts]
+        self._traits = list(map(_traits_of, messages))
+        self._ranks = [traits.importance for traits in self._traits]
+        newest = {traits.wording: at for at, traits in enumerate(self._traits)}
         self._naming: defaultdict[str, list[int]] = defaultdict(list)
-        self._corrections = set[int]()
+        self._corrections = {at for at, traits in enumerate(self._traits) if traits.is_correction}
         self._related = cache(self._related_to)
-        for at, text in enumerate(self._texts):
-            if is_correction(text):
-                self._corrections.add(at)
-            if newest[wordings[at]] != at:
+        for at, traits in enumerate(self._traits):
+            if newest[traits.wording] != at:
                 self._ranks[at] = min(self._ranks[at], Importance.REPEATED)
             else:
-                for subject in self._subjects[at]:
+                for subject in traits.subjects:
                     self._naming[subject].append(at)
         if self._ranks and self._ranks[-1] > Importance.BARE:
             self._ranks[-1] = Importance.RULE  # The newest is what the work is about.
@@ -166,7 +189,7 @@ class _Thread:
     def _related_to(self, at: int) -> tuple[set[int], list[int], set[int]]:
         """Return the later corrections, closest messages, and those that share a rare subject."""
         shared, rare = defaultdict[int, float](float), set[int]()
-        for subject in sorted(self._subjects[at]):
+        for subject in self._traits[at].subjects:
             naming = self._naming[subject]
             later = naming[bisect_right(naming, at) :]
             if len(naming) <= _RARE:
@@ -179,10 +202,10 @@ class _Thread:
     def _directly_after(self, at: int) -> list[int]:
         """The next message that says something, and any short ones that follow it."""
         after: list[int] = []
-        for place in range(at + 1, len(self._texts)):
+        for place in range(at + 1, len(self._traits)):
             if self._ranks[place] is Importance.BARE:
                 continue
-            is_long = len(self._texts[place]) > _LONGEST_AFTERTHOUGHT
+            is_long = self._traits[place].length > _LONGEST_AFTERTHOUGHT
             if after and (is_long or len(after) == _AFTERTHOUGHTS):
                 break
             after.append(place)

@@ -13,6 +13,8 @@ from enum import Enum, auto
 from functools import lru_cache
 from typing import NamedTuple
 
+from ..patterns import lazy_pattern
+
 _HEREDOC = re.compile(
     r"""(?<!<)<<-?[ \t]*(['"]?)\\?(\w+)\1([^\n]*)\n(.*?)^[ \t]*\2[ \t]*$""",
     re.DOTALL | re.MULTILINE,
@@ -26,6 +28,7 @@ _TOKEN = re.compile(
     r"""|(?P<stray>['"])""",
     re.DOTALL,
 )
+_QUOTING = frozenset("'\"\\")
 _BODY = re.compile(r"\0(\d+)\0")
 _CLOSERS = {"(": ")", "{": "}", "if": "fi", "case": "esac"} | dict.fromkeys(
     ("for", "while", "until", "select"), "done"
@@ -34,13 +37,14 @@ _BETWEEN = ("\n", ";", "then", "do", "else", "elif")
 _PREFIX = re.compile(r"\w+=.*|sudo|env|time|nohup", re.DOTALL)
 _CHANGING_FOLDER = ("cd", "pushd", "popd", "Set-Location")
 _DEEPEST = 40
-_REMEMBERED = 300
+_REMEMBERED = 600
 # These always say so when they fail, so their silence proves that they did not.
 _COMPLAINING = frozenset(
     {"cd", "pushd", "rm", "mv", "cp", "mkdir", "sed", "tee", "cat", "touch", "chmod"}
 )
 _INFALLIBLE = frozenset({"true", ":", "echo", "printf", "set", "export"})
-_SYNTAX_ERROR = re.compile(r"(?m)^\S*(?:sh|eval\)?):.*(?:syntax error|parse error|unexpected EOF)")
+_BAD_SYNTAX = ("syntax error", "parse error", "unexpected EOF")
+_SYNTAX_ERROR = lazy_pattern(rf"(?m)^\S*(?:sh|eval\)?):.*(?:{'|'.join(_BAD_SYNTAX)})")
 _GIT_COMPLAINT = re.compile(r"fatal:|error:|usage:|git:|paths are ignored")
 _NO_MATCH = "no matches found: "  # Zsh gives up on a command whose glob matches nothing.
 
@@ -51,6 +55,7 @@ class Command:
 
     text: str = ""  # As it was typed, less redirects and any here-document.
     words: list[str] = field(default_factory=list)
+    program: str = ""  # The first word, without its folder.
     environment: list[str] = field(default_factory=list)  # Assignments before the program.
     targets: list[str] = field(default_factory=list)  # The files that its output goes to.
     heredoc: str = ""
@@ -60,10 +65,6 @@ class Command:
     passed: bool | None = None
     wrote_targets: bool = False
     suspect: bool = False  # Its failure may be why the script failed.
-
-    @property
-    def program(self) -> str:
-        return self.words[0].rpartition("/")[2].removesuffix(".exe") if self.words else ""
 
 
 class _Form(Enum):
@@ -86,7 +87,6 @@ class _Group:
 _Node = Command | _Group
 
 
-@lru_cache(maxsize=_REMEMBERED)  # Each part of a recap asks about the same recent calls.
 def commands_in(
     script: str, succeeded: bool | None = None, output: str | None = None, folder: str = ""
 ) -> list[Command]:
@@ -94,19 +94,27 @@ def commands_in(
 
     `succeeded` is None where the script did not run to its end, and `output` where some is missing.
     """
-    tree = _Parser(script).script()
-    commands = list(_commands(tree))
-    if succeeded is not None and not _SYNTAX_ERROR.search(output or ""):
-        _Proof(commands, output).apply(tree, succeeded)
-    _locate(tree, folder.replace("\\", "/"))
-    return commands
+    return _followed(script, succeeded, output, folder)[0]
 
 
 def folder_after(script: str, output: str | None, folder: str) -> str:
     """Return where a script that succeeded left the shell, or nothing if that is not known."""
+    return _followed(script, True, output, folder)[1]
+
+
+@lru_cache(maxsize=_REMEMBERED)  # Each part of a recap asks about the same recent calls.
+def _followed(
+    script: str, succeeded: bool | None, output: str | None, folder: str
+) -> tuple[list[Command], str]:
     tree = _Parser(script).script()
-    _Proof(list(_commands(tree)), output).apply(tree, True)
-    return _locate(tree, folder.replace("\\", "/"))
+    commands = list(_commands(tree))
+    if succeeded is not None and not (output and _tells_of_bad_syntax(output)):
+        _Proof(commands, output).apply(tree, succeeded)
+    return commands, _locate(tree, folder.replace("\\", "/"))
+
+
+def _tells_of_bad_syntax(output: str) -> bool:
+    return any(map(output.__contains__, _BAD_SYNTAX)) and bool(_SYNTAX_ERROR.search(output))
 
 
 def substituted_in(command: Command) -> list[Command]:
@@ -150,7 +158,9 @@ def _locate(node: _Node, folder: str) -> str:
 class _Parser:
     def __init__(self, script: str) -> None:
         self._bodies: list[str] = []
-        tokens = _TOKEN.finditer(_HEREDOC.sub(self._set_aside, script.replace("\0", "")))
+        script = script.replace("\0", "")
+        script = _HEREDOC.sub(self._set_aside, script) if "<<" in script else script
+        tokens = _TOKEN.finditer(script)
         self._tokens = [(token.lastgroup, token[0]) for token in tokens if token.lastgroup]
         self._tokens.reverse()
         self._understood = all(kind != "stray" for kind, _ in self._tokens)
@@ -231,6 +241,7 @@ class _Parser:
         while self._take("("):
             self._list(")")
             command.words += ["$()", *self._simple().words]
+            command.program = command.program or "$()"
         return command
 
     def _function(self) -> _Node:
@@ -245,8 +256,8 @@ class _Parser:
             if kind == "test":
                 command.words.append("test")
             elif kind == "word":
-                word = _QUOTED.sub(_unquoted, text)
-                if body := _BODY.search(word):
+                word = text if _QUOTING.isdisjoint(text) else _QUOTED.sub(_unquoted, text)
+                if body := _BODY.search(word) if self._bodies else None:
                     command.heredoc = self._bodies[int(body[1])]
                 if not redirect:
                     typed.append('"…"' if body else text)
@@ -259,13 +270,14 @@ class _Parser:
             redirect = text if kind == "redirect" else ""
             command.muted = command.muted or redirect.startswith(("2", "&"))
         command.text = " ".join(typed)
+        command.program = "".join(command.words[:1]).rpartition("/")[2].removesuffix(".exe")
         return command
 
 
 def _unquoted(found: re.Match[str]) -> str:
     text = found[0]
     if text[0] == '"':
-        return re.sub(r'\\(["\\$`])', r"\1", text[1:-1])
+        return re.sub(r'\\(["\\$`])', r"\1", text[1:-1]) if "\\" in text else text[1:-1]
     return text[1:].strip("\n") if text[0] == "\\" else text[1:-1]
 
 

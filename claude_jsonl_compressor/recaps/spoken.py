@@ -1,14 +1,16 @@
 """All that the user said in the whole history, with what they refused and interrupted."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 from ..claude.transcript import Flag
 from ..claude.transcript.anchors import Anchor
 from ..claude.transcript.speech import APPROVED_PLAN, Kind
 from ..errors import CompressorError
 from ..history import History, UserMessage
+from ..history.history import MAY_BE_THE_USERS
 from ..history.pickups import newest_pick_ups
 from ..history.pins import LONGEST_OPENING, is_pin, standing_pins
 from ..history.stored import missing_history, stored_summaries
@@ -60,7 +62,8 @@ class Spoken:
             gap = min(message.gap, lost)  # Some that a summary left out may have been found.
             lost -= gap
             label = UNPINNED if is_pin(own[at]) else message.label
-            others.append(replace(message, label=label, gap=gap))
+            is_same = label == message.label and gap == message.gap
+            others.append(message if is_same else replace(message, label=label, gap=gap))
         return cls(pins, others, lost, missing_history(history))
 
     def essential(self, measure: Measure) -> int:
@@ -123,40 +126,64 @@ class Spoken:
         return [*before, first] if start else []
 
 
-def _originals(history: History) -> tuple[list[Quote], int]:
-    """Return the user's messages, and how many were passed over unread."""
-    newest_unread = sum(1 for _ in history.flagged(Flag.PERSON)) - _NEWEST_READ
-    messages: list[Quote] = []
-    seen = unread = 0
-    request = unpinned = None  # The places of the newest prompt, and of the newest that is no pin.
-    waiting = newest_pick_ups(history)
-    for found in history.user_actions():
-        while waiting and waiting[0].position < found.position:
-            messages += waiting.pop(0).pins
-        if isinstance(found, UserMessage):
-            seen += 1
-            if _OLDEST_READ <= seen < newest_unread and not found.has_pin_mark:
-                unread, request = unread + 1, None
-                if unpinned is not None:
-                    messages[unpinned] = replace(messages[unpinned], gap=messages[unpinned].gap + 1)
-                continue
-        speech, call = found.speech, found.call
-        if speech.kind is Kind.INTERRUPTION and request is not None:
-            messages[request] = replace(messages[request], interrupted=True)
-        refused = ""
+class _Action(NamedTuple):
+    """What the user did at one record."""
+
+    quote: Quote | None = None
+    interrupts: bool = False
+    starts_turn: bool = False
+
+    @classmethod
+    def at(cls, history: History, position: int) -> Self:
+        if not (found := history.user_action(position)):
+            return cls()
+        speech, call, refused = found.speech, found.call, ""
         if call and speech.kind in (Kind.REFUSAL, Kind.DOUBTFUL_REFUSAL):
             refused = one_line(f"{call.tool} {call.subject}", _LONGEST_CALL)
-        if not speech.words and not refused:
-            continue
-        message = Quote(
+        quote = Quote(
             found.anchor, speech.words, label=speech.label, uuid=found.uuid, refused=refused
         )
-        if isinstance(found, UserMessage) and found.starts_turn:
-            request = len(messages)
-        if not (isinstance(found, UserMessage) and found.has_pin_mark):
-            message, unpinned = cut_to(message, _LONGEST_HELD), len(messages)
-        messages.append(message)
-    return messages + [pin for pick_up in waiting for pin in pick_up.pins], unread
+        if not found.record.flags & Flag.PIN:
+            quote = cut_to(quote, _LONGEST_HELD)
+        return cls(
+            quote if speech.words or refused else None,
+            speech.kind is Kind.INTERRUPTION,
+            isinstance(found, UserMessage) and found.starts_turn,
+        )
+
+
+def _originals(history: History) -> tuple[list[Quote], int]:
+    """Return the user's messages, and how many were passed over unread."""
+    records, spoken = history.records, history.positions(Flag.PERSON)
+    passed_over = {
+        at for at in spoken[_OLDEST_READ:-_NEWEST_READ] if not records[at].flags & Flag.PIN
+    }
+    read = history.fold("actions", dict[int, _Action], lambda *_: None)
+    messages: list[Quote] = []
+    gaps = Counter[int]()
+    request = unpinned = None  # The places of the newest prompt, and of the newest that is no pin.
+    waiting = newest_pick_ups(history)
+    for position in history.positions(MAY_BE_THE_USERS):
+        while waiting and waiting[0].position < position:
+            messages += waiting.pop(0).pins
+        if position in passed_over:
+            request = None
+            gaps[-1 if unpinned is None else unpinned] += 1
+            continue
+        if position not in read:
+            read[position] = _Action.at(history, position)
+        quote, interrupts, starts_turn = read[position]
+        if interrupts and request is not None:
+            messages[request] = replace(messages[request], interrupted=True)
+        if quote:
+            request = len(messages) if starts_turn else request
+            unpinned = unpinned if records[position].flags & Flag.PIN else len(messages)
+            messages.append(quote)
+    for place in gaps.keys() - {-1}:
+        messages[place] = replace(messages[place], gap=gaps[place])
+    for position in passed_over & read.keys():
+        del read[position]
+    return messages + [pin for pick_up in waiting for pin in pick_up.pins], len(passed_over)
 
 
 def _with_stored(history: History, messages: list[Quote], unread: int) -> tuple[list[Quote], int]:

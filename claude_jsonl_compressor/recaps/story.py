@@ -340,7 +340,7 @@ def _failure(call: ToolCall, later: list[ToolCall], task: int) -> tuple[str, lis
     ):
         return "", []
     lines = [line for line in lines_of(call.output[-100_000:]) if line.strip()]
-    named = troubles(lines)
+    named = list(troubles(lines))
     telling = sorted({*named[:3], *named[-1:]}) or range(max(len(lines) - 2, 0), len(lines))
     heading = f"Failed [{call.result_anchor}]: {one_line(call.command, 150)}"
     if cure := cure_of(call, later):

@@ -6,9 +6,9 @@ newest are whole, older ones are shortened, and the oldest have one line or none
 
 import re
 from bisect import bisect_right
-from collections.abc import Container
+from collections.abc import Container, Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 from ..claude.transcript.record_types import (
@@ -24,8 +24,8 @@ from ..history.messages import Message, Notice, Reply, ToolCall
 from ..history.words import WORKING_SET_HEADING
 from ..text import counted, one_line, paragraphs
 from .excerpts import as_data, lines_of, output_within, size_of, with_marks
-from .file_views import FileView, FileViews
-from .programs import runs_a_check
+from .file_views import SHORTEST_TELLING_LINE, FileView, FileViews
+from .programs import path_key, runs_a_check
 from .turns import CHANGED_FILE, Turn
 
 _INTRODUCTION = (
@@ -49,7 +49,7 @@ _COMMITTED_WEIGHT = 0.3  # For what an earlier turn finished and committed.
 _LEAST_EXCERPT, _LEAST_OF_A_FILE = 300, 1200  # Less would be a shard.
 _CALL_LINES_SHARE = 0.25
 _LONGEST_CALL_LINE = 200
-_SHORTEST_REPEAT, _SHORTEST_TELLING_LINE = 3, 12
+_SHORTEST_REPEAT = 3
 _TRIES = 6
 _FOUND_IN = re.compile(r"(\S+?\.\w+)(?::\d+:|-\d+-)")
 _IDENTIFIER = re.compile(r"\w{5,}")
@@ -95,7 +95,7 @@ class _Step:
             return []  # The story has its message.
         return lines_of(whole) if len(whole) > _LONGEST_CALL_LINE or "\n" in whole.strip() else []
 
-    @property
+    @cached_property
     def size(self) -> int:
         return size_of([*self.arguments, *self.output]) + 20
 
@@ -144,7 +144,8 @@ class WorkingSet:
         self._committed = next(commits, -1) if turns[-1].calls else -1
         # An older read still counts for a file that the task has touched.
         oldest = max(first - _MOST_STEPS, 0)
-        self._files = _files_after(messages, {id(c): n for n, c in enumerate(calls) if n >= oldest})
+        numbers = {id(call): number for number, call in enumerate(calls) if number >= oldest}
+        self._files = _files_after(messages, numbers, first)
         # A rewind can take kept turns away, and their edits with them.
         can_be_rewound = any(t.request and t.request.uuid in kept and t.calls for t in turns)
         self._views = [
@@ -154,13 +155,13 @@ class WorkingSet:
             if not (can_be_rewound and view.step >= len(told))
             if not _is_restored(view, restored)
         ]
+        self._sizes = [view.size for view in self._views]
         requests = (turn.request.text[:2000] for turn in turns[-10:] if turn.request)
         self._steps = self._steps_of(told, first, references_in(" ".join(requests)))
         self._named = _names_in_use(turns)
 
-    @property
-    def sources(self) -> list[str]:
-        return ["\n".join(line.text for line in view.lines) for view in self._views]
+    def sources(self) -> Iterator[str]:
+        return ("\n".join(line.text for line in view.lines) for view in self._views)
 
     def _steps_of(self, calls: list[ToolCall], first: int, references: set[str]) -> list[_Step]:
         steps: list[_Step] = []
@@ -199,18 +200,13 @@ class WorkingSet:
         is_named = any(name in step.whole_input or name in output for name in changed)
         if is_named and not (step.is_log or step.call.tool == "Glob"):
             step.later_changes = [name for name in changed if name in step.whole_input]
-            replaced = self._files.replaced.items()
-            gone = tuple(
-                line
-                for line, at in replaced
-                if at > step.number and len(line) >= _SHORTEST_TELLING_LINE
-            )
+            is_gone = partial(self._files.ends_in_replaced, step.number)
             left = [
-                None if line.endswith(gone) and _may_be_of(changed, line) else line
+                None if is_gone(line) and _may_be_of(changed, line) else line
                 for line in step.output
             ]
             step.output = with_marks(left, "changed since")
-            found = (name for name in changed if re.search(rf"{re.escape(name)}[:-]", output))
+            found = (name for name in changed if f"{name}:" in output or f"{name}-" in output)
             step.later_changes = [*dict.fromkeys([*step.later_changes, *found])]
 
     def _weight(self, step: int) -> float:
@@ -230,14 +226,15 @@ class WorkingSet:
             for view in self._views
         ]
         weights += [step.weight for step in listed]
-        sizes = [view.size for view in self._views] + [step.size for step in listed]
-        least = [min(view.size, _LEAST_OF_A_FILE) for view in self._views]
+        sizes = [*self._sizes, *(step.size for step in listed)]
+        least = [min(size, _LEAST_OF_A_FILE) for size in self._sizes]
         least += [step.least_size for step in listed]
 
         def shares(unit: int) -> list[int]:
-            fair = (min(size, int(unit * w)) for size, w in zip(sizes, weights, strict=True))
-            pairs = zip(fair, least, strict=True)
-            return [share if share >= smallest else 0 for share, smallest in pairs]
+            return [
+                size if size <= (fair := unit * weight) else int(fair) if fair >= smallest else 0
+                for size, weight, smallest in zip(sizes, weights, least, strict=True)
+            ]
 
         best, planned = WorkingSetText(), room - sum(utf8_size(step.line) for step in listed) - 200
         for _ in range(_TRIES):
@@ -298,14 +295,29 @@ def _commits(call: ToolCall) -> bool:
     return "commit" in call.command and bool(COMMIT.search(call.output))
 
 
-def _files_after(messages: list[Message], numbers: dict[int, int]) -> FileViews:
-    files, step = FileViews(), None
+def _files_after(messages: list[Message], numbers: dict[int, int], first: int) -> FileViews:
+    """Of the steps before the `first`, only those count that may bear on a file in use."""
+    events: list[tuple[ToolCall | Notice, int]] = []
     for message in messages:
         if isinstance(message, ToolCall) and id(message) in numbers:
-            files.enter(message, step := numbers[id(message)])
-        elif step is not None and isinstance(message, Notice) and message.subtype == CHANGED_FILE:
-            files.changed_outside(message, step)
+            events.append((message, numbers[id(message)]))
+        elif events and isinstance(message, Notice) and message.subtype == CHANGED_FILE:
+            events.append((message, events[-1][1]))
+    files, in_use = FileViews(), {_file_of(event) for event, step in events if step >= first}
+    for event, step in events:
+        if step < first and not (file in in_use if (file := _file_of(event)) else files.views):
+            continue
+        if isinstance(event, ToolCall):
+            files.enter(event, step)
+        else:
+            files.changed_outside(event, step)
     return files
+
+
+def _file_of(event: ToolCall | Notice) -> str:
+    if isinstance(event, Notice):
+        return path_key(event.content.attached_file)
+    return path_key(event.file_path) if event.tool == "Read" or event.tool in EDITING_TOOLS else ""
 
 
 def _is_restored(view: FileView, restored: str) -> bool:
@@ -329,7 +341,7 @@ def _without_repeats(lines: list[str], shown: set[str]) -> list[str]:
     start = telling = 0
     for at, line in enumerate([*lines, None]):
         if line is not None and (line.strip() in shown or not line.strip()):
-            telling += len(line.strip()) >= _SHORTEST_TELLING_LINE
+            telling += len(line.strip()) >= SHORTEST_TELLING_LINE
             continue
         if telling >= _SHORTEST_REPEAT:
             left[start:at] = [None] * (at - start)

@@ -28,7 +28,7 @@ _LISTED_TODO = lazy_pattern(r"(?m)^#(\w+) \[(\w+)\] (.*)")
 _CUT_SHORT = lazy_pattern(
     r"(?m)^Command (?:timed out|was (?:aborted|killed))|\[Request interrupted|Command was aborted"
 )
-_INCOMPLETE = lazy_pattern(r"\[trimmed: |Output too large|truncated\]|content cleared\]")
+_INCOMPLETE = ("[trimmed: ", "Output too large", "truncated]", "content cleared]")
 
 _NOT_RUN = lazy_pattern(
     r"\s*(?:<tool_use_error>|The user (?:doesn't want|denied|rejected)|User rejected"
@@ -79,12 +79,12 @@ def resets_folder(output: str) -> bool:
 
 def is_incomplete(output: str) -> bool:
     """Return whether the client or a trim left some of the output out."""
-    return bool(_INCOMPLETE.search(output))
+    return any(map(output.__contains__, _INCOMPLETE))
 
 
 def ended_tasks(notice: str) -> dict[str, bool | None]:
     """Return the tasks that a notice says are over, each with whether it exited with 0."""
-    return dict.fromkeys(_ENDED_MONITOR.findall(notice)) | {
+    return dict.fromkeys(_ENDED_MONITOR.findall(notice) if "[Monitor " in notice else ()) | {
         task: code == "0" if code else None
         for task, status, code in _TASK_STATUS.findall(notice)
         if status not in ("running", "pending")
