@@ -172,8 +172,10 @@ def unaccounted_words(
         mark = f"characters cut; recall {message.anchor} …]"
         return mark in summary or _words(message) in summary
 
-    spoken, lines = told.flagged(Flag.PERSON), {line for _, line in listed}
-    absent = sum(1 for m in spoken if m.record.line not in lines or not stands(m))
+    spoken, lines = told.positions(Flag.PERSON), {line for _, line in listed}
+    absent = len(spoken) - sum(
+        stands(told.at(at)) for at in spoken if told.records[at].line in lines
+    )
     if (unaccounted := absent - sum(map(int, _LEFT_OUT.findall(summary)))) > 0:
         yield f"the summary neither holds nor counts {unaccounted} of the person's messages"
 

@@ -11,6 +11,7 @@ from typing import NamedTuple, TypeVar, cast
 from ..claude.store.subagents import thread_of
 from ..claude.topology import Conversation, load
 from ..claude.transcript import FOR_READING, Flag, Record, Transcript
+from ..claude.transcript.anchors import Anchor
 from ..claude.transcript.exchanges import Exchange
 from ..claude.transcript.memo import Memo, Sorts
 from ..claude.transcript.speech import OLD_CLIENT
@@ -232,6 +233,14 @@ class History:
 
     def anchor_at(self, position: int) -> str:
         return self._merged.sources[position].anchor(self.records[position])
+
+    def anchored(self, anchors: Collection[str], among: Iterable[int]) -> list[int]:
+        """Return those of the positions whose anchor is one of these."""
+        records, lines = (
+            self.records,
+            {found.number for found in map(Anchor.parse, anchors) if found},
+        )
+        return [at for at in among if records[at].line in lines and self.anchor_at(at) in anchors]
 
     def flagged(self, flags: int) -> Iterator[Message]:
         """Yield the message of each record that has one of these flags."""

@@ -1,5 +1,6 @@
 """The records of each round that were never rewound, and their merging into one list."""
 
+from collections import deque
 from collections.abc import Callable, Container, Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
@@ -21,6 +22,27 @@ from .rounds import COMPACT, UNCOMPACT, Round, next_round_number, read_rounds
 from .sources import Places
 
 _UUID = attrgetter("uuid")
+_REMEMBERED_BYTES, _LONGEST_REMEMBERED = 6_000_000, 100_000
+
+
+class _RecentContents:
+    """Each part of a recap reads the same records, and so does the next compaction."""
+
+    def __init__(self) -> None:
+        self.by_line: dict[int, RecordContent] = {}
+        self._records: deque[Record] = deque()
+        self._bytes = 0
+
+    def add(self, record: Record, content: RecordContent) -> RecordContent:
+        if record.length <= _LONGEST_REMEMBERED:
+            self.by_line[record.line] = content
+            self._records.append(record)
+            self._bytes += record.length
+        while self._bytes > _REMEMBERED_BYTES:
+            oldest = self._records.popleft()
+            del self.by_line[oldest.line]
+            self._bytes -= oldest.length
+        return content
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +60,12 @@ class Source:
 
     def content(self, record: Record) -> RecordContent:
         """Parse a record as it was before any trim, as far as the older sources reach."""
+        recent = self.transcript.memo.get("contents", _RecentContents)
+        if known := recent.by_line.get(record.line):
+            return known
         source, raw = self, self.transcript.whole_line(record)
+        if STUB_OPENING not in raw:
+            return recent.add(record, RecordContent.of_line(raw))
         while source.older and STUB_OPENING in raw:
             source = source.older
             older = source._by_uuid.get(record.uuid)

@@ -2,15 +2,12 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cache, lru_cache
+from functools import lru_cache
 from itertools import compress, count, groupby, islice, pairwise
-from typing import TYPE_CHECKING
 
 from ..claude.transcript.tokens import utf8_size
 from ..text import counted, printable
-
-if TYPE_CHECKING:
-    from markdown_it import MarkdownIt
+from .markdown import block_starts
 
 _LONGEST_PROSE = 40_000  # No more of one text could be shown.
 _REMEMBERED = 400  # Texts. The next compaction tells many of them again.
@@ -65,13 +62,12 @@ def _blocks(text: str) -> list[tuple[str, bool]]:
         return [(text, False)]
     lines = text.split("\n")
     starts: dict[int, bool] = {}
-    is_long_list = False
-    for token in _parser().parse(text):
-        if token.map and token.level == 0:
-            starts[token.map[0]] = token.type in ("fence", "code_block")
-            is_long_list = sum(map(len, lines[slice(*token.map)])) > _LONG_LIST
-        elif token.map and token.level == 1 and token.type == "list_item_open" and is_long_list:
-            starts[token.map[0]] = False
+    found = pairwise([*block_starts(lines), (len(lines), "text")])
+    for is_list, run in groupby(found, lambda pair: pair[0][1] == "item"):
+        blocks = list(run)
+        if is_list and sum(map(len, lines[blocks[0][0][0] : blocks[-1][1][0]])) <= _LONG_LIST:
+            del blocks[1:]
+        starts |= {at: block in ("fence", "indented") for (at, block), _ in blocks}
     size, is_code = 0, False
     for at, line in enumerate(lines):
         is_code = starts.get(at, is_code)
@@ -80,13 +76,6 @@ def _blocks(text: str) -> list[tuple[str, bool]]:
         size += len(line)
     bounds = pairwise(sorted({0, *starts, len(lines)}))
     return [("\n".join(lines[a:b]).strip("\n"), starts.get(a, False)) for a, b in bounds]
-
-
-@cache
-def _parser() -> "MarkdownIt":
-    from markdown_it import MarkdownIt
-
-    return MarkdownIt("commonmark", {"html": False}).disable(["inline", "reference", "text_join"])
 
 
 def substance(text: str) -> int:

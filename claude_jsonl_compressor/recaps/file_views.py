@@ -169,6 +169,10 @@ class FileView:
         return size_of(_shown(self.lines)) + MARK_SIZE * len(self.runs) + len(self.path) + 200
 
 
+def _numbered_lines(output: str, step: int) -> list[Line]:
+    return [Line(text, int(number), step) for number, text in _NUMBERED.findall(printable(output))]
+
+
 def _text(lines: list[Line]) -> str:
     return "\n".join(line.text for line in lines)
 
@@ -265,8 +269,7 @@ class FileViews:
 
     def enter(self, call: ToolCall, step: int) -> None:
         if call.tool == "Read" and not call.failed:
-            found = _NUMBERED.findall(printable(call.output))
-            if lines := [Line(text, int(number), step) for number, text in found]:
+            if lines := _numbered_lines(call.output, step):
                 self._touched(call, step, call.result_anchor).read(lines)
         elif call.tool in EDITING_TOOLS and call.succeeded:
             self._edit(call, step)
@@ -286,8 +289,7 @@ class FileViews:
         path = notice.content.attached_file
         was_shown = path_key(path) in self.views
         self.forget(path, step)
-        found = _NUMBERED.findall(printable(notice.text))
-        if was_shown and (lines := [Line(text, int(number), step) for number, text in found]):
+        if was_shown and (lines := _numbered_lines(notice.text, step)):
             view = self.views[path_key(path)] = FileView(path, notice.anchor, step)
             view.read(lines)
 

@@ -10,6 +10,7 @@ from ..claude.transcript.speech import Kind
 from ..claude.transcript.tokens import utf8_size
 from ..errors import CompressorError
 from ..history import History
+from ..history.history import MAY_BE_THE_USERS
 from ..history.messages import Notice, Reply, Summary
 from ..history.stored import missing_history, sections_of
 from ..history.subagents import subagents_of
@@ -274,8 +275,8 @@ def _current_messages(words: Words, turn: Turn) -> list[Quote]:
 def _places(told: History, words: Words) -> dict[str, float]:
     """Return where each message stands. One whose record is gone follows the one before it."""
     wanted = {message.anchor for message in words.messages}
-    found = told.flagged(Flag.PERSON | Flag.STOPPED | Flag.ERROR)
-    places: dict[str, float] = {m.anchor: m.position for m in found if m.anchor in wanted}
+    found = told.anchored(wanted, told.positions(MAY_BE_THE_USERS))
+    places: dict[str, float] = {told.anchor_at(at): at for at in found}
     last = -1.0
     for message in words.others:
         last = places.setdefault(message.anchor, last)

@@ -25,9 +25,7 @@ def _quoted_records(history: History, text: str) -> Iterator[str]:
     anchors = set(_ANCHOR.findall(text))
     yield from (message.text for message in history.env_files())
     records = history.records
-    lines = {int(anchor.rpartition("L")[2]) for anchor in anchors}
-    near = (at for at, record in enumerate(records) if record.line in lines)
-    cited = [at for at in near if history.anchor_at(at) in anchors]
+    cited = history.anchored(anchors, range(len(records)))
     calls = {call for at in cited for call in records[at].calls + records[at].results}
     paired = (answer[:2] for answer in history.answers() if answer.call in calls)
     yield from (history.at(at).content.full_text for at in {*cited, *chain(*paired)})

@@ -25,6 +25,7 @@ _SEARCHED_FOR_RULES = 400_000  # Characters of one message, which bounds the tim
 _LONGEST_AFTERTHOUGHT = 80  # Such as "scratch that", which names no subject.
 _AFTERTHOUGHTS = 3
 _RARE = 5  # So few messages name a subject that each of them may bear on the others.
+_COMMON = 200  # A word that more messages use does not tell which of them are close.
 _CLOSEST = 3
 _REMEMBERED = 3000  # Messages. The next compaction weighs most of them again.
 _FAILED_TRIES = 100  # In a row. By then the room is as good as full.
@@ -139,6 +140,7 @@ class _Thread:
         self._ranks = [traits.importance for traits in self._traits]
         newest = {traits.wording: at for at, traits in enumerate(self._traits)}
         self._naming: defaultdict[str, list[int]] = defaultdict(list)
+        self._correcting: defaultdict[str, list[int]] = defaultdict(list)
         self._corrections = {at for at, traits in enumerate(self._traits) if traits.is_correction}
         self._related = cache(self._related_to)
         for at, traits in enumerate(self._traits):
@@ -147,6 +149,8 @@ class _Thread:
             else:
                 for subject in traits.subjects:
                     self._naming[subject].append(at)
+                for subject in traits.subjects if traits.is_correction else ():
+                    self._correcting[subject].append(at)
         if self._ranks and self._ranks[-1] > Importance.BARE:
             self._ranks[-1] = Importance.RULE  # The newest is what the work is about.
 
@@ -189,15 +193,16 @@ class _Thread:
     def _related_to(self, at: int) -> tuple[set[int], list[int], set[int]]:
         """Return the later corrections, closest messages, and those that share a rare subject."""
         shared, rare = defaultdict[int, float](float), set[int]()
+        corrections = self._corrections & {at + 1}
         for subject in self._traits[at].subjects:
             naming = self._naming[subject]
-            later = naming[bisect_right(naming, at) :]
+            corrections.update(_after(at, self._correcting[subject]))
             if len(naming) <= _RARE:
-                rare.update(later)
-            for place in later:
+                rare.update(_after(at, naming))
+            for place in _after(at, naming) if len(naming) <= _COMMON else ():
                 shared[place] += 1 / len(naming)
         closest = nlargest(_CLOSEST, shared, key=lambda place: (shared[place], place))
-        return self._corrections & {*shared, at + 1}, closest, rare
+        return corrections, closest, rare
 
     def _directly_after(self, at: int) -> list[int]:
         """The next message that says something, and any short ones that follow it."""
@@ -210,6 +215,10 @@ class _Thread:
                 break
             after.append(place)
         return after
+
+
+def _after(at: int, places: list[int]) -> list[int]:
+    return places[bisect_right(places, at) :]
 
 
 def _importance(message: Quote) -> Importance:

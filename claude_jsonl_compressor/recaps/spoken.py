@@ -89,7 +89,7 @@ class Spoken:
             )
             for at in keep:
                 messages[at] = cut_to(messages[at], limit)
-        chosen = select(messages, room, lambda m: _size([m], measure), self._mark(measure), keep)
+        chosen = select(messages, room, lambda m: measure(str(m)) + 2, self._mark(measure), keep)
         return self._words(chosen.messages, chosen.before)
 
     @property

@@ -285,7 +285,7 @@ def _report_heading(about: str, anchor: str, subagent: Subagent | None) -> str:
 
 def _report_passages(report: str) -> list[str]:
     """Leave out the client's figures at its end, and any opening that only announces it."""
-    parts = passages(re.sub(r"(?s)\s*<usage>.*?</usage>\s*$", "", report))
+    parts = passages(re.sub(r"(?s)<usage>.*?</usage>\s*$", "", report))
     if len(parts) > 1 and not substance(parts[0]):
         return parts[1:]
     first, _, rest = parts[0].partition("\n") if parts else ("", "", "")

@@ -9,6 +9,7 @@ from bisect import bisect_right
 from collections.abc import Container, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, partial
+from itertools import islice
 from typing import NamedTuple
 
 from ..claude.transcript.record_types import (
@@ -42,6 +43,7 @@ _TOLD_ELSEWHERE = (
     | {"AskUserQuestion", "SendUserMessage", "Skill", "ToolSearch", "TaskList", "EnterPlanMode"}
 )
 _MOST_STEPS, _FEWEST_STEPS = 250, 30
+_MOST_FILES = 40  # Besides the edited ones. An older one would get no room.
 _HALF_WEIGHT_AT = 20  # Steps ago.
 _NEWEST_STEPS = 3
 _READ_WEIGHT, _EDITED_WEIGHT, _NEWEST_WEIGHT, _POINTED_AT_WEIGHT = 3, 6, 5, 6
@@ -303,9 +305,12 @@ def _files_after(messages: list[Message], numbers: dict[int, int], first: int) -
             events.append((message, numbers[id(message)]))
         elif events and isinstance(message, Notice) and message.subtype == CHANGED_FILE:
             events.append((message, events[-1][1]))
-    files, in_use = FileViews(), {_file_of(event) for event, step in events if step >= first}
+    recent = [event for event, step in reversed(events) if step >= first]
+    in_use = {*islice(filter(None, dict.fromkeys(map(_file_of, recent))), _MOST_FILES)}
+    in_use.update(_file_of(e) for e in recent if isinstance(e, Notice) or e.tool != "Read")
+    files = FileViews()
     for event, step in events:
-        if step < first and not (file in in_use if (file := _file_of(event)) else files.views):
+        if not (file in in_use if (file := _file_of(event)) else step >= first or files.views):
             continue
         if isinstance(event, ToolCall):
             files.enter(event, step)

@@ -29,7 +29,7 @@ from .record_types import Role
 from .tokens import Estimator, Model
 
 _MOST_FILES = 256  # A session, its subagents and its backups.
-_BLOCK = 1 << 18
+_BLOCK = 1 << 16
 _MOST_COMPARED = 64  # Blocks of a file that has only grown, to judge by its size and identity.
 
 
