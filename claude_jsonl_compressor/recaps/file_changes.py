@@ -12,7 +12,10 @@ from ..history import ToolCall
 from .programs import commands_of, git_arguments, is_absolute, is_within, path_key
 from .shell import Command, resolved
 
-MAY_CHANGE_FILES = re.compile(r">(?!&| ?/dev/)|\b(?:sed|mv|rm|tee|cp|restore|checkout)\b")
+MAY_CHANGE_FILES = re.compile(
+    r">(?!&| ?/dev/)|\b(?:mv|rm|tee|cp|restore|checkout|sed(?=(?s:.*)\W-(?:[nErsz]*i|in-place)))\b"
+)
+_CHANGING = frozenset({"sed", "rm", "tee", "mv", "cp", "checkout", "restore"})
 _SCRATCH = re.compile(r"(?:/private)?/(?:tmp|var/tmp|var/folders|dev)/|.*/AppData/Local/Temp/")
 _NO_PLAIN_CHANGE = {"--cached", "--dry-run", "--help", "-t", "-n", "-i", "-u", "--no-clobber"}
 _UNKNOWN_FOLDER = "…/"  # A bare relative path would be read as relative to the project.
@@ -81,9 +84,9 @@ def put_back(commands: list[Command]) -> set[str]:
 
 def _named_changes(command: Command) -> Iterator[tuple[str, Change, str]]:
     git = git_arguments(command)
-    if git and "-C" in command.words:
-        return
     program, *arguments = git or [command.program, *command.words[1:]]
+    if program not in _CHANGING or (git and "-C" in command.words):
+        return
     options = [word for word in arguments if word.startswith("-")]
     names = [word for word in arguments if word and not word.startswith("-")]
     if program == "sed" and any(re.match(r"-[nErsz]*i|--in-place", o) for o in options):

@@ -7,8 +7,7 @@ from itertools import groupby
 
 from ..claude.transcript.record_types import EDITING_TOOLS, REPORTING_TOOLS
 from ..history.messages import Notice, ToolCall
-from ..text import one_line, printable
-from .excerpts import LONGEST_LINE, MARK_SIZE, as_data, shortened_line, size_of
+from ..text import printable
 from .file_changes import MAY_CHANGE_FILES, changes_in
 from .programs import commands_of, git_arguments, is_within, job_of, path_key
 from .shell import Command
@@ -23,18 +22,8 @@ _GIT_REWRITES = re.compile(
     r"\b(?:checkout|switch|stash|pull|merge|rebase|reset|revert|cherry-pick|apply|am|restore)\b"
 )
 _LOOKS_ONLY = re.compile("cat|head|tail|e?grep|rg|wc|ls|diff|git|gh|stat|file|find|nl|sed|awk|echo")
-_DECLARATION = re.compile(
-    r"\s{0,4}(?:(?:export|default|pub(?:\(\w+\))?|public|private|protected|static|async) )*"
-    r"(?:defp?|class|func|function|fn|interface|struct|enum|type|impl|trait|module)\b"
-)
-_TITLE = re.compile("#{1,3} ")
 SHORTEST_TELLING_LINE = 12  # A shorter one, such as `else:`, may be from anywhere.
-_LONGEST_BLOCK = 25  # Lines. Code is cut at blank lines, and where there are none, this often.
-_OUTLINE_SHARE = 0.2
 _LONGEST_EDIT = 1_000_000  # Bytes. To follow each line of more would take too much memory.
-_NAMED_REMOTENESS = 2  # A function that the talk is about counts as so many blocks from an edit.
-_IN_PART = " Only a part of what was seen is shown."
-_DECLARED_NAME = re.compile(r"(?: ?\([^)]*\))? *(\w+)")  # Past a Go method's receiver.
 
 
 @dataclass(slots=True)
@@ -61,10 +50,6 @@ class FileView:
     @property
     def lines(self) -> list[Line]:
         return [line for run in self.runs for line in run]
-
-    @property
-    def is_edited(self) -> bool:
-        return any(line.is_edited for run in self.runs for line in run)
 
     def read(self, lines: list[Line]) -> None:
         if not self.runs and [line.number for line in lines] == [*range(1, len(lines) + 1)]:
@@ -134,40 +119,6 @@ class FileView:
         added = [Line(line, None, self.step, True) for line in new.strip("\n").split("\n")]
         self.runs = [*runs, added] if new.strip() else runs
 
-    def text(self, room: int, hidden_from: int, named: set[str]) -> str:
-        """Show the edited, `named` and newest parts that fit, and of the rest what they declare.
-
-        Lines that were shown at step `hidden_from` or later are still in the conversation.
-        """
-        applied = ", with its edits applied" if self.edits else ""
-        heading = f"### {one_line(self.path, 300)}\nAs it was at [{self.anchor}]{applied}."
-        heading += f" {self.doubt}" if self.doubt else ""
-        blocks = [
-            block
-            for run in self.runs
-            for block in _blocks(run)
-            if any(line.seen_at < hidden_from or line.is_edited for line in block)
-        ]
-        declaration = _TITLE if self.path.endswith((".md", ".mdx")) else _DECLARATION
-        chosen, outline = _chosen(blocks, room - size_of([heading, _IN_PART]), declaration, named)
-        heading += _IN_PART if len(chosen) < len(blocks) else ""
-        kept = {id(line) for block in chosen for line in block}
-        parts = []
-        for run in self.runs:
-            for is_kept, group in groupby(run, lambda line: id(line) in kept):
-                lines = _trimmed(list(group)) if is_kept else []
-                if lines:
-                    first, last = lines[0].number, lines[-1].number
-                    title = f"Lines {first} to {last}:" if first else "At unknown lines:"
-                    parts += [title, as_data(_shown(lines))]
-        if outline:
-            parts += ["Declared in the parts that are left out:", as_data(_shown(outline))]
-        return "\n".join([heading, *parts]) if parts else ""
-
-    @property
-    def size(self) -> int:
-        return size_of(_shown(self.lines)) + MARK_SIZE * len(self.runs) + len(self.path) + 200
-
 
 def _numbered_lines(output: str, step: int) -> list[Line]:
     return [Line(text, int(number), step) for number, text in _NUMBERED.findall(printable(output))]
@@ -186,76 +137,6 @@ def _apart_from(read: list[Line], run: list[Line]) -> list[list[Line]]:
             repeated.update(overlap)
     parts = groupby(enumerate(run), lambda pair: pair[0] in repeated)
     return [[line for _, line in part] for is_repeated, part in parts if not is_repeated]
-
-
-def _shown(lines: list[Line]) -> list[str]:
-    texts = [line.text for line in lines]
-    return (
-        [*map(shortened_line, texts)] if max(map(len, texts), default=0) > LONGEST_LINE else texts
-    )
-
-
-def _trimmed(lines: list[Line]) -> list[Line]:
-    filled = [at for at, line in enumerate(lines) if line.text.strip()]
-    return lines[filled[0] : filled[-1] + 1] if filled else []
-
-
-def _blocks(run: list[Line]) -> list[list[Line]]:
-    blocks: list[list[Line]] = [[]]
-    for line in run:
-        if len(blocks[-1]) == _LONGEST_BLOCK or (blocks[-1] and not blocks[-1][-1].text.strip()):
-            blocks.append([])
-        blocks[-1].append(line)
-    return blocks
-
-
-def _chosen(
-    blocks: list[list[Line]], room: int, declaration: re.Pattern[str], named: set[str]
-) -> tuple[list[list[Line]], list[Line]]:
-    """Return the blocks that fit, and the declarations in the others."""
-    sizes = [size_of(_shown(block)) for block in blocks]
-    if not blocks or sum(sizes) + MARK_SIZE * _pieces(blocks) <= room:
-        return blocks, []
-    edited = [at for at, block in enumerate(blocks) if any(line.is_edited for line in block)]
-    steps = [max(line.seen_at for line in block) for block in blocks]
-    newest = max(steps)
-    declared = {
-        at: [line for line in block if declaration.match(line.text)]
-        for at, block in enumerate(blocks)
-    }
-    in_named, is_named = set(), False
-    for at, lines in declared.items():
-        if lines:
-            names = (_DECLARED_NAME.match(declaration.sub("", line.text, 1)) for line in lines)
-            is_named = any(name and name[1] in named for name in names)
-        in_named.update([at] if is_named else [])
-
-    def remoteness(at: int) -> tuple[float, int]:
-        """Count the blocks to an edit, or from the start of a read, and the steps since."""
-        to_edits = [abs(at - edit) + (newest - steps[edit]) / 4 for edit in edited]
-        to_read = at - steps.index(steps[at]) + (newest - steps[at]) / 4 + 3
-        return min([*to_edits, _NAMED_REMOTENESS if at in in_named else to_read]), at
-
-    reserved = sum(size_of(_shown(lines)) for lines in declared.values()) + MARK_SIZE
-    left, chosen = room - min(reserved, int(room * _OUTLINE_SHARE)), set[int]()
-    for at in sorted(range(len(blocks)), key=remoteness):
-        cost = sizes[at] + (0 if {at - 1, at + 1} & chosen else MARK_SIZE)
-        if cost > left:
-            break
-        chosen.add(at)
-        left -= cost
-    left += min(reserved, int(room * _OUTLINE_SHARE)) - MARK_SIZE
-    outline = []
-    for line in (line for at, lines in declared.items() if at not in chosen for line in lines):
-        if (left := left - size_of(_shown([line]))) >= 0:
-            outline.append(line)
-    return [blocks[at] for at in chosen], outline
-
-
-def _pieces(blocks: list[list[Line]]) -> int:
-    """Count the places where one block does not follow the other."""
-    ends = {block[-1].number for block in blocks}
-    return sum(not block[0].number or block[0].number - 1 not in ends for block in blocks)
 
 
 class FileViews:

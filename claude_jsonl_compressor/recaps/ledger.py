@@ -291,7 +291,7 @@ class _State:
         if command.ran is False:
             return
         git = git_arguments(command)
-        if not git and job_of(command):
+        if not git and self.changed.may_remake(" ".join(command.words)) and job_of(command):
             self.changed.forget_removals_named_by(command)
         for change in changes_in([command]):
             if change.path in unchanged:

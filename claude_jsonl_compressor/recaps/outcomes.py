@@ -23,7 +23,7 @@ _TESTS_PASSED = re.compile(
 )
 # Beside these, all that is printed comes from the test runner.
 _QUIET = frozenset({"", "cd", "source", ".", "export", "set", "true", "tail", "head", "tee"})
-_HIDDEN_TEST = re.compile(r"(?:test|spec).*[|;\n]", re.DOTALL)
+_HIDDEN_TEST = re.compile(r"(?:test|spec|jest|mocha|[nt]ox|phpunit).*[|;&\n]", re.DOTALL)
 # The command was never started properly, so any later run of the program replaces it.
 _SLIP = re.compile(
     r"command not found|cannot find main module|does not contain main module|Missing script"
@@ -181,13 +181,16 @@ class Failures:
     def may_concern(self, call: ToolCall) -> bool:
         """Whether a script that did not fail is worth parsing."""
         script = call.command
-        return bool(_HIDDEN_TEST.search(script) and _TESTS_FAILED.search(call.output)) or any(
+        return _hides_a_failed_test(script, call.output) or any(
             job.program in script or (job.kind and job.kind[:4] in script)
             for failure in self._failures
             for job in failure.jobs
         )
 
     def enter(self, script: str, commands: list[Command], output: str, anchor: str) -> None:
+        may_have_failed = any(command.suspect or command.passed is False for command in commands)
+        if not (self._failures or may_have_failed or _hides_a_failed_test(script, output)):
+            return
         attempts = attempts_in(commands, output)
         for failure in self._failures if attempts else ():
             failure.jobs = [j for j in failure.jobs if not failure.is_retried(j, attempts)]
@@ -211,6 +214,10 @@ class Failures:
     def files_were_edited(self) -> None:
         for failure in self._failures:
             failure.edited_since = True
+
+
+def _hides_a_failed_test(script: str, output: str) -> bool:
+    return bool(_HIDDEN_TEST.search(script) and _TESTS_FAILED.search(output))
 
 
 def _is_query(command: Command) -> bool:

@@ -25,6 +25,7 @@ from ..history.messages import Message, Notice, Reply, ToolCall
 from ..history.words import WORKING_SET_HEADING
 from ..text import counted, one_line, paragraphs
 from .excerpts import as_data, lines_of, output_within, size_of, with_marks
+from .file_excerpts import FileExcerpt
 from .file_views import SHORTEST_TELLING_LINE, FileView, FileViews
 from .programs import path_key, runs_a_check
 from .turns import CHANGED_FILE, Turn
@@ -150,20 +151,22 @@ class WorkingSet:
         self._files = _files_after(messages, numbers, first)
         # A rewind can take kept turns away, and their edits with them.
         can_be_rewound = any(t.request and t.request.uuid in kept and t.calls for t in turns)
-        self._views = [
-            view
+        named = _names_in_use(turns)
+        self._excerpts = [
+            FileExcerpt(view, self._kept_from, named)
             for view in self._files.views.values()
             if view.step >= first and view.runs
             if not (can_be_rewound and view.step >= len(told))
             if not _is_restored(view, restored)
         ]
-        self._sizes = [view.size for view in self._views]
         requests = (turn.request.text[:2000] for turn in turns[-10:] if turn.request)
         self._steps = self._steps_of(told, first, references_in(" ".join(requests)))
-        self._named = _names_in_use(turns)
+        self._shown: dict[str, FileView] = {}
 
     def sources(self) -> Iterator[str]:
-        return ("\n".join(line.text for line in view.lines) for view in self._views)
+        """Yield the whole of each file that any text has shown."""
+        for view in self._shown.values():
+            yield "\n".join(line.text for line in view.lines)
 
     def _steps_of(self, calls: list[ToolCall], first: int, references: set[str]) -> list[_Step]:
         steps: list[_Step] = []
@@ -224,12 +227,12 @@ class WorkingSet:
                 break
             listed.append(step)
         weights = [
-            self._weight(view.step) * (_EDITED_WEIGHT if view.is_edited else _READ_WEIGHT)
-            for view in self._views
+            self._weight(file.view.step) * (_EDITED_WEIGHT if file.is_edited else _READ_WEIGHT)
+            for file in self._excerpts
         ]
         weights += [step.weight for step in listed]
-        sizes = [*self._sizes, *(step.size for step in listed)]
-        least = [min(size, _LEAST_OF_A_FILE) for size in self._sizes]
+        sizes = [*(file.size for file in self._excerpts), *(step.size for step in listed)]
+        least = [min(file.size, _LEAST_OF_A_FILE) for file in self._excerpts]
         least += [step.least_size for step in listed]
 
         def shares(unit: int) -> list[int]:
@@ -252,14 +255,12 @@ class WorkingSet:
         return best
 
     def _laid_out(self, steps: list[_Step], shares: list[int]) -> WorkingSetText:
-        views = sorted(zip(self._views, shares, strict=False), key=lambda pair: pair[0].step)
-        files = [
-            text
-            for view, room in views
-            if room and (text := view.text(room, self._kept_from, self._named))
-        ]
+        given = [pair for pair in zip(self._excerpts, shares, strict=False) if pair[1]]
+        given.sort(key=lambda pair: pair[0].view.step)
+        files = [text for file, room in given if (text := file.text(room))]
+        self._shown |= {file.view.path: file.view for file, _ in given}
         shown = {line[2:].strip() for text in files for line in text.split("\n")}
-        rooms = shares[len(self._views) :]
+        rooms = shares[len(self._excerpts) :]
         told = [step.text(room, shown) for step, room in zip(steps, rooms, strict=True)]
         if told and (older := len(self._steps) - len(steps)):
             told.append(f"[… {counted(older, 'earlier step')} left to recall …]")
