@@ -281,9 +281,13 @@ class _State:
             self._failures.enter(script, commands, call.output, call.anchor)
             if moves_git:
                 self._commits.enter(commands, call.output, call.anchor)
-        if _CHANGES_FOLDER.search(script) and call.succeeded and not resets_folder(call.output):
-            is_followed = call.cwd_after != call.cwd or path_key(call.cwd) == path_key(
-                folder_after(script, call.whole_output, folder)
+        moves = _CHANGES_FOLDER.findall(script)
+        if moves and call.succeeded and not resets_folder(call.output):
+            stays = len(moves) == 1 and script.startswith((f"cd {call.cwd} ", f"cd {call.cwd}\n"))
+            is_followed = (
+                stays
+                or call.cwd_after != call.cwd
+                or path_key(call.cwd) == path_key(folder_after(script, call.whole_output, folder))
             )
             self._stale_cwd = "" if is_followed else call.cwd
 

@@ -153,6 +153,7 @@ def _unwrapped(command: Command) -> list[str]:
     return [posixpath.basename(first), *rest]
 
 
+@lru_cache(maxsize=2000)
 def git_arguments(command: Command) -> list[str]:
     """Return git's subcommand and what follows it."""
     if "git" not in " ".join(command.words[:_WRAPPED]):

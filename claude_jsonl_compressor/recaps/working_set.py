@@ -71,6 +71,7 @@ class _Step:
     weight: float
     later_changes: list[str] = field(default_factory=list)  # Of files that the step showed.
     output: list[str] = field(default_factory=list)
+    is_unread: bool = False  # Its output is to be shown, and is read once the step is listed.
 
     @cached_property
     def is_log(self) -> bool:
@@ -190,14 +191,14 @@ class WorkingSet:
                 step.weight = _POINTED_AT_WEIGHT
             if is_in_a_view and not call.failed:
                 step.arguments, step.line = [], _file_line(call)
-            elif call.has_output and not (call.has_users_words or call.tool in ("Agent", "Task")):
-                self._fill(step)
+            elif not (call.has_users_words or call.tool in ("Agent", "Task")):
+                step.is_unread = True
             steps.append(step)
         return steps
 
     def _fill(self, step: _Step) -> None:
         """Give the step its output, less the lines of a file that a later edit replaced."""
-        output = step.call.output
+        output, step.is_unread = step.call.output, False
         if len(output) > 100_000:
             output = f"{output[:50_000]}\n[… much is left out …]\n{output[-50_000:]}"
         step.output = lines_of(output, whole_prose=True)
@@ -225,6 +226,8 @@ class WorkingSet:
         for step in self._steps:
             if (left := left - utf8_size(step.line) - 1) < 0:
                 break
+            if step.is_unread and step.call.has_output:
+                self._fill(step)
             listed.append(step)
         weights = [
             self._weight(file.view.step) * (_EDITED_WEIGHT if file.is_edited else _READ_WEIGHT)
