@@ -15,18 +15,23 @@ import pytest
 from claude_jsonl_compressor.claude.transcript import following, open_transcript, reader
 from claude_jsonl_compressor.operations import running
 from claude_jsonl_compressor.operations.mod import answer
+from claude_jsonl_compressor.retrieval import scanning
 from tests.agents.mod import using
 from tests.support.builder import Builder
+from tests.support.cli import REPLACE, cjc
 from tests.support.client import tool_call
 from tests.support.headless import Headless
 
 CHANGES = ("append", "tear", "unend", "rewind", "compact", "begin", "cut", "edit", "swap", "model")
 
 
+def prompts_of(b):
+    return [line for line in b.lines if "Please" in str(line.get("message"))[:50]]
+
+
 def change(kind, b, path, rng):
     """Change the session, and write it. What was torn is made whole by the next change."""
-    linked = [line for line in b.lines if "uuid" in line]
-    prompts = [line for line in linked if "Please" in str(line.get("message"))[:50]]
+    prompts = prompts_of(b)
     if kind == "rewind" and len(prompts) > 2:
         b.leaf = rng.choice(prompts[2:])["parentUuid"]
     elif kind == "cut" and len(prompts) > 2:
@@ -53,31 +58,99 @@ def change(kind, b, path, rng):
         path.write_bytes(data)
 
 
-def replies(path, b):
-    rows = [[b.leaf, "assistant", ""]]
+RECALLS = (
+    {"query": "please handle"},
+    {"query": "failed retry limits", "tool_name": "Bash"},
+    {"query": "重试"},
+    {"speaker": "user"},
+    {"file": "a.py"},
+)
+
+
+def replies(path, leaf):
     settings = {"kind": "recap", "option": "recap", "context": {"window": 200_000}}
-    questions = (
-        {"ask": "recall", "input": {"query": "please handle"}},
-        {"ask": "recall", "input": {"speaker": "user"}},
-        {"ask": "compact", "at": 0, "rows": rows, **settings},
-    )
+    questions = [{"ask": "recall", "input": given} for given in RECALLS]
+    questions.append({"ask": "compact", "at": 0, "rows": [[leaf, "assistant", ""]], **settings})
     return [answer(question | {"session": str(path)}) for question in questions]
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_its_answers_equal_a_fresh_runs(seed, home, monkeypatch):
+@pytest.fixture
+def checked_replies(monkeypatch):
+    """Ask the held index and a fresh one. The sizes make a short session behave as a long one."""
     monkeypatch.setattr(running, "_LAG_SECONDS", 0)
+    monkeypatch.setattr(scanning, "_SEGMENT_PASSAGES", 20)
+    monkeypatch.setattr(scanning, "_COMMON_FROM", 5)
+
+    def ask(path, leaf):
+        held = replies(path, leaf)
+        with monkeypatch.context() as fresh:
+            fresh.setattr(running, "follow_transcript", open_transcript)
+            assert held == replies(path, leaf)
+        assert "text" in held[0]
+        return held[-1]
+
+    return ask
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_its_answers_equal_a_fresh_runs(seed, home, checked_replies):
     rng, b = random.Random(seed), Builder().turns(6, size=6000)
     path, answered = home.install(b.data()), 0
     for kind in rng.sample(CHANGES * 2, 2 * len(CHANGES)):
         change(kind, b, path, rng)
-        held = replies(path, b)
-        with monkeypatch.context() as fresh:
-            fresh.setattr(running, "follow_transcript", open_transcript)
-            assert held == replies(path, b), kind
-        assert "text" in held[0]
-        answered += "text" in held[2]
+        answered += "text" in checked_replies(path, b.leaf)
     assert answered
+
+
+def work(b, rng):
+    """Add one step of the kinds that the ledger, the queue and the user's words keep track of."""
+    n, name = b.count, f"/work/app/{rng.choice('ab')}.py"
+    said = f"重试 {n}: never raise the retry limit"
+    steps = (
+        lambda: b.turn(f"step{n}", 5000),
+        lambda: b.user(rng.choice(["pin: keep the limit", "unpin: the limit", said])),
+        lambda: b.user("[Request interrupted by user]"),
+        lambda: b.queued(said),
+        lambda: [
+            b.side("queue-operation", operation="enqueue", content=said),
+            b.exchange(),
+            b.side("queue-operation", operation="remove"),
+        ],
+        lambda: b.parallel("one failed", "two passed"),
+        lambda: b.exchange("Read", {"file_path": name}, f"1\tlimit = {n}\n2\tretry()"),
+        lambda: b.exchange("Edit", {"file_path": name, "old_string": "retry", "new_string": "go"}),
+        lambda: b.exchange("Bash", {"command": "pytest"}, "Exit code 1\n1 failed", error=True),
+        lambda: b.exchange("Bash", {"command": rng.choice(["pytest", f"rm {name}"])}, ""),
+        lambda: b.exchange("Bash", {"command": "git commit -am x"}, f"[main abc{n:04}] Step {n}"),
+        lambda: b.exchange("TodoWrite", {"todos": [{"content": f"Do {n}", "status": "pending"}]}),
+    )
+    rng.choice(steps)()
+    b.assistant(f"That was step {n}.")
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_they_do_while_work_arrives_a_few_lines_at_a_time(seed, home, checked_replies):
+    rng, b = random.Random(seed), Builder().turns(6, size=6000)
+    path, recaps = home.install(b.data()), []
+    for event in rng.sample(["work", "rewind", "compact", "trim"], counts=[16, 2, 3, 1], k=22):
+        written = len(b.lines)
+        if event == "rewind":
+            b.leaf = prompts_of(b)[-1]["parentUuid"]
+            b.turn("again")
+        elif event == "compact":
+            b.compact(recaps[-1] if recaps else "All went well", preserve=[b.leaf])
+            b.turn("after")
+        elif event == "trim":
+            b.turns(8, "bulky", 6000).write(path)
+            cjc("trim", path, "--keep-recent", 2, *REPLACE)
+            written = len((b := Builder.continuing(path)).lines)
+        work(b, rng)
+        for end in sorted({rng.randint(written + 1, len(b.lines)), len(b.lines)}):
+            path.write_bytes(b"".join(b.data().splitlines(keepends=True)[:end]))
+            messages = (line["uuid"] for line in reversed(b.lines[:end]) if "message" in line)
+            if text := checked_replies(path, next(messages)).get("text"):
+                recaps.append(text)
+    assert len(recaps) > 15
 
 
 def test_only_what_was_appended_is_parsed(tmp_path, monkeypatch):

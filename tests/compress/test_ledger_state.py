@@ -92,6 +92,10 @@ def test_a_failure_that_the_client_let_pass_is_no_success(tmp_path):
         ([["pytest", RED], "pip install pytest-cov", "pytest tests/test_b.py"], ["pytest"]),
         ([["pytest", RED], edit("/work/app/a.py")], ["pytest (files were edited since)"]),
         ([["pytest", RED], ["pytest | tail", "1 failed in 0.1s"]], ["pytest | tail"]),
+        *(
+            ([[f"{runner} | tail", "1 failed in 0.1s"]], [f"{runner} | tail"])
+            for runner in ("npx jest", "mocha", "tox", "nox", "phpunit", "rspec")
+        ),
         ([["pytest", RED], "npm test"], ["pytest"]),
         ([["cd a && npm test", RED], "cd /work/app/b && npm test"], ["cd a && npm test"]),
         ([["./deploy.sh prod", RED], "./deploy.sh staging"], ["./deploy.sh prod"]),
