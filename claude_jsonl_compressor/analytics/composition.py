@@ -13,6 +13,7 @@ from ..claude.transcript.block_tokens import block_tokens
 from ..claude.transcript.exchanges import Calls
 from ..claude.transcript.speech import Speaker, speaker_of, tagged
 from ..history import History, Message
+from ..history.secrets import messages_with_secrets
 from ..masking import Masker
 from ..text import one_line
 
@@ -104,7 +105,7 @@ class Composition:
         self._transcript = history.conversation.transcript
         self._calls = Calls(self._transcript, self._records)
         self._masker = masker
-        for message in self._live.env_files():
+        for message in messages_with_secrets(history):
             masker.learn(message.text)
 
         self._by_kind: Counter[ContentKind] = Counter()

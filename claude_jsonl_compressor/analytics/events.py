@@ -7,8 +7,8 @@ from ..claude.topology import load
 from ..claude.transcript import Record, Role, Transcript
 from ..claude.transcript.decoded import RecordContent
 from ..claude.transcript.times import epoch_seconds
-from ..history import env_file_records
 from ..history.compactions import earlier_history
+from ..history.secrets import records_with_secrets
 from ..masking import Masker
 from .compactions import Basis, Compaction, CompactionKind, Marker
 
@@ -117,7 +117,7 @@ def with_lead_up_text(events: list[Event], transcript: Transcript, masker: Maske
         return events
     wanted = {entry.line for event in events for entry in event.preceding_lines}
     known = chain(conversation.records, chain.from_iterable(earlier_history(conversation)))
-    for record in env_file_records(transcript, transcript.records):
+    for record in records_with_secrets(transcript, transcript.records):
         masker.learn(RecordContent.of(transcript, record).full_text)
     texts = {
         line: masker.line(RecordContent.of(transcript, record).full_text, _EXCERPT_CHARACTERS)

@@ -1,6 +1,6 @@
 """What was live before: through every round of ours, and every compaction by the client."""
 
-from .history import History, env_file_records, open_file, open_history, start_up_context
+from .history import History, open_file, open_history, start_up_context
 from .messages import Message, Notice, Reply, Summary, Thinking, ToolCall, UserMessage
 from .sources import Places
 
@@ -14,7 +14,6 @@ __all__ = [
     "Thinking",
     "ToolCall",
     "UserMessage",
-    "env_file_records",
     "open_file",
     "open_history",
     "start_up_context",

@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Iterator
 from itertools import takewhile
+from typing import NamedTuple, Self
 
 from ..claude.topology.conversation import Conversation, Mode
 from ..claude.topology.graph import Graph, marks_a_rewind, stands_for_history
@@ -11,6 +12,31 @@ from ..claude.topology.pointer import choose, last_pointer
 from ..claude.transcript import Flag, Record, Role, Transcript
 from ..claude.transcript.boundary import Boundary
 from ..claude.transcript.decoded import RecordContent
+
+
+class _Newest(NamedTuple):
+    """A graph's last compaction. The graph itself would tie the memo to an open file."""
+
+    boundary: Record | None
+    has_summary: bool
+    preserved: list[Record]  # The messages that outlived it.
+
+    @classmethod
+    def of(cls, graph: Graph) -> Self:
+        below = graph.records[graph.boundary.line - graph.start :] if graph.boundary else []
+        preserved = (graph.nodes[uuid] for uuid in graph.preserved)
+        has_summary = any(record.flags & Flag.SUMMARY for record in below)
+        return cls(graph.boundary, has_summary, [r for r in preserved if r.is_message])
+
+    def is_rewound(self, live: list[Record]) -> bool:
+        """Whether a rewind took the summary away, and with it all that it stands for."""
+        is_written = self.boundary is live[0] and self.has_summary
+        return is_written and not any(record.flags & Flag.SUMMARY for record in live)
+
+    def left_behind(self, live: list[Record]) -> set[str]:
+        """Return the preserved messages that a later rewind left behind."""
+        absent = _absent(self.preserved, live) if self.boundary is live[0] else []
+        return {record.uuid for record in absent}
 
 
 def earlier_history(conversation: Conversation) -> list[list[Record]]:
@@ -87,12 +113,13 @@ def _may_hide_a_rewind(before: Record, chain: list[Record]) -> bool:
 
 
 def _stretches(conversation: Conversation, later: list[Record]) -> Iterator[list[Record]]:
-    transcript, graph = conversation.transcript, conversation.graph
+    transcript = conversation.transcript
     if not later or not later[0].flags & Flag.BOUNDARY:
         return
     rewound: set[str] = set()
+    newest = _Newest.of(conversation.graph)
     starts = [record.line for record in transcript.find(Flag.BOUNDARY)]
-    while later[0].flags & Flag.BOUNDARY and not _summary_rewound(graph, later):
+    while later[0].flags & Flag.BOUNDARY and not newest.is_rewound(later):
         end = conversation.graph.first_line(later[0]) - 1
         boundary = RecordContent.of(transcript, later[0]).boundary
         del starts[bisect_right(starts, end) :]
@@ -100,14 +127,14 @@ def _stretches(conversation: Conversation, later: list[Record]) -> Iterator[list
         gone = _absent(rows, later)
         if gone and gone[0] is rows[0] and not gone[0].copy_of:
             return  # The row that stood for the history is gone.
-        rewound |= _rewound_preserved(graph, later) | {row.copy_of for row in gone if row.copy_of}
+        rewound |= newest.left_behind(later) | {row.copy_of for row in gone if row.copy_of}
         # What lies before a boundary never changes, and a running session asks for it each time.
         known = transcript.memo.get(
-            "live before", dict[tuple[int, int], tuple[Graph, list[Record]]]
+            "live before", dict[tuple[int, int], tuple[_Newest, list[Record]]]
         )
         if (place := (end, later[0].line)) not in known:
             known[place] = _live_before(conversation, starts, end, boundary)
-        graph, before = known[place]
+        newest, before = known[place]
         if not (later := _less_rebuilt_turns(_until(before, rewound), rows, gone)):
             return
         yield later
@@ -157,24 +184,9 @@ def _opens_a_turn(row: Record) -> bool:
     return row.type == "user" and not row.results
 
 
-def _summary_rewound(graph: Graph, live: list[Record]) -> bool:
-    """Whether a rewind took the summary away, and with it all that it stands for."""
-    if graph.boundary is not live[0] or any(record.flags & Flag.SUMMARY for record in live):
-        return False
-    return any(r.flags & Flag.SUMMARY and r.line > live[0].line for r in graph.records)
-
-
-def _rewound_preserved(graph: Graph, live: list[Record]) -> set[str]:
-    """Return the messages that outlived the compaction, and that a later rewind left behind."""
-    if graph.boundary is not live[0] or not graph.preserved:
-        return set()
-    messages = [graph.nodes[uuid] for uuid in graph.preserved if graph.nodes[uuid].is_message]
-    return {record.uuid for record in _absent(messages, live)}
-
-
 def _live_before(
     conversation: Conversation, boundaries: list[int], end: int, boundary: Boundary
-) -> tuple[Graph, list[Record]]:
+) -> tuple[_Newest, list[Record]]:
     # Two stretches nearly always suffice, which keeps a walk over many boundaries linear.
     near = boundaries[-2] - 1 if len(boundaries) > 1 else 0
     live: list[Record] = []
@@ -194,4 +206,4 @@ def _live_before(
         live = with_parallel_siblings(graph, chain.records)
         if not (chain.missing_parent or graph.bridges or graph.preserved_incomplete):
             break
-    return graph, [*_before_gaps(graph, live), *live] if live else live
+    return _Newest.of(graph), [*_before_gaps(graph, live), *live] if live else live

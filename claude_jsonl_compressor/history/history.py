@@ -1,6 +1,5 @@
 """The live past of a session, through every round and compaction, as typed messages."""
 
-import re
 from bisect import bisect_left
 from collections.abc import Callable, Collection, Container, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -10,7 +9,7 @@ from typing import NamedTuple, TypeVar, cast
 
 from ..claude.store.subagents import thread_of
 from ..claude.topology import Conversation, load
-from ..claude.transcript import FOR_READING, Flag, Record, Transcript
+from ..claude.transcript import FOR_READING, Flag, Record
 from ..claude.transcript.anchors import Anchor
 from ..claude.transcript.exchanges import Exchange
 from ..claude.transcript.memo import Memo, Sorts
@@ -24,11 +23,6 @@ from .sources import Places
 MAY_BE_THE_USERS = Flag.PERSON | Flag.STOPPED | Flag.ERROR
 M = TypeVar("M", bound=Message)
 _State = TypeVar("_State")
-
-_ENV_FILE = re.compile(rb"\.env(?:rc)?\b(?<!process\.env)")
-_LONGEST_ENV_CALL = 8000  # Bytes. A longer one writes code that only mentions the file.
-_LONGEST_ENV_RESULT = 100_000
-_MOST_ENV_RECORDS = 40
 
 
 class Answer(NamedTuple):
@@ -251,13 +245,6 @@ class History:
         later = self._answers[bisect_left(self._answers, (start,)) :]
         return later if tools is None else [answer for answer in later if answer.tool in tools]
 
-    def env_files(self) -> Iterator[Message]:
-        """Yield the records that show a .env file, whose secrets others may repeat unnamed."""
-        for source in dict.fromkeys(reversed(self._merged.sources)):
-            own = (record for holder, record in self._merged.pairs() if holder is source)
-            for record in env_file_records(source.transcript, own):
-                yield ToolRecord(source, record)
-
     @cached_property
     def _merged(self) -> Merged:
         return newest_versions(self.sources) if self._given is None else self._given
@@ -325,20 +312,6 @@ def open_file(
         if kept:
             history.layers.narrow(kept)
         yield history
-
-
-def env_file_records(transcript: Transcript, records: Iterable[Record]) -> list[Record]:
-    """Return the newest calls that name a .env file, and their results."""
-    calls: set[str] = set()
-    found = []
-    for record in records:
-        if record.calls and record.length <= _LONGEST_ENV_CALL:
-            if _ENV_FILE.search(transcript.whole_line(record)):
-                calls.update(record.calls)
-                found.append(record)
-        elif record.length <= _LONGEST_ENV_RESULT and not calls.isdisjoint(record.results):
-            found.append(record)
-    return found[-_MOST_ENV_RECORDS:]
 
 
 def start_up_context(history: History) -> list[StartUpOutput]:

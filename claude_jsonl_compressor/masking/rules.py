@@ -64,6 +64,12 @@ _ARGUMENTS = {
     "curl ": lazy_pattern(r"curl [^\n]{,300}?(?:-u|--user) [\"']?[^\s:]+:([^\s\"']{3,})"),
     "mysql": lazy_pattern(r"mysql\w* [^\n]{,200}?(?<= )-p[\"']?([^\s\"']{4,})"),
 }
+# In a line of JSON, in lower case. Each begins with a literal, which a search skips to quickly.
+_VALUE = rb"""[\w-]{,24}+\\*["']?\]?(?: ?[:=]+| is:?) *\\*["'`]?[^\s"'\\]{6}"""
+_CLUES = [
+    *(lazy_pattern(name + _VALUE) for name in (rb"ke[yn]", rb"cre[td]", rb"p(?:ass|w)")),
+    lazy_pattern(rb'://[^\s:/@"]*+:[^\s/@"]++@'),
+]
 _NAME_CHARACTERS = string.ascii_letters + string.digits + "_-"
 _CLOSING = ",;.:)]}\\"
 _LONGEST_NESTING = 200
@@ -110,17 +116,13 @@ class Rules:
         lower = text.replace("İ", "I").lower()  # The one letter whose lower case is longer.
         yield from self._tokens(text)
         yield from _named_values(text, lower)
-        found = [
-            *_KEY_BLOCK.finditer(text),
-            *_URL_PASSWORD.finditer(text),
-            *_URL_TOKEN.finditer(text),
-        ]
+        if "PRIVATE KEY" in text:
+            yield from _values(_KEY_BLOCK, text, text)
+        for pattern in (_URL_PASSWORD, _URL_TOKEN):
+            yield from _values(pattern, text, text)
         for word, pattern in _ARGUMENTS.items():
             if word in lower:
-                found += pattern.finditer(lower)
-        for at in found:
-            if not _STAND_IN.match(value := text[slice(*at.span(1))]) or len(value) > 200:
-                yield at.start(1), at.start(1) + len(value.rstrip())
+                yield from _values(pattern, lower, text)
 
     @staticmethod
     def looks_random(text: str) -> bool:
@@ -151,6 +153,34 @@ class Rules:
             for pattern in self._library:
                 if (found := pattern.search(around)) and found.end() + shift > start + 8:
                     yield max(start, found.start() + shift), end - (word[-1] == ".")
+
+
+class SecretsInJson:
+    """Finds the secrets that have a name in lines of JSON, at far less cost than parsing them."""
+
+    def __init__(self) -> None:
+        self._places: set[bytes] = set()
+        self._secrets: set[str] = set()
+
+    def has_new(self, line: bytes) -> bool:
+        """Return whether the line names a secret that no line before it did."""
+        lower, known = line.lower(), len(self._secrets)
+        for start in [found.start() for clue in _CLUES for found in clue.finditer(lower)]:
+            before = line[max(start - _CONTEXT, 0) : start].rpartition(b"\\n")[2]
+            place = before + line[start : start + _LONGEST_NESTING].partition(b"\\n")[0]
+            if place not in self._places:
+                self._places.add(place)
+                text = place.decode("ascii", "replace").replace('\\"', '"').replace("\\t", "\t")
+                spans = [*_named_values(text, text.lower()), *_values(_URL_PASSWORD, text, text)]
+                self._secrets.update(text[start:end] for start, end in spans)
+        return len(self._secrets) > known
+
+
+def _values(pattern: re.Pattern[str], searched: str, text: str) -> Iterator[Span]:
+    """Yield the place of each match's group, unless it only stands in for a secret."""
+    for at in pattern.finditer(searched):
+        if not _STAND_IN.match(value := text[slice(*at.span(1))]) or len(value) > 200:
+            yield at.start(1), at.start(1) + len(value.rstrip())
 
 
 def _follows_a_prefix(rest: str) -> bool:

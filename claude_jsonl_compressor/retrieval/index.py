@@ -31,7 +31,7 @@ CREATE VIRTUAL TABLE words USING fts5(talk, tools, content='', tokenize='{BLOCK_
 INSERT INTO words (words, rank) VALUES ('hashsize', 8000000), ('automerge', 16);
 """
 # Raise the version whenever the same file would give other blocks, words or facts.
-_CACHE = Cache("search", version=4, tables=_TABLES)
+_CACHE = Cache("search", version=5, tables=_TABLES)
 _CANDIDATES = """
 SELECT block, session, uses.rowid
 FROM (SELECT rowid AS id, bm25(words, 2, 1) AS score FROM words(?) LIMIT -1) AS found
@@ -55,8 +55,8 @@ class Facts:
     is_fork: bool = False
     problem: str = ""  # The code of what is wrong with it.
     skipped: bool = False
-    # The source, offset and length of each record that shows a .env file.
-    env_files: list[tuple[str, int, int]] = field(default_factory=list)
+    # The source, offset and length of each record that tells what a secret is.
+    secrets: list[tuple[str, int, int]] = field(default_factory=list)
 
 
 def source_key(subagent: str, round_: int) -> str:

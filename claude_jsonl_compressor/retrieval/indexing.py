@@ -12,6 +12,7 @@ from ..claude.transcript.record_types import REANNOUNCED_ATTACHMENTS
 from ..errors import CompressorError, FileAccessError
 from ..history import History, open_file
 from ..history.linked import Links
+from ..history.secrets import messages_with_secrets
 from ..history.sources import Places, SourceGone
 from ..history.stored import HISTORY_MISSING
 from ..history.titles import title_of
@@ -99,9 +100,9 @@ def _note_files(facts: Facts, history: History, subagent: str = "") -> None:
         )
     for round_ in history.missing:  # It is watched for the day that it is put back.
         facts.watched.setdefault(round_.source_path, signature_of(round_.source_path))
-    facts.env_files += [
+    facts.secrets += [
         (source_key(subagent, m.round), m.record.offset, m.record.length)
-        for m in history.env_files()
+        for m in messages_with_secrets(history)
     ]
 
 

@@ -89,7 +89,7 @@ def search_index(
             chosen.append((group, record, match))
             group.copies |= dict.fromkeys(groups[other].path for other in others)
     for group in best.values():
-        for span in group.facts.env_files:
+        for span in group.facts.secrets:
             with suppress(OSError, CompressorError):
                 masker.learn(searchable_text(_content_at(group.facts, *span)))
     for _, record, _ in chosen:  # One hit may name the secret that another only repeats.

@@ -70,3 +70,33 @@ def test_recall_and_a_compression_stay_exact(session, tmp_path):
     Builder.continuing(session).turns(30).write(session)
     cjc("compress", session, "--deterministic-summary", "--output", out := tmp_path / "out.jsonl")
     assert KEY in out.read_text("utf-8")
+
+
+@pytest.mark.parametrize(
+    "named",
+    [
+        '     3\tDB_PASSWORD = "{}"',
+        "database:\n  password: {}\n  port: 5432",
+        '{{"client_secret": "{}", "port": 80}}',
+        "Connecting to postgres://admin:{}@db.example.org/app",
+    ],
+)
+@pytest.mark.parametrize("is_trimmed", [False, True])
+def test_a_secret_that_was_named_long_ago_is_masked_where_it_is_repeated(home, named, is_trimmed):
+    built = Builder()
+    built.user("Look around")
+    output = "import os\n" * 300 + named.format(PASSWORD) + "\nimport re" * 300
+    built.exchange("Read", {"file_path": "/app/settings.py"}, output)
+    for number in range(300):
+        built.exchange("Read", {"file_path": f"/app/part{number}.py"}, f"size = {number}")
+    built.user("How does it log in?")
+    built.assistant(f"The walrus logs in with {PASSWORD} and then uploads.")
+    built.pointer()
+    session = home.install(built.data())
+    if is_trimmed:
+        cjc("trim", session, "--replace-original", "--confirm-session-closed")
+        assert session.read_text("utf-8").count(PASSWORD) == 1
+
+    for command in (("recap", session), ("search", "walrus")):
+        printed = run(*command).out
+        assert "logs in with [masked]" in printed and not leaks(printed)

@@ -83,7 +83,7 @@ def _live_and_dead(
     uuid = ""
     for record in records:
         if record.get("type") == _POINTER and record.get("explicit"):
-            uuid = named if (named := as_text(record.get("leafUuid"))) in unreached else uuid
+            uuid = as_text(record.get("leafUuid"))  # If it is not here, all that is was rewound.
         elif record.get("type") in ("user", "assistant") and Thread.MAIN.holds(record):
             uuid = as_text(record.get("uuid"))
     while node := unreached.pop(uuid, None):

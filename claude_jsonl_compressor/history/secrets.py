@@ -1,0 +1,52 @@
+"""The records that tell what a secret is, so that it is known where another only repeats it."""
+
+from collections.abc import Iterator
+
+from ..claude.transcript import Flag, Record, Transcript
+from ..patterns import lazy_pattern
+from .history import History
+from .messages import Message, ToolRecord
+
+_ENV_FILE = lazy_pattern(rb"\.env(?:rc)?\b(?<!process\.env)")
+_LONGEST_ENV_CALL = 8000  # Bytes. A longer one writes code that only mentions the file.
+_LONGEST_RESULT = 300_000
+_MOST_ENV_RECORDS = 40
+_MOST_SEARCHED = 32 << 20  # Bytes of a file's newest records. All would double a huge file's time.
+_UNSENT = b',"toolUseResult":'  # What follows it repeats the result.
+
+
+def messages_with_secrets(history: History) -> Iterator[Message]:
+    """Each round's file is searched, since a trim may have taken a secret's name away."""
+    for source in history.sources:
+        for record in records_with_secrets(source.transcript, source.records):
+            yield ToolRecord(source, record)
+
+
+def records_with_secrets(transcript: Transcript, records: list[Record]) -> Iterator[Record]:
+    """Yield those that show a .env file, and for each secret with a name, one that names it."""
+    from ..masking.rules import SecretsInJson
+
+    env_files, secrets, left = _env_files(transcript, records), SecretsInJson(), _MOST_SEARCHED
+    yield from env_files
+    for record in reversed(records):
+        has_text = record.calls or record.results or record.flags & (Flag.PERSON | Flag.TEXT)
+        if has_text or record.type == "attachment":
+            line = transcript.whole_line(record).partition(_UNSENT)[0][:_LONGEST_RESULT]
+            if secrets.has_new(line) and record not in env_files:
+                yield record
+            if (left := left - record.length) < 0:
+                return
+
+
+def _env_files(transcript: Transcript, records: list[Record]) -> list[Record]:
+    """Return the newest calls that name a .env file, and their results."""
+    calls: set[str] = set()
+    found = []
+    for record in records:
+        if record.calls and record.length <= _LONGEST_ENV_CALL:
+            if _ENV_FILE.search(transcript.whole_line(record)):
+                calls.update(record.calls)
+                found.append(record)
+        elif record.length <= _LONGEST_RESULT and not calls.isdisjoint(record.results):
+            found.append(record)
+    return found[-_MOST_ENV_RECORDS:]
