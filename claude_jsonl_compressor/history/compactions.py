@@ -129,7 +129,7 @@ def _stretches(conversation: Conversation, later: list[Record]) -> Iterator[list
             return  # The row that stood for the history is gone.
         rewound |= newest.left_behind(later) | {row.copy_of for row in gone if row.copy_of}
         # What lies before a boundary never changes, and a running session asks for it each time.
-        known = transcript.memo.get(
+        known = transcript.memo.topics.of(
             "live before", dict[tuple[int, int], tuple[_Newest, list[Record]]]
         )
         if (place := (end, later[0].line)) not in known:

@@ -12,7 +12,7 @@ from ..claude.topology import Conversation, load
 from ..claude.transcript import FOR_READING, Flag, Record
 from ..claude.transcript.anchors import Anchor
 from ..claude.transcript.exchanges import Exchange
-from ..claude.transcript.memo import Memo, Sorts
+from ..claude.transcript.memo import KindIndex, Memo
 from ..claude.transcript.speech import OLD_CLIENT
 from ..claude.transcript.state import StartUpOutput, start_up_outputs
 from .layers import Layers, Merged, Source, first_versions, is_plain, newest_versions
@@ -149,8 +149,8 @@ class History:
     def positions(
         self, flags: int = 0, kind: str | None = None, tools: Collection[str] = ()
     ) -> list[int]:
-        """Return those that `Sorts.places` finds."""
-        return self._sorts.places(flags, kind, tools)
+        """Return those that `KindIndex.places` finds."""
+        return self._kinds.places(flags, kind, tools)
 
     def prompts(self) -> list[int]:
         """Return the position at which each turn starts."""
@@ -259,8 +259,8 @@ class History:
         return [source.round for source in self.sources] if self._view else []
 
     @cached_property
-    def _sorts(self) -> Sorts:
-        return self._memo.sorts((self._view, "sorts"), self.records)
+    def _kinds(self) -> KindIndex:
+        return self._memo.kinds((self._view, "kinds"), self.records)
 
     @cached_property
     def _answers(self) -> list[Answer]:

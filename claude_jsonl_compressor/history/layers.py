@@ -60,7 +60,7 @@ class Source:
 
     def content(self, record: Record) -> RecordContent:
         """Parse a record as it was before any trim, as far as the older sources reach."""
-        recent = self.transcript.memo.get("contents", _RecentContents)
+        recent = self.transcript.memo.texts.of("contents", _RecentContents)
         if known := recent.by_line.get(record.line):
             return known
         source, raw = self, self.transcript.whole_line(record)

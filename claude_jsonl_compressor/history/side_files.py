@@ -3,13 +3,18 @@
 from itertools import chain
 from pathlib import Path
 
-from ..claude.store.side_state import OUTPUTS, saved_outputs
+from ..claude.store.side_state import OUTPUTS, SavedOutput, saved_outputs
 from ..claude.store.subagents import place_in_folder
+from ..patterns import lazy_pattern
 from .history import History
 from .linked import Links
 from .subagents import subagents_of
 
 _MARK = OUTPUTS.encode()
+# In a line of JSON: the first line of a result, or the member that names the pages of a PDF.
+_NOTICE = lazy_pattern(
+    r'(?<!\\)"(?:outputDir": ?"|(?:<persisted-output>\\n)?[^"\\]{,200}saved to)(?:[^"\\]|\\\\)*'
+)
 
 
 def side_files(history: History) -> dict[Path, Path]:
@@ -20,10 +25,21 @@ def side_files(history: History) -> dict[Path, Path]:
         for subagent in subagents_of(own):
             for path in (subagent.path, subagent.path.with_suffix(".meta.json")):
                 files[place_in_folder(path)] = path
-        lines = (s.transcript.whole_line(record) for s in own.sources for record in s.records)
-        for output in saved_outputs(raw.decode(errors="replace") for raw in lines if _MARK in raw):
+        for output in _saved_by(own):
             if found := output.beside(session) or output.original(projects_dir):
                 place = Path(OUTPUTS, output.name)
                 # The pages of a PDF are saved as a folder.
                 files |= {place / p.relative_to(found): p for p in (found, *found.rglob("*"))}
     return {place: path for place, path in files.items() if path.is_file()}
+
+
+def _saved_by(history: History) -> set[SavedOutput]:
+    """A tool may print any session's paths. Those count only where the client says it saved one."""
+    found = set[SavedOutput]()
+    for source in history.sources:
+        for record in source.records:
+            if _MARK in (raw := source.transcript.whole_line(record)):
+                line = raw.decode(errors="replace")
+                found.update(o for o in saved_outputs([line]) if o.session == record.session)
+                found.update(saved_outputs(_NOTICE.findall(line)))
+    return found

@@ -6,10 +6,12 @@ from collections.abc import Iterable
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from heapq import merge
 from pathlib import Path
 
 from ..claude.store import Environment, require_closed
 from ..claude.store.environment import real, require_session_place
+from ..claude.store.head_and_tail import read_ends
 from ..claude.store.holdings import stray_backups
 from ..claude.transcript import Record, open_transcript
 from ..claude.transcript.errors import LimitExceeded, NotASession, WrongEncoding
@@ -86,13 +88,23 @@ def backups(
 
 
 def _backups_of(session: Path, backup_dir: Path | None, env: Environment) -> list[Path]:
-    """List backups oldest first, also those left behind when the client moved the session."""
+    """List backups oldest first, also those that a move or a --backup-dir left elsewhere."""
     found = list_backups(session, backup_dir)
     if backup_dir or not session.is_relative_to(env.projects_dir):
         return found
     stray = (b.path for b in stray_backups(env, None, session.name))
     seen = {path.resolve() for path in found}
-    return [*(path for path in stray if path not in seen), *found]
+    found = [*(path for path in stray if path not in seen), *found]
+    named = map(Path, read_ends(session).source_paths()) if session.is_file() else ()
+    own = (path for path in named if path.name.startswith(f"{session.name}.backup"))
+    elsewhere = {path.resolve() for path in own if path.is_file()} - set(map(Path.resolve, found))
+    return list(merge(found, sorted(elsewhere, key=_age), key=_age))
+
+
+def _age(backup: Path) -> tuple[int, int]:
+    """Numbers order only one folder's backups. A trim keeps the time of the last write."""
+    status = backup.stat()
+    return status.st_mtime_ns, status.st_ctime_ns
 
 
 def _described(held: Held) -> Backup:

@@ -54,7 +54,6 @@ _PINS_LEFT_OUT = (
     "Before going on, recall each of them: {anchors}."
 )
 _LABEL_SIZE = 130
-_WORDS_CHARACTERS = 9000
 _LONGEST_START_UP, _LONGEST_ASKED = 10_000, 2000
 _SAME_HOOK = 0.6  # Two outputs that are this much alike are taken for one hook's.
 
@@ -96,20 +95,17 @@ def compact(request: CompactionRequest, summarizer: Summarizer | None = None) ->
     with open_running(request.session, request.handles, awaited[-1:]) as history:
         if request.kind != "words":
             try:
-                return _recap_or_summary(request, history.conversation, history, summarizer)
+                return _recap_or_summary(request, history, summarizer)
             except CompressorError:
                 if request.kind != "joined":
                     raise
-        return _words(request, history.conversation, history)
+        return _words(request, history)
 
 
 def _recap_or_summary(
-    request: CompactionRequest,
-    conversation: Conversation,
-    history: History,
-    summarizer: Summarizer | None,
+    request: CompactionRequest, history: History, summarizer: Summarizer | None
 ) -> Compacted:
-    transcript = conversation.transcript
+    conversation, transcript = history.conversation, history.session.transcript
     if conversation.errors:
         raise refusal(conversation)
     summarized, tail = _divided(request, conversation)
@@ -144,7 +140,7 @@ def _recap_or_summary(
         text, words = paragraphs(opening, summary.text), summary.words
     if fault := next(unaccounted_words(history, transcript, tail, text), None):
         raise OutputRejected(f"The recap failed its check: {fault}.")
-    done = _labelled(request.kind, paragraphs(text, ending), request, conversation, history)
+    done = _labelled(request.kind, paragraphs(text, ending), request, history)
     if summarizer:
         return replace(done, words=words)
     return replace(done, words=words, files=recap.files, steps=recap.steps)
@@ -157,6 +153,8 @@ def _unwritten(request: CompactionRequest, known: set[str]) -> list[str]:
 
 def _room(request: CompactionRequest, conversation: Conversation) -> int:
     """Return the tokens that the messages may take before the client compacts again."""
+    if not request.threshold:
+        return conversation.transcript.model.window
     if request.session.agent_id:  # The client's figures are those of the main conversation.
         in_use = max(record.context for record in conversation.records)
         return min(max(in_use, conversation.tokens), conversation.transcript.model.window)
@@ -179,7 +177,8 @@ def _checked_summary(
     return compose(frame, valid.sections, "")
 
 
-def _words(request: CompactionRequest, conversation: Conversation, history: History) -> Compacted:
+def _words(request: CompactionRequest, history: History) -> Compacted:
+    conversation = history.conversation
     tail = _divided(request, conversation)[1]
     later = [conversation.transcript.words(r) for r in tail if r.flags & Flag.PIN]
     if not request.handles:
@@ -187,18 +186,20 @@ def _words(request: CompactionRequest, conversation: Conversation, history: Hist
         notes = {history.records[each.position].uuid for each in pick_ups(history)}
         tail = [r for r in conversation.records if not (r.flags & Flag.PIN or r.uuid in notes)]
     spoken = Spoken.of(history.without(tail), later)
+    room, estimator = _room(request, conversation), conversation.transcript.estimator
+    budget = Budget.for_compaction(request.keep_tokens, room, room, 0, estimator)
+    share = budget.share(budget.words_share)
     # Pins come on top, as far as a recap would have had room for them.
-    for_pins = Budget.of_tokens(request.keep_tokens, conversation.transcript.estimator).size
-    for_pins = min(for_pins, sum(len(str(pin)) for pin in spoken.pins))
+    for_pins = min(budget.size, sum(utf8_size(str(pin)) for pin in spoken.pins))
     try:
-        words = str(spoken.fitted(_WORDS_CHARACTERS + for_pins, len))
+        words = str(spoken.fitted(share + for_pins, utf8_size))
     except PinsTooLarge:
         notice = _PINS_LEFT_OUT.format(anchors=", ".join(pin.anchor for pin in spoken.pins))
         others = replace(spoken, pins=[], lost=spoken.lost + len(spoken.pins))
-        words = paragraphs(notice, str(others.fitted(_WORDS_CHARACTERS - len(notice), len)))
+        words = paragraphs(notice, str(others.fitted(share, utf8_size)))
     briefs = briefs_text(turns_of(history, 0), ()) if request.session.agent_id else ""
     text = paragraphs(_introduction("words", request, history), briefs, words)
-    return _labelled("words", text, request, conversation, history)
+    return _labelled("words", text, request, history)
 
 
 def _divided(
@@ -252,9 +253,8 @@ def _closing(request: CompactionRequest, conversation: Conversation) -> str:
     return asked
 
 
-def _labelled(
-    kind: Kind, text: str, request: CompactionRequest, conversation: Conversation, history: History
-) -> Compacted:
+def _labelled(kind: Kind, text: str, request: CompactionRequest, history: History) -> Compacted:
+    conversation = history.conversation
     summarized, tail = _divided(request, conversation)
     origin = origin_of(conversation, request.session.file, history.present)
     if summarized and request.handles:

@@ -4,16 +4,19 @@ import os
 import re
 import shlex
 import uuid
+from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass, replace
 from datetime import UTC, datetime
+from itertools import chain
 from pathlib import Path
 from typing import Self
 
 from ..claude.store import Environment, require_live_session, require_outside_config
-from ..claude.topology import Conversation
-from ..claude.topology.stranded import strands_turns
-from ..findings import Refusal
+from ..claude.topology import Conversation, Mode
+from ..claude.topology.stranded import other_writers, strands_turns
+from ..findings import Finding, Refusal
 from ..fingerprint import file_signature
+from ..history.compactions import earlier_history
 from ..history.rounds import read_rounds
 from ..options import require
 from ..text import one_line
@@ -125,7 +128,8 @@ class Route:
         """Refuse to replace a session with one that lacks turns which nobody rewound."""
         if not isinstance(self.destination, Replace) or self.operation == "repair":
             return
-        if source.leaf and (finding := next(filter(strands_turns, source.findings), None)):
+        findings = chain(source.findings, _behind_compactions(source))
+        if source.leaf and (finding := next(filter(strands_turns, findings), None)):
             leaf = shlex.quote(one_line(source.leaf.uuid, 80))
             raise Refusal(
                 replace(
@@ -134,6 +138,11 @@ class Route:
                     remedy=f"{finding.remedy} To go on without them, add --resume-leaf {leaf}.",
                 )
             )
+
+
+def _behind_compactions(source: Conversation) -> Iterator[Finding]:
+    if source.mode is Mode.ACTIVE_CHAIN and (earlier := earlier_history(source)):
+        yield from other_writers(source.graph, [*chain(source.records, *earlier)])
 
 
 def _live_target(

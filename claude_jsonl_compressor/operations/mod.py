@@ -116,7 +116,7 @@ def _line(question: Json, done: "Compacted") -> str:
     said = counted(len(words.messages), "message")
     if words.left_out:
         said = f"{len(words.messages):,} of {len(words.messages) + words.left_out:,} messages"
-    kept = [f"{said} of yours"]
+    kept = [f"{said} of yours" + (f" ({words.shortened:,} shortened)" if words.shortened else "")]
     kept += [counted(done.files, "file")] if done.files else []
     kept += [counted(done.steps, "recent step")] if done.steps else []
     how = "a checked summary" if done.kind == "summary" else "no model call"

@@ -10,7 +10,7 @@ from ..claude.store import Environment
 from ..claude.topology import Conversation, load
 from ..claude.topology.graph import Graph
 from ..claude.transcript import FOR_READING, Flag, Record, Thread, Transcript
-from ..claude.transcript.following import follow_transcript
+from ..claude.transcript.following import follower_of
 from ..errors import CompressorError
 from ..history import History, open_history
 from ..history.sources import Places
@@ -52,11 +52,12 @@ def open_running(
     moment for the `awaited` ones to be written.
     """
     path, thread = session.file, Thread.SUBAGENT if session.agent_id else Thread.MAIN
-    places = Places(path, Environment.current().projects_dir, opener=follow_transcript)
+    follow = follower_of(session.path).open
+    places = Places(path, Environment.current().projects_dir, opener=follow)
     deadline = time.monotonic() + _LAG_SECONDS
     size = None
     while True:
-        with follow_transcript(path, size, FOR_READING, thread=thread) as transcript:
+        with follow(path, size, FOR_READING, thread=thread) as transcript:
             if size is None and (boundary := _unfinished_boundary(transcript)):
                 size, deadline = boundary.offset, 0
                 continue

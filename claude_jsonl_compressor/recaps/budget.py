@@ -25,6 +25,7 @@ class Budget:
     limit_is_in_bytes: bool = True  # Otherwise in characters.
     stretch: int = 0  # How far past the limit earlier summaries may go, where they stay verbatim.
     words_share: float = 0.45  # The user's messages are served first. Pins may take all.
+    spare: int = 0  # What the other parts proved not to need, which those messages get too.
     ledger_share: float = 0.12
     check_share: float = 0.1  # Each for hooks' demands, and for the newest test result.
     remark_share: float = 0.03  # For the assistant's last words in a turn that goes on.

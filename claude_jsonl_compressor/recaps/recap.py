@@ -113,6 +113,10 @@ def write_recap(
         story = _SLOT.sub(lambda slot: filled[slot[1]] or "None.", options.template).strip()
         story = paragraphs(options.embedded, story, picked_up)
         text = paragraphs(story, "" if "timeline" in slots else writer.story([]), standing)
+    spare = budget.size - utf8_size(text) + utf8_size(options.embedded)
+    is_cut = writer.words.shortened or writer.words.left_out
+    if is_cut and spare > budget.size // 8 and not (budget.spare or budget.limit):
+        return write_recap(history, kept, replace(budget, spare=spare * 9 // 10), options)
     return RecapText(text, story, writer.words, ledger, work.files, work.steps, writer.sources)
 
 
@@ -259,7 +263,8 @@ def _users_words(spoken: Spoken, budget: Budget) -> Words:
 
     framing = len(STANDING_HEADING + STORY_HEADING + _STORY_INTRODUCTION) + 3 * _LEAD_SIZE
     room = max(budget.share(budget.words_share), budget.limit // 2, spoken.essential(size))
-    return spoken.fitted(min(room, (budget.limit or budget.size) - framing), size)
+    room = min(room + budget.spare, (budget.limit or budget.size) - framing)
+    return spoken.fitted(room, size, budget.spare)
 
 
 def _current_messages(words: Words, turn: Turn) -> list[Quote]:

@@ -71,8 +71,11 @@ class Spoken:
         opening = [self.others[at] for at in self._opening()]
         return self._framing(measure) + self._marks(measure) + _size(opening, measure)
 
-    def fitted(self, room: int, measure: Measure) -> Words:
-        """The pins, the first prompt, and as many of the others as `select` finds room for."""
+    def fitted(self, room: int, measure: Measure, spare: int = 0) -> Words:
+        """The pins, the first prompt, and as many of the others as `select` finds room for.
+
+        A first prompt that cannot stay whole gets a third of the room, and what is `spare`.
+        """
         if self.pins and (needed := measure(str(self._words([], self._count)))) > room:
             raise PinsTooLarge(
                 f"The pinned messages need {needed:,} characters, and there is room for {room:,}.",
@@ -85,7 +88,8 @@ class Spoken:
         opening, left = [messages[at] for at in keep], room - self._marks(measure)
         if _size(opening, measure) > left:
             limit = longest_within(
-                left // 3, lambda n: _size([cut_to(m, n) for m in opening], measure)
+                min(left // 3 + spare, left),
+                lambda n: _size([cut_to(m, n) for m in opening], measure),
             )
             for at in keep:
                 messages[at] = cut_to(messages[at], limit)
@@ -158,6 +162,7 @@ def _originals(history: History) -> tuple[list[Quote], int]:
     passed_over = {
         at for at in spoken[_OLDEST_READ:-_NEWEST_READ] if not records[at].flags & Flag.PIN
     }
+    # The loop below fills it, so that a running session reads each message once.
     read = history.fold("actions", dict[int, _Action], lambda *_: None)
     messages: list[Quote] = []
     gaps = Counter[int]()

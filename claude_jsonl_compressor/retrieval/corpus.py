@@ -155,7 +155,7 @@ class Corpus:
         """Find the query's words. A running session keeps an index for that."""
         history, positions = self.history, range(len(self)) if among is None else list(among)
         if (memo := history.session.transcript.memo).is_kept:
-            index, end = memo.get("words", WordIndex), len(history.records)
+            index, end = memo.topics.of("words", WordIndex), len(history.records)
             index.update(history.records, self.folded)
             own = bisect_left(positions, end)
             scan = Scan.of_index(query, index, None if among is None else positions[:own])
@@ -253,7 +253,9 @@ class Corpus:
         # With an older source, the text depends on more than this file.
         is_own = source and not source.older
         remembered = (
-            source.transcript.memo.get("texts", _Remembered) if source and is_own else _Remembered()
+            source.transcript.memo.texts.of("searched", _Remembered)
+            if source and is_own
+            else _Remembered()
         )
         if (searched := remembered.by_line.get(record.line)) is None:
             searched = _Searched(folded(text := self.text(at)), weight_of(record, text))

@@ -86,8 +86,9 @@ def test_the_words_beside_the_clients_summary_are_bounded_and_recall(home):
     line = b.line_of(b.user(paste := filler("🚀", 40_000)))
     b.assistant("Read it")
 
-    words = asked(home, b, kind="words")["text"]
+    words = asked(home, b, kind="words", keepTokens=8000)["text"]
 
+    assert len(asked(home, b, kind="words", context=None)["text"]) > 2 * len(words)
     assert len(words) < 10_000 and RULE in words and "many400" in words and "REWOUND" not in words
     assert f"recall R1:L{line} " in words
     assert cjc("recall", b.session, "--anchor", f"R1:L{line}")["hits"][0]["text"] in paste

@@ -1,5 +1,6 @@
 """The session's one process answers as a fresh run does, whatever became of the file."""
 
+import gc
 import json
 import os
 import random
@@ -8,7 +9,10 @@ import signal
 import subprocess
 import sys
 import time
+import tracemalloc
+import weakref
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -17,6 +21,7 @@ from claude_jsonl_compressor.operations import running
 from claude_jsonl_compressor.operations.mod import answer
 from claude_jsonl_compressor.retrieval import scanning
 from tests.agents.mod import using
+from tests.recall.test_subagents import delegate, store
 from tests.support.builder import Builder
 from tests.support.cli import REPLACE, cjc
 from tests.support.client import tool_call
@@ -84,7 +89,7 @@ def checked_replies(monkeypatch):
     def ask(path, leaf):
         held = replies(path, leaf)
         with monkeypatch.context() as fresh:
-            fresh.setattr(running, "follow_transcript", open_transcript)
+            fresh.setattr(running, "follower_of", lambda _: SimpleNamespace(open=open_transcript))
             assert held == replies(path, leaf)
         assert "text" in held[0]
         return held[-1]
@@ -155,11 +160,52 @@ def test_they_do_while_work_arrives_a_few_lines_at_a_time(seed, home, checked_re
 
 def test_only_what_was_appended_is_parsed(tmp_path, monkeypatch):
     b, parsed, parse = Builder().turns(5), [], reader.parse_line
-    with following.follow_transcript(path := b.write(tmp_path / "session.jsonl")):
+    follower = following.Follower(path := b.write(tmp_path / "session.jsonl"))
+    with follower.open(path):
         b.turns(1, "more").write(path)
     monkeypatch.setattr(reader, "parse_line", lambda raw, n=0: parsed.append(n) or parse(raw, n))
-    with following.follow_transcript(path):
+    with follower.open(path):
         assert list(filter(None, parsed)) == [21, 22, 23, 24]
+
+
+def test_the_index_of_a_replaced_file_is_freed_without_the_collector(home):
+    """The worker freezes what it keeps, so a cycle among that would never be collected."""
+    b = Builder().turns(6)
+    for _ in range(2):
+        b.compact("All went well")
+        b.turns(6, f"after{b.count}")
+    path = home.install(b.data())
+    replies(path, b.leaf)
+    with following.follower_of(path).open(path, shortcut=reader.FOR_READING) as transcript:
+        memo = weakref.ref(transcript.memo)
+    del transcript
+    gc.collect()
+    gc.freeze()
+    try:
+        path.write_bytes(b.data().replace(b"step001", b"step-one"))
+        replies(path, b.leaf)
+        gc.collect()
+        assert memo() is None
+    finally:
+        gc.unfreeze()
+
+
+def test_what_it_keeps_of_subagents_has_a_limit(home, monkeypatch):
+    monkeypatch.setattr(following, "_MOST_SUBAGENT_BYTES", 400_000)
+    b = Builder().turns(2)
+    for number in range(20):
+        own = Builder(start=1000 * (number + 1)).turns(10, "heron", 20_000)
+        store(home, f"a{number:06}", delegate(b, f"a{number:06}", "survey", "Done."), own)
+    question = {"ask": "recall", "input": {"query": "heron"}}
+    answer(question | {"session": str(home.install(Builder().turns(2).data()))})  # For the imports.
+    tracemalloc.start()
+    try:
+        found = answer(question | {"session": str(home.install(b.data()))})
+        gc.collect()
+        kept = tracemalloc.get_traced_memory()[0]
+    finally:
+        tracemalloc.stop()
+    assert "a000019/" in found["text"] and kept < 1_500_000
 
 
 def test_it_ends_when_idle():

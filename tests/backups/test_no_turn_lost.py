@@ -37,3 +37,16 @@ def test_no_sequence_leaves_a_turn_in_no_file(home, seed):
                 deleted += len(removable("--delete", *["--orphans"] * chance.randrange(2)))
         assert ever <= (ever := said_in(home.sessions)), step
     assert deleted, "this seed tests nothing"
+
+
+def test_restore_goes_back_one_step_though_that_backup_was_put_elsewhere(home, tmp_path):
+    session = start(home)
+    trim(session), grow(session)
+    before = session.read_bytes()
+    trim(session, "--backup-dir", tmp_path / "elsewhere")
+    after = session.read_bytes()
+
+    restore(session)
+    assert session.read_bytes() == before
+    restore(session)
+    assert session.read_bytes() == after

@@ -20,8 +20,8 @@ WAYS = [
 ]
 
 
-def saved(home, name):
-    path = home.sessions / SESSION / "tool-results" / name
+def saved(home, name, session=SESSION):
+    path = home.sessions / session / "tool-results" / name
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(f"all of {name}")
     return f"<persisted-output>\nOutput too large (90KB). Full output saved to: {path}\n\nPreview"
@@ -82,6 +82,17 @@ def test_it_has_what_is_live_and_nothing_that_was_rewound(session, how):
     assert_whole(fork)
     names = {path.name for path in fork.with_suffix("").rglob("*")}
     assert not {"rewound.txt", f"agent-{REWOUND}.jsonl"} & names
+
+
+def test_it_has_a_parents_output_and_none_that_a_tool_only_listed(home):
+    b = Builder().turns(10)
+    b.user("Look around")
+    b.exchange("Bash", {"command": "make"}, saved(home, "inherited.txt", "parent"))
+    listed = saved(home, "foreign.txt", "stranger")
+    b.exchange("Bash", {"command": "grep -r walrus"}, f"Matches:\n{listed}")
+    b.turns(40, "later").pointer()
+    fork = forked(home.install(b.data()), WAYS[0])
+    assert [path.name for path in fork.with_suffix("").rglob("*.txt")] == ["inherited.txt"]
 
 
 def test_a_fork_of_a_fork_outlives_both(session):

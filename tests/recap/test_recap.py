@@ -200,3 +200,14 @@ def test_real_sessions(session):
 
     assert found["estimated_tokens"] <= 25_000
     assert codes(found) <= {"history-missing"}
+
+
+@pytest.mark.parametrize(("count", "size"), [(20, 2000), (1, 200_000)])
+def test_the_users_words_get_the_room_that_nothing_else_needs(count, size, tmp_path):
+    b = Builder()
+    for number in range(count):
+        b.user(filler(f"wish{number}", size))
+        b.assistant("Noted.")
+    found = recap(b.write(tmp_path / "s.jsonl"))
+    assert found.user_messages_shortened == (count == 1) and not found.user_messages_left_to_recall
+    assert 17_000 < found.estimated_tokens <= 25_000

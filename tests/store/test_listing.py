@@ -88,6 +88,27 @@ def noted_at_the_rewind(b, work):
     b.user("kept")
 
 
+def rewound_with_no_prompt_since(b, work):
+    b.user("kept")
+    fork = work()
+    b.user("DEAD")
+    b.assistant("Done")
+    b.user("DEAD")
+    work()
+    b.leaf = fork
+    noted(b, "DEAD", explicit=True)
+
+
+def rewound_far_back(b, work):
+    b.user("kept")
+    fork = work()
+    b.assistant("x" * 70_000)
+    b.user("DEAD")
+    b.assistant("Done")
+    b.leaf = fork
+    noted(b, "DEAD", explicit=True)
+
+
 def first_prompt_rewound(b, work):
     b.user("DEAD")
     noted(b, "DEAD")
@@ -114,6 +135,14 @@ def test_a_prompt_that_was_undone_is_no_title(shape, length, tmp_path):
     b = Builder()
     shape(b, lambda: b.assistant("x" * length))
     assert session_title(b.write(tmp_path / "s.jsonl")) == "kept"
+
+
+@pytest.mark.parametrize(("length", "title"), [(10, "kept"), (100_000, "kept"), (17_000_000, None)])
+@pytest.mark.parametrize("shape", [rewound_with_no_prompt_since, rewound_far_back])
+def test_nor_is_one_that_the_last_record_rewinds(shape, length, title, tmp_path):
+    b = Builder()
+    shape(b, lambda: b.assistant("x" * length))
+    assert session_title(b.write(tmp_path / "s.jsonl")) == title
 
 
 def test_a_session_of_commands_alone_is_named_after_the_first(add):

@@ -194,7 +194,15 @@ def two_writers(b):
     return leaves
 
 
-@pytest.mark.parametrize("loss", [two_writers, *(row[0] for row in LOSSES)])
+def two_writers_and_a_compaction(b):
+    two_writers(b)
+    b.compact("SUMMARY")
+    turns(b, 6).pointer()
+
+
+@pytest.mark.parametrize(
+    "loss", [two_writers, two_writers_and_a_compaction, *(row[0] for row in LOSSES)]
+)
 def test_a_trim_in_place_refuses_or_leaves_every_turn_within_reach(loss, home):
     b = Builder()
     loss(b)

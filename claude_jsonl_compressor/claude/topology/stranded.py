@@ -47,9 +47,7 @@ def turns_before(graph: Graph, line: int) -> int:
 def stranded_findings(graph: Graph, chain: list[Record], live: list[Record]) -> Iterator[Finding]:
     if len(live) == len(graph.nodes):
         return
-    loaded = bytearray(len(graph.transcript.records) + 1)  # A set of them would be the peak.
-    for record in live:
-        loaded[record.line] = True
+    loaded = _by_line(graph, live)
     branches = _branches(graph, loaded, chain[0].line)
     openings = (_first_spoken(branch) for _, branch in branches)
     if any(first and first.response for first in openings):
@@ -57,6 +55,25 @@ def stranded_findings(graph: Graph, chain: list[Record], live: list[Record]) -> 
             turns, replies = sum(r.is_prompt for r in skipped), {r.response for r in skipped} - {""}
             detail = f"Turns stranded: {turns}. Replies: {len(replies)}."
             yield kinds.PROGRESS_FORK.at(record.line, detail)
+    yield from _other_writers(graph, branches, loaded)
+
+
+def other_writers(graph: Graph, history: list[Record]) -> Iterator[Finding]:
+    """Find a second client's turns beside any of these records, which may span compactions."""
+    loaded = _by_line(graph, history)
+    return _other_writers(graph, _branches(graph, loaded, 0), loaded)
+
+
+def _by_line(graph: Graph, records: list[Record]) -> bytearray:
+    loaded = bytearray(len(graph.transcript.records) + 1)  # A set of them would be the peak.
+    for record in records:
+        loaded[record.line] = True
+    return loaded
+
+
+def _other_writers(
+    graph: Graph, branches: list[tuple[Record, list[Record]]], loaded: bytearray
+) -> Iterator[Finding]:
     for fork, branch in branches:
         if _outlived_its_fork(graph, fork, branch, loaded):
             leaf = shlex.quote(one_line(branch[-1].uuid, 80))
@@ -149,7 +166,7 @@ def compaction_findings(graph: Graph, chain: list[Record]) -> Iterator[Finding]:
         turns = sum(r.is_prompt for r in _between(graph, boundary, record) if not r.copy_of)
         kind = kinds.BOUNDARY_BYPASSED
         if not end_of_compaction(graph, record):
-            kind = replace(kind, rule=None, remedy="`compress` summarizes the history anew.")
+            kind = replace(kind, rule=None, remedy="`compress --fork` summarizes the history anew.")
         stranded = f" Turns stranded: {turns}." if turns else f" {_NONE_STRANDED}"
         yield kind.at(boundary.line, f"Line {record.line} passes it by.{stranded}")
 

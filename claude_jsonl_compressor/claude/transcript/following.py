@@ -21,6 +21,7 @@ from .reader import (
     lines_backwards,
     newest_model,
     opened,
+    read_transcript,
     readable_size,
     transcript_of,
 )
@@ -28,27 +29,58 @@ from .record import Record, Thread
 from .record_types import Role
 from .tokens import Estimator, Model
 
-_MOST_FILES = 256  # A session, its subagents and its backups.
+_MOST_SUBAGENT_BYTES = 48 << 20  # The index and words of a subagent take about as much as its file.
 _BLOCK = 1 << 16
-_MOST_COMPARED = 64  # Blocks of a file that has only grown, to judge by its size and identity.
+_MOST_COMPARED = 128  # Blocks of a file that has only grown, to judge by its size and identity.
 
 
-@contextmanager
-def follow_transcript(
-    path: Path,
-    size: int | None = None,
-    shortcut: Shortcut | None = None,
-    estimator: Estimator | None = None,
-    *,
-    thread: Thread = Thread.MAIN,
-) -> Iterator[Transcript]:
-    """Give what `open_transcript` gives, and keep the index for this process's next call."""
-    with opened(path) as file:
-        size = readable_size(file, size)
-        estimator = estimator or Estimator(newest_model(file, size, thread))
-        yield _index_of(path, thread, shortcut, type(estimator).__name__).read(
-            file, size, estimator
-        )
+class Follower:
+    """The indexes of one session, its backups, its subagents and the sessions that it picked up."""
+
+    def __init__(self, session: Path) -> None:
+        self._session = session
+        self._indexes: dict[tuple[object, ...], _Index] = {}
+        self._subagent_bytes: dict[Path, int] = {}
+
+    @contextmanager
+    def open(
+        self,
+        path: Path,
+        size: int | None = None,
+        shortcut: Shortcut | None = None,
+        estimator: Estimator | None = None,
+        *,
+        thread: Thread = Thread.MAIN,
+    ) -> Iterator[Transcript]:
+        """Give what `open_transcript` gives, and keep the index for the next call."""
+        with opened(path) as file:
+            size = readable_size(file, size)
+            estimator = estimator or Estimator(newest_model(file, size, thread))
+            if thread is Thread.SUBAGENT and not self._has_room(path, size):
+                yield read_transcript(file, size, estimator, shortcut, thread=thread)
+                return
+            key = path, thread, shortcut, type(estimator)
+            if key not in self._indexes:
+                self._indexes[key] = _Index(thread, shortcut)
+            transcript = self._indexes[key].read(file, size, estimator)
+            try:
+                yield transcript
+            finally:
+                if path != self._session:
+                    transcript.memo.texts.clear()
+
+    def _has_room(self, subagent: Path, size: int) -> bool:
+        """Recall reads all subagents in turn, so making room for one would lose each in time."""
+        sizes = self._subagent_bytes
+        if subagent in sizes or sum(sizes.values()) + size <= _MOST_SUBAGENT_BYTES:
+            sizes[subagent] = size
+        return subagent in sizes
+
+
+@lru_cache(maxsize=1)
+def follower_of(session: Path) -> Follower:
+    """A client has one session open, so the one before it is forgotten."""
+    return Follower(session)
 
 
 class _Mark(NamedTuple):
@@ -114,11 +146,6 @@ class _Index:
                 blocks = blocks[:: len(blocks) // _MOST_COMPARED + 1]
         end = self._marks[-1].offset
         return all(_checksum(file, block, end) == self._checksums[block] for block in blocks)
-
-
-@lru_cache(maxsize=_MOST_FILES)
-def _index_of(_path: Path, thread: Thread, shortcut: Shortcut | None, _estimator: str) -> _Index:
-    return _Index(thread, shortcut)
 
 
 def _checksum(file: IO[bytes], block: int, end: int) -> int:

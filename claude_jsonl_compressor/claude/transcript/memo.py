@@ -11,21 +11,24 @@ from typing import Any, TypeVar
 from .record import Record
 
 _State = TypeVar("_State")
-_SORT = attrgetter("flags", "type", "subtype", "tools")
+_KIND = attrgetter("flags", "type", "subtype", "tools")
+
+
+class Topics(dict[Hashable, Any]):
+    def of(self, topic: Hashable, new: Callable[[], _State]) -> _State:
+        if topic not in self:
+            self[topic] = new()
+        state: _State = self[topic]
+        return state
 
 
 class Memo:
-    """It lasts for as long as its file only grows. Nothing in it may refer to an open file."""
+    """A memo lasts for as long as its file only grows. Nothing in it may refer to an open file."""
 
     def __init__(self, *, is_kept: bool = False) -> None:
         self.is_kept = is_kept  # Whether later questions will have it too.
-        self._topics: dict[Hashable, Any] = {}
-
-    def get(self, topic: Hashable, new: Callable[[], _State]) -> _State:
-        if topic not in self._topics:
-            self._topics[topic] = new()
-        state: _State = self._topics[topic]
-        return state
+        self.topics = Topics()
+        self.texts = Topics()  # Copies of the file's text. They are large, and may be dropped.
 
     def fold(
         self,
@@ -40,22 +43,24 @@ class Memo:
         The last state goes on if its records are the first of these, and all else that it depends
         on, which is `given`, is equal. Otherwise a `new` one begins.
         """
-        seen, was_given, last = self._topics.pop(topic, ([], None, None))
+        seen, was_given, last = self.topics.pop(topic, ([], None, None))
         state: _State = last
         is_continued = seen is records or (seen and records[: len(seen)] == seen)
         if not is_continued or was_given != given:
             seen, state = [], new()
         if len(seen) < len(records):
             extend(state, len(seen))
-        self._topics[topic] = records, given, state
+        self.topics[topic] = records, given, state
         return state
 
-    def sorts(self, topic: Hashable, records: list[Record]) -> "Sorts":
-        return self.fold(topic, records, Sorts, lambda sorts, start: sorts.extend(records, start))
+    def kinds(self, topic: Hashable, records: list[Record]) -> "KindIndex":
+        return self.fold(
+            topic, records, KindIndex, lambda kinds, start: kinds.extend(records, start)
+        )
 
 
-class Sorts:
-    """Where the records of each sort stand in a list, so that rare ones are found at once."""
+class KindIndex:
+    """Where the records of each kind stand in a list, so that rare ones are found at once."""
 
     def __init__(self) -> None:
         self._places: dict[tuple[int, str, str, tuple[str, ...]], array[int]]
@@ -63,8 +68,8 @@ class Sorts:
 
     def extend(self, records: list[Record], start: int) -> None:
         places = self._places
-        for at, sort in enumerate(map(_SORT, islice(records, start, None)), start):
-            places[sort].append(at)
+        for at, kind in enumerate(map(_KIND, islice(records, start, None)), start):
+            places[kind].append(at)
 
     def has(self, flags: int = 0, kind: str | None = None, tools: Collection[str] = ()) -> bool:
         return bool(self._matching(flags, kind, tools))

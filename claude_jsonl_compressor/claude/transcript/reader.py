@@ -17,7 +17,7 @@ from ...fingerprint import Fingerprint
 from ...progress import listener
 from .errors import LimitExceeded, NotASession, SourceRewritten, WrongEncoding
 from .indexing import Indexer
-from .memo import Memo, Sorts
+from .memo import KindIndex, Memo
 from .parsing import BOM, Json, as_object, parse_line
 from .record import Record, Thread
 from .record_types import QUESTION_TOOL, Role, role_of
@@ -57,13 +57,13 @@ class Transcript:
 
     def has(self, flags: int = 0, kind: str | None = None) -> bool:
         """Return whether any record has one of the flags, or this type or subtype."""
-        return self._sorts.has(flags, kind)
+        return self._kinds.has(flags, kind)
 
     def find(
         self, flags: int = 0, kind: str | None = None, tools: Collection[str] = ()
     ) -> list[Record]:
-        """Return the records that `Sorts.places` finds."""
-        return [self.records[at] for at in self._sorts.places(flags, kind, tools)]
+        """Return the records that `KindIndex.places` finds."""
+        return [self.records[at] for at in self._kinds.places(flags, kind, tools)]
 
     def among(self, records: Iterable[Record], flags: int, kind: str | None = None) -> list[Record]:
         """Return those of `records` that have one of the flags, or this subtype."""
@@ -72,12 +72,12 @@ class Transcript:
         return [record for record in records if record.flags & flags or record.subtype == kind]
 
     @cached_property
-    def _sorts(self) -> Sorts:
-        return self.memo.sorts(("sorts", bool(self.questions)), self.records)
+    def _kinds(self) -> KindIndex:
+        return self.memo.kinds(("kinds", bool(self.questions)), self.records)
 
     @cached_property
     def unreadable(self) -> list[Record]:
-        untyped = (self.records[at] for at in self._sorts.of_type(""))
+        untyped = (self.records[at] for at in self._kinds.of_type(""))
         return [record for record in untyped if record.role is Role.UNREADABLE]
 
     def whole_line(self, record: Record) -> bytes:

@@ -159,8 +159,8 @@ def _event_table(events: list[Event]) -> list[str]:
             str(event.line_number),
             one_line(event_name(event), 19),
             minute(epoch_seconds(event.timestamp)) + ("~" if event.timestamp_inferred else ""),
-            str(event.turn_index),
-            str(event.messages_since_previous),
+            str(event.turn_index or "-"),  # They are 0 where the file lacks what came before.
+            str(event.messages_since_previous or "-"),
             short(event.tokens_before),
             short(event.tokens_after)
             + (" " if event.tokens_after_basis in ("usage", None) else "*"),
