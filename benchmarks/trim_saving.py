@@ -12,7 +12,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from claude_jsonl_compressor.claude.store import Environment
+from claude_jsonl_compressor.claude.store.environment import Environment
 from claude_jsonl_compressor.operations.destinations import Output
 from claude_jsonl_compressor.operations.trim import trim
 from tests.support.client import resume

@@ -1,7 +1,8 @@
 """The public Python API. The package root hands out these names."""
 
 from .analytics.events import Event
-from .claude.store import Environment, SessionEntry
+from .claude.store.environment import Environment
+from .claude.store.listing import SessionEntry
 from .claude.topology import Mode
 from .errors import CompressorError
 from .findings import Finding

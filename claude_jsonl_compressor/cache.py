@@ -5,13 +5,12 @@ A cache holds only what can be computed again, so a fault in one costs time and 
 
 import sqlite3
 import zlib
-from collections.abc import Callable
-from contextlib import AbstractContextManager, closing, suppress
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 from typing import TypeVar
-
-from filelock import FileLock, Timeout
 
 from .progress import listener
 
@@ -47,12 +46,25 @@ class Cache:
             listener().announce(f"Going on with no saved index, since {path} is unusable: {error}")
         return self._use_new(_TEMPORARY, work)
 
-    def _lock(self, path: Path) -> AbstractContextManager[object]:
-        lock = FileLock(f"{path}.lock", mode=0o600)
-        with suppress(Timeout):
-            return lock.acquire(_QUIET_WAIT_SECONDS)
-        listener().announce(f"Waiting for another run, which is updating the {self.name} index.")
-        return lock.acquire(_LONGEST_WAIT_SECONDS)
+    @contextmanager
+    def _lock(self, path: Path) -> Iterator[None]:
+        """Hold an empty database beside it. Importing filelock would cost a search a tenth."""
+        (lock := Path(f"{path}.lock")).touch(mode=0o600)
+        if lock.stat().st_size:  # Damaged, since nothing is ever written to it.
+            lock.write_bytes(b"")
+        with closing(sqlite3.connect(lock, timeout=1, isolation_level=None)) as db:
+            for waited in count(1):  # A second at a time, so that Ctrl-C is heard.
+                try:
+                    db.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
+                    break
+                except sqlite3.OperationalError as error:
+                    if error.sqlite_errorname != "SQLITE_BUSY" or waited >= _LONGEST_WAIT_SECONDS:
+                        raise
+                if waited == _QUIET_WAIT_SECONDS:
+                    listener().announce(
+                        f"Waiting for another run, which is updating the {self.name} index."
+                    )
+            yield
 
     def _use_file(self, path: Path, work: Callable[[sqlite3.Connection], _Value]) -> _Value:
         if path.exists():

@@ -14,9 +14,10 @@ from mcp.types import CallToolResult, TextContent, ToolAnnotations
 from pydantic import Field
 
 from .analytics.compactions import DEFAULT_THRESHOLD
-from .claude.store import Environment, find_session, session_paths
-from .claude.store.environment import real
+from .claude.store.environment import Environment, real
 from .claude.store.errors import SessionNotFound
+from .claude.store.listing import find_session
+from .claude.store.projects import session_paths
 from .claude.store.registry import callers_session
 from .claude.transcript.speech import Speaker
 from .errors import CompressorError, UsageError

@@ -12,7 +12,7 @@ import typer
 
 from ..errors import CompressorError, FileAccessError, Interrupted, ReportFailed, UsageError
 from ..operations.files import explained_io
-from ..transaction import has_committed, interruptible_until_commit
+from ..transaction.interrupts import has_committed, interruptible_until_commit
 from .app import build_app
 from .suggestions import following_on, make_runnable
 from .terminal import Reply, prepare_streams, showing_progress, write

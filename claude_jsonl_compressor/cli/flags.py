@@ -5,8 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from ..claude.store import Environment, find_session, session_title
-from ..claude.store.listing import RECENT
+from ..claude.store.environment import Environment
 from ..errors import UsageError
 from ..masking import Masker
 from ..options import Selection, require
@@ -159,6 +158,9 @@ def session_path(
     """
     require(session is None or input_ is None, "Name one session, as SESSION or with --input.")
     name = input_ if session is None else session
+    # Here, since they would slow the start of a search.
+    from ..claude.store.listing import RECENT, find_session, session_title
+
     if name is None:
         name = env.own_session or (None if writes else "latest")
     if name is None:

@@ -8,16 +8,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import fields
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
 import typer
 
-from ..claude.store import Environment, find_session, require_live_session
+from ..claude.store.environment import Environment, require_live_session
 from ..errors import CompressorError
 from ..options import Cut, Evidence, Selection, SideRecords
-from ..transaction import shell_words
+from ..transaction.shell import shell_words
 from .app import build_app
 
 _NAMES = ("cjc", "claude-jsonl-compressor")
@@ -92,6 +92,8 @@ def names_a_live_session() -> bool:
 
 def session_argument(path: Path) -> str | Path:
     """Name a session by the start of its id where that finds it, and else by its path."""
+    from ..claude.store.listing import find_session  # It would slow the start of a search.
+
     with suppress(CompressorError):
         if find_session(path.stem[:8], _environment()) == path:
             return path if path.stem.startswith("-") else path.stem[:8]
@@ -136,15 +138,19 @@ def _command(name: str) -> Any:
     return root.commands.get(name, root)
 
 
+@lru_cache(maxsize=1)
+def _parsed(name: str, *arguments: str) -> Any:
+    return _command(name).make_context(name, list(arguments), resilient_parsing=True)
+
+
 def _given(flags: list[str]) -> dict[str, list[str | Path]]:
     """Return those of `flags` that this run has, each with the words that give it again."""
     name, *arguments = _running.get() or ("",)
     if {argument.partition("=")[0] for argument in arguments}.isdisjoint(flags):
         return {}
-    command = _command(name)
-    context = command.make_context(name, arguments, resilient_parsing=True)
+    context = _parsed(name, *arguments)
     found: dict[str, list[str | Path]] = {}
-    for parameter in command.params:
+    for parameter in context.command.params:
         flag, how = parameter.opts[0], context.get_parameter_source(parameter.name)
         if flag in flags and how and how.name == "COMMANDLINE":
             value = context.params[parameter.name]

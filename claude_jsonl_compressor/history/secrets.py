@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from ..claude.transcript import Flag, Record, Transcript
+from ..claude.transcript.record_types import UNSENT_COPY
 from ..patterns import lazy_pattern
 from .history import History
 from .messages import Message, ToolRecord
@@ -12,7 +13,6 @@ _LONGEST_ENV_CALL = 8000  # Bytes. A longer one writes code that only mentions t
 _LONGEST_RESULT = 300_000
 _MOST_ENV_RECORDS = 40
 _MOST_SEARCHED = 32 << 20  # Bytes of a file's newest records. All would double a huge file's time.
-_UNSENT = b',"toolUseResult":'  # What follows it repeats the result.
 
 
 def messages_with_secrets(history: History) -> Iterator[Message]:
@@ -31,7 +31,7 @@ def records_with_secrets(transcript: Transcript, records: list[Record]) -> Itera
     for record in reversed(records):
         has_text = record.calls or record.results or record.flags & (Flag.PERSON | Flag.TEXT)
         if has_text or record.type == "attachment":
-            line = transcript.whole_line(record).partition(_UNSENT)[0][:_LONGEST_RESULT]
+            line = transcript.whole_line(record).partition(UNSENT_COPY)[0][:_LONGEST_RESULT]
             if secrets.has_new(line) and record not in env_files:
                 yield record
             if (left := left - record.length) < 0:

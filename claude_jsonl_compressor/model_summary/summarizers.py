@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import urlsplit
 
-from ..claude.store import Environment
+from ..claude.store.environment import Environment
 from ..claude.store.settings import Settings, global_config
 from ..claude.transcript.content import message_text
 from ..claude.transcript.parsing import Json, as_object, as_text, encode, parse_line

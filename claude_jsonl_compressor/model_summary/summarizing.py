@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ..progress import listener
 from ..text import counted, fenced, one_line
-from ..transaction import write_file
+from ..transaction.create import write_file
 from .faults import SummaryRefused
 from .outline import unwrapped_lines
 from .pack import Assignment, Pack, build_packs

@@ -9,24 +9,20 @@ from datetime import UTC, datetime
 from heapq import merge
 from pathlib import Path
 
-from ..claude.store import Environment, require_closed
-from ..claude.store.environment import real, require_session_place
+from ..claude.store.environment import Environment, real, require_session_place
 from ..claude.store.head_and_tail import read_ends
 from ..claude.store.holdings import stray_backups
+from ..claude.store.registry import require_closed
 from ..claude.transcript import Record, open_transcript
 from ..claude.transcript.errors import LimitExceeded, NotASession, WrongEncoding
 from ..errors import CompressorError, FileAccessError
 from ..fingerprint import Fingerprint, read_chunks
 from ..history.needs import Held, Reason, Survey
 from ..results import Result
-from ..transaction import (
-    bring_back,
-    deferred_interrupts,
-    list_backups,
-    remove_backup,
-    replace_session,
-    tidy_backups,
-)
+from ..transaction.backups import list_backups, remove_backup, tidy_backups
+from ..transaction.create import bring_back
+from ..transaction.interrupts import deferred_interrupts
+from ..transaction.replace import replace_session
 from .files import explained_io
 from .sessions import (
     SessionName,

@@ -9,7 +9,7 @@ from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from ..claude.store import Environment
+from ..claude.store.environment import Environment
 from ..claude.transcript import Flag
 from ..claude.transcript.errors import NotASession
 from ..claude.transcript.parsing import Json, as_list, as_object, as_text

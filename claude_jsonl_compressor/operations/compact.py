@@ -7,7 +7,7 @@ from itertools import takewhile
 
 from ..checks.output import OutputRejected
 from ..checks.shrinking import unaccounted_words
-from ..claude.store import Environment
+from ..claude.store.environment import Environment
 from ..claude.topology import Conversation
 from ..claude.topology.conversation import refusal
 from ..claude.topology.cut import NothingToGain, Partition

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ..analytics.compactions import DEFAULT_THRESHOLD, find_compactions
 from ..analytics.events import Event, describe, with_lead_up_text
-from ..claude.store import Environment
+from ..claude.store.environment import Environment
 from ..claude.transcript import open_outline
 from ..masking import Masker
 from ..options import require

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from ..checks.shrinking import CompressPromise
-from ..claude.store import Environment, require_outside_config
+from ..claude.store.environment import Environment, require_outside_config
 from ..claude.store.settings import project_of
 from ..findings import FindingKind
 from ..history.sources import Places

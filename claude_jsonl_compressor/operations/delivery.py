@@ -11,7 +11,7 @@ from typing import IO, Any
 
 from ..checks.output import ClosingPromise, Promise, check_output
 from ..checks.stuck import unsendable
-from ..claude.store import require_closed
+from ..claude.store.registry import require_closed
 from ..claude.store.side_state import copy_side_state
 from ..claude.topology import Conversation, Mode, load
 from ..claude.transcript import Role, read_transcript
@@ -24,12 +24,9 @@ from ..history.sources import Places
 from ..plan import Plan, render
 from ..progress import listener
 from ..rewrite.forks import closed, closing_records, fork_title, with_identity
-from ..transaction import (
-    create_fork,
-    deferred_interrupts,
-    replace_session,
-    write_file,
-)
+from ..transaction.create import create_fork, write_file
+from ..transaction.interrupts import deferred_interrupts
+from ..transaction.replace import replace_session
 from .destinations import DryRun, Fork, Output, Replace, Route, require_no_source
 from .reports import Measure, R, Written, inactive_digest, save_reports
 from .sessions import keeping_backups

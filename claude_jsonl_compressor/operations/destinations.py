@@ -11,7 +11,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Self
 
-from ..claude.store import Environment, require_live_session, require_outside_config
+from ..claude.store.environment import Environment, require_live_session, require_outside_config
 from ..claude.topology import Conversation, Mode
 from ..claude.topology.stranded import other_writers, strands_turns
 from ..findings import Finding, Refusal
@@ -20,7 +20,7 @@ from ..history.compactions import earlier_history
 from ..history.rounds import read_rounds
 from ..options import require
 from ..text import one_line
-from ..transaction import next_backup_path
+from ..transaction.backups import next_backup_path
 from .files import OutputIsInput, require_safe_output
 from .reports import report_paths
 from .sessions import require_replaceable

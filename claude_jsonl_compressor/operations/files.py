@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from ..claude.store import Environment, require_outside_config
+from ..claude.store.environment import Environment, require_outside_config
 from ..errors import CompressorError, FileAccessError
 from ..options import Topic
 from ..transaction.errors import TargetExists

@@ -9,7 +9,7 @@ from ..analytics.analysis import Advice, Analysis, Savings, analyze_context
 from ..analytics.composition import Item, KindShare, Repeat, ToolShare
 from ..analytics.gauge import Gauge
 from ..checks import stuck_reason
-from ..claude.store import Environment, require_live_session
+from ..claude.store.environment import Environment, require_live_session
 from ..claude.store.settings import project_of, read_settings
 from ..claude.topology import Conversation, Mode, load
 from ..claude.topology.conversation import refusal
@@ -20,7 +20,7 @@ from ..history import Places, open_history
 from ..masking import Masker
 from ..options import Selection, require_at_least
 from ..results import Result
-from ..transaction import write_file
+from ..transaction.create import write_file
 from .files import explained_io, require_safe_output
 from .reports import Measure
 from .sessions import SessionName, locate

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ..errors import CompressorError
 from ..results import Result
-from ..transaction import write_file
+from ..transaction.create import write_file
 from .files import data_path, explained_io
 
 SKILL_NAME = "jsonl-compressor"

@@ -5,15 +5,16 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ..claude.store import Environment, SessionEntry, describe_session, find_session
-from ..claude.store import list_sessions as stored_sessions
+from ..claude.store.environment import Environment
 from ..claude.store.head_and_tail import marked_lines
+from ..claude.store.listing import SessionEntry, describe_session, find_session
+from ..claude.store.listing import list_sessions as stored_sessions
 from ..claude.transcript import open_transcript
 from ..errors import CompressorError
 from ..masking import Masker
 from ..options import require_at_least
 from ..results import Result
-from ..transaction import make_backup
+from ..transaction.backups import make_backup
 from .files import explained_io
 from .sessions import keeping_backups
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..claude.store import Environment
+from ..claude.store.environment import Environment
 from ..history.sources import Places
 from ..model_summary.faults import Fault, FaultCode, SummaryRefused
 from ..model_summary.pack import Assignment, Pack
@@ -14,7 +14,7 @@ from ..model_summary.stages import advance
 from ..model_summary.validation import ValidSummary
 from ..options import Options
 from ..results import Result
-from ..transaction import write_file
+from ..transaction.create import write_file
 from .files import explained_io, require_safe_output
 from .sessions import SessionName, locate
 from .two_passes import (

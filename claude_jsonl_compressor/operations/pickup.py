@@ -5,11 +5,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from ..claude.store import Environment, find_session, session_paths
-from ..claude.store.environment import real
+from ..claude.store.environment import Environment, real
 from ..claude.store.errors import SessionNotFound
 from ..claude.store.head_and_tail import read_ends
-from ..claude.store.listing import last_worked_in
+from ..claude.store.listing import find_session, last_worked_in
+from ..claude.store.projects import session_paths
 from ..claude.store.subagents import thread_of
 from ..claude.transcript import Flag, Thread
 from ..claude.transcript.labels import Earlier, PickUpNote

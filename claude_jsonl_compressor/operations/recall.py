@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from ..claude.store import Environment
+from ..claude.store.environment import Environment
 from ..claude.store.side_state import saved_outputs
 from ..claude.transcript.anchors import Anchor
 from ..errors import UsageError
@@ -32,7 +32,7 @@ from ..retrieval.linked import attributed, page_with_links
 from ..retrieval.query import Query
 from ..retrieval.ranking import Expression
 from ..text import counted, printable, shorten
-from ..transaction import write_file
+from ..transaction.create import write_file
 from .files import explained_io, require_safe_output
 from .sessions import SessionName, locate, warn_of_unreadable
 

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from ..claude.store import Environment
+from ..claude.store.environment import Environment
 from ..claude.transcript.labels import with_label
 from ..claude.transcript.parsing import Json, as_text
 from ..errors import CompressorError, UsageError

@@ -4,7 +4,7 @@ import shlex
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..claude.store import Environment
+from ..claude.store.environment import Environment
 from ..claude.store.subagents import thread_of
 from ..claude.topology import analyze
 from ..claude.transcript import FOR_READING, open_transcript
@@ -20,7 +20,7 @@ from ..recaps.recap import RecapOptions, write_recap
 from ..recaps.secrets import learn_secrets
 from ..results import Result
 from ..text import paragraphs, printable
-from ..transaction import write_file
+from ..transaction.create import write_file
 from .files import explained_io, require_safe_output
 from .sessions import SessionName, locate, warn_of_unreadable
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..checks.output import OutputRejected
-from ..claude.store import Environment
+from ..claude.store.environment import Environment
 from ..claude.topology import Conversation, load
 from ..claude.transcript import open_transcript
 from ..errors import CompressorError

@@ -13,7 +13,7 @@ from ..findings import Finding
 from ..plan import Fate, Plan
 from ..results import Result, jsonable
 from ..text import fenced
-from ..transaction import write_file
+from ..transaction.create import write_file
 
 OperationState = Literal["dry-run", "written", "forked", "committed", "unchanged"]
 

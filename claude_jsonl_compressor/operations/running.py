@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from ..claude.store import Environment
+from ..claude.store.environment import Environment
 from ..claude.topology import Conversation, load
 from ..claude.topology.graph import Graph
 from ..claude.transcript import FOR_READING, Flag, Record, Thread, Transcript

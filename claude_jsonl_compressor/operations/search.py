@@ -7,8 +7,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..claude.store import Environment, session_paths
-from ..claude.store.head_and_tail import read_ends
+from ..claude.store.environment import Environment
+from ..claude.store.projects import session_paths
 from ..masking import Masker
 from ..options import require
 from ..results import Result
@@ -98,7 +98,7 @@ def search_in(
     *,
     show_secrets: bool = False,
 ) -> SearchResult:
-    # Here, since SQLite and the lock would slow the start of the other commands.
+    # Here, since the index would slow the start of the other commands.
     from ..retrieval.index import Index, outdated, with_index
     from ..retrieval.search import search_index
 
@@ -145,14 +145,12 @@ def _modified(path: Path) -> float:
 
 
 def _described(group: "Group", masker: Masker) -> SessionHits:
-    path, directory = group.path, None
-    with suppress(OSError):
-        directory = read_ends(path).directory()
+    path = group.path
     return SessionHits(
         session_id=path.stem,
         path=path,
         title=masker.line(group.facts.title, _TITLE_CHARACTERS) or None,
-        project=directory or path.parent.name,
+        project=group.facts.directory or path.parent.name,
         date=group.hits[0].timestamp or group.facts.started,
         hits=group.hits,
         also_in=[copy.stem for copy in group.copies],

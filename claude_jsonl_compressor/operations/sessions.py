@@ -3,15 +3,16 @@
 from contextlib import AbstractContextManager
 from pathlib import Path
 
-from ..claude.store import Environment, find_session, require_closed, require_live_session
-from ..claude.store.environment import real
+from ..claude.store.environment import Environment, real, require_live_session
 from ..claude.store.holdings import find_session_or_deleted, home_of
+from ..claude.store.listing import find_session
 from ..claude.store.projects import projects_folders
+from ..claude.store.registry import require_closed
 from ..claude.transcript import Transcript
 from ..errors import CompressorError
 from ..progress import listener
 from ..text import counted
-from ..transaction import backups_locked
+from ..transaction.lock import backups_locked
 from ..transaction.names import backed_up_name
 
 SessionName = str | Path

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..analytics.stats import SessionActivity, activity_by_session, per_hour, read_digests
-from ..claude.store import Environment, session_paths
+from ..claude.store.environment import Environment
+from ..claude.store.projects import session_paths
 from ..options import require
 from ..results import Result
 from .files import explained_io

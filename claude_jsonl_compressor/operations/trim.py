@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from ..checks.shrinking import TrimPromise
-from ..claude.store import Environment
+from ..claude.store.environment import Environment
 from ..claude.topology import analyze
 from ..claude.transcript import Role, open_transcript, skipping
 from ..rewrite.gain import require_gain

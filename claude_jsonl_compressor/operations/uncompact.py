@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from ..checks.uncompacting import UncompactPromise
-from ..claude.store import Environment
+from ..claude.store.environment import Environment
 from ..claude.topology import Conversation, analyze
 from ..claude.transcript import open_transcript
 from ..findings import FindingKind

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..checks.stuck import STUCK
-from ..claude.store import Environment
+from ..claude.store.environment import Environment
 from ..claude.topology import Conversation, Mode, load
 from ..claude.topology.conversation import Leaf
 from ..claude.transcript import open_transcript

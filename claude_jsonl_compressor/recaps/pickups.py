@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from ..claude.store import Environment
+from ..claude.store.environment import Environment
 from ..claude.transcript.tokens import utf8_size
 from ..errors import CompressorError
 from ..history import History

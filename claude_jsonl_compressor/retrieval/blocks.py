@@ -36,6 +36,8 @@ class Place(NamedTuple):
     weight: float
     handoff: str  # A line of a handoff file is nowhere else.
     subagent: str  # The name of the one whose transcript has the record, if any.
+    # So many bytes of the line hold each plain word of the text as it is. 0 if some are not.
+    spelled_out: int
 
 
 class Block(NamedTuple):

@@ -51,6 +51,7 @@ class Facts:
     sources: dict[str, str] = field(default_factory=dict)  # Each round's file, by `source_key`.
     subagents: dict[str, str] = field(default_factory=dict)  # What each is about, by its name.
     title: str = ""
+    directory: str = ""
     started: str = ""
     is_fork: bool = False
     problem: str = ""  # The code of what is wrong with it.

@@ -1,14 +1,16 @@
 """Reads sessions into search's index."""
 
 import hashlib
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from ..claude.store.head_and_tail import read_ends
 from ..claude.store.subagents import agents_folder
 from ..claude.transcript import open_outline
 from ..claude.transcript.errors import LimitExceeded, NotASession
-from ..claude.transcript.record_types import REANNOUNCED_ATTACHMENTS
+from ..claude.transcript.record_types import REANNOUNCED_ATTACHMENTS, UNSENT_COPY
 from ..errors import CompressorError, FileAccessError
 from ..history import History, open_file
 from ..history.linked import Links
@@ -22,9 +24,12 @@ from .blocks import Block, Place, checksum
 from .corpus import Corpus, weight_of
 from .excerpts import searchable_text
 from .index import Facts, Index, signature_of, source_key
+from .query import folded
 
 _SAVE_EVERY = 200 << 20  # Bytes. An interrupted first run keeps most of its work.
 _WORTH_ANNOUNCING = 50 << 20  # Bytes.
+_ASCII = bytes(range(128))
+_ESCAPED_LETTER = re.compile(rb"\\u00[3-7]")
 _TITLE_CHARACTERS = 400  # More than is shown, so that a secret is masked before it is cut.
 
 
@@ -109,6 +114,7 @@ def _note_files(facts: Facts, history: History, subagent: str = "") -> None:
 def _facts(path: Path, history: History, corpus: Corpus, watched: dict[str, str]) -> Facts:
     session, facts = history.conversation, Facts(dict(watched))
     facts.title = one_line(title_of(path, session), _TITLE_CHARACTERS)
+    facts.directory = read_ends(path).directory() or ""
     _note_files(facts, corpus.history)
     if corpus.records:
         facts.started = corpus.time(0)
@@ -152,12 +158,25 @@ def blocks_of(corpus: Corpus, subagent: str = "") -> Iterator[Block]:
             weight_of(record, text),
             text if speaker == "handoff" else "",
             subagent,
+            0 if speaker == "handoff" else _spelled_out(corpus, at, text),
         )
         filling = talk if speaker in _TALK else tools
         filling.add(record.uuid, text, content.time, place)
         if filling.size >= (_TALK_CHARACTERS if filling is talk else _TOOL_CHARACTERS):
             yield filling.take()
     yield from (filling.take() for filling in (talk, tools) if filling.size)
+
+
+def _spelled_out(corpus: Corpus, at: int, text: str) -> int:
+    line = corpus.history.source_at(at).transcript.whole_line(corpus.records[at])
+    # Case folding makes plain letters of a few others, such as "ss" of "ß".
+    others = (
+        "" if text.isascii() else text.encode(errors="replace").translate(None, _ASCII).decode()
+    )
+    if _ESCAPED_LETTER.search(line) or folded(others).encode("ascii", "ignore"):
+        return 0
+    end = line.find(UNSENT_COPY)
+    return end if corpus.records[at].results and b'"message":' in line[: max(end, 0)] else len(line)
 
 
 class _Filling:

@@ -17,14 +17,13 @@ from ..options import require
 from .blocks import Place, checksum, expressions
 from .excerpts import Excerpt, label_of, matching_text, searchable_text
 from .index import Candidate, Facts, Index, source_key
-from .query import Query, any_of, folded
+from .query import Query, any_of
 from .ranking import Match, TextList, rank
 
 _MOST_BLOCKS = 400  # These three bound what one search reads again from the files.
 _MOST_CHARACTERS = 8_000_000
 _MOST_RECORDS = 8000
 _BLOCKS_AT_FIRST = 4  # Of one session, so that it does not crowd out the others.
-_ASCII = bytes(range(128))
 _HITS_A_SESSION = 3
 _EXCERPT = 300  # Characters shown of each hit.
 
@@ -126,7 +125,7 @@ def _chosen(
 
 
 def _read(
-    places: list[Place], facts: Facts, needle: str
+    places: list[Place], facts: Facts, needle: bytes
 ) -> Iterator[tuple[Place, RecordContent, str]]:
     """Only the very text that was indexed, though a file may have been replaced this instant."""
     for source, own in groupby(
@@ -137,28 +136,22 @@ def _read(
             continue
         with suppress(OSError), Path(facts.sources[source]).open("rb", buffering=0) as file:
             for place in own:
+                # Most records of a block lack the word, and seeing that costs less than parsing.
                 file.seek(place.offset)
-                if not _may_hold(line := file.read(place.length), needle):
+                line = file.read(place.spelled_out)
+                if line and needle not in line.lower():
                     continue
                 with suppress(CompressorError):
+                    line += file.read(place.length - len(line))
                     content = RecordContent.parse(line, place.line)
                     if checksum(text := searchable_text(content)) == place.checksum:
                         yield place, content, text
 
 
-def _sole_needle(query: Query) -> str:
+def _sole_needle(query: Query) -> bytes:
     """Return what every match must hold, if that is one word which JSON spells as it is."""
     needle = query.words[0].needle if len(query.words) == 1 else ""
-    return needle if needle.isascii() and needle.isalnum() else ""
-
-
-def _may_hold(line: bytes, needle: str) -> bool:
-    """Most records of a block lack the word, and seeing that costs far less than parsing them."""
-    if not needle or b"\\u" in line or needle.encode() in line.lower():
-        return True
-    # Case folding makes plain letters of a few others, such as "ss" of "ß".
-    others = b"" if line.isascii() else line.translate(None, _ASCII)
-    return bool(folded(others.decode(errors="replace")).encode("ascii", "ignore"))
+    return needle.encode() if needle.isascii() and needle.isalnum() else b""
 
 
 def _content_at(facts: Facts, source: str, offset: int, length: int) -> RecordContent:

@@ -1,7 +1,7 @@
 from pathlib import Path
 
 from claude_jsonl_compressor import __version__
-from claude_jsonl_compressor.transaction import shell_words
+from claude_jsonl_compressor.transaction.shell import shell_words
 from tests.commands.running import paste
 from tests.support.cli import cjc
 from tests.support.marks import WINDOWS

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from claude_jsonl_compressor.claude.store import session_title
+from claude_jsonl_compressor.claude.store.listing import session_title
 from claude_jsonl_compressor.claude.topology import load
 from claude_jsonl_compressor.claude.transcript import open_transcript
 from claude_jsonl_compressor.history.titles import title_of

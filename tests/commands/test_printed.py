@@ -8,7 +8,7 @@ from pathlib import Path, PureWindowsPath
 
 import pytest
 
-from claude_jsonl_compressor.transaction import shell_words
+from claude_jsonl_compressor.transaction.shell import shell_words
 from tests.backups.work import grow, start
 from tests.commands.running import PROGRAM, paste, spawn
 from tests.support.builder import Builder

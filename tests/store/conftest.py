@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from claude_jsonl_compressor.claude.store import Environment
+from claude_jsonl_compressor.claude.store.environment import Environment
 
 
 @pytest.fixture

@@ -7,12 +7,12 @@ from dataclasses import replace
 
 import pytest
 
-from claude_jsonl_compressor.claude.store import (
-    describe_session,
-    require_closed,
+from claude_jsonl_compressor.claude.store.environment import (
     require_live_session,
     require_outside_config,
 )
+from claude_jsonl_compressor.claude.store.listing import describe_session
+from claude_jsonl_compressor.claude.store.registry import require_closed
 from claude_jsonl_compressor.claude.store.side_state import copy_side_state
 from tests.support.marks import needs_symlinks, not_on_windows
 from tests.transaction.cases import contents, refused

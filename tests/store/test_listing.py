@@ -3,7 +3,11 @@ from dataclasses import asdict
 
 import pytest
 
-from claude_jsonl_compressor.claude.store import describe_session, list_sessions, session_title
+from claude_jsonl_compressor.claude.store.listing import (
+    describe_session,
+    list_sessions,
+    session_title,
+)
 from tests.support.builder import Builder
 from tests.transaction.cases import refused
 

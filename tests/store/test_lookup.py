@@ -3,8 +3,9 @@ from pathlib import Path
 
 import pytest
 
-from claude_jsonl_compressor.claude.store import Environment, find_session, session_paths
-from claude_jsonl_compressor.claude.store.projects import folder_name
+from claude_jsonl_compressor.claude.store.environment import Environment
+from claude_jsonl_compressor.claude.store.listing import find_session
+from claude_jsonl_compressor.claude.store.projects import folder_name, session_paths
 from tests.support.marks import needs_symlinks
 from tests.transaction.cases import refused
 

@@ -3,13 +3,11 @@ import subprocess
 import uuid
 from dataclasses import replace
 
-from claude_jsonl_compressor.claude.store import (
-    describe_session,
-    find_session,
-    require_closed,
-)
+from claude_jsonl_compressor.claude.store.listing import describe_session, find_session
+from claude_jsonl_compressor.claude.store.registry import require_closed
 from claude_jsonl_compressor.claude.store.side_state import copy_side_state
-from claude_jsonl_compressor.transaction import create_fork, replace_session
+from claude_jsonl_compressor.transaction.create import create_fork
+from claude_jsonl_compressor.transaction.replace import replace_session
 from tests.support.client import (
     MockApi,
     Script,

@@ -8,7 +8,7 @@ import pytest
 
 from claude_jsonl_compressor.errors import CompressorError
 from claude_jsonl_compressor.fingerprint import Fingerprint
-from claude_jsonl_compressor.transaction import replace_session
+from claude_jsonl_compressor.transaction.replace import replace_session
 
 OLD = b"".join(b'{"old":%d}\n' % n for n in range(200))
 NEW = b'{"summary":true}\n{"old":199}\n'

@@ -6,13 +6,8 @@ import stat
 
 import pytest
 
-from claude_jsonl_compressor.transaction import (
-    create_fork,
-    list_backups,
-    make_backup,
-    next_backup_path,
-    write_file,
-)
+from claude_jsonl_compressor.transaction.backups import list_backups, make_backup, next_backup_path
+from claude_jsonl_compressor.transaction.create import create_fork, write_file
 from tests.support.marks import WINDOWS, needs_fork, needs_symlinks
 from tests.transaction.cases import (
     LATE,

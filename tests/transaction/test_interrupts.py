@@ -3,10 +3,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from claude_jsonl_compressor.transaction import (
+from claude_jsonl_compressor.transaction.create import write_file
+from claude_jsonl_compressor.transaction.interrupts import (
     deferred_interrupts,
     interruptible_until_commit,
-    write_file,
 )
 from tests.transaction.cases import NEW, OLD, contents, refused, replace
 

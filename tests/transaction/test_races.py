@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from claude_jsonl_compressor.errors import CompressorError
-from claude_jsonl_compressor.transaction import list_backups, make_backup
+from claude_jsonl_compressor.transaction.backups import list_backups, make_backup
 from tests.transaction.cases import NEW, OLD, append, contents, make_session, refused, replace
 
 # Opens, appends and closes with no lock, as the client does.

@@ -13,7 +13,8 @@ from types import SimpleNamespace
 import pytest
 
 from claude_jsonl_compressor.errors import UsageError
-from claude_jsonl_compressor.transaction import list_backups, next_backup_path, system
+from claude_jsonl_compressor.transaction import system
+from claude_jsonl_compressor.transaction.backups import list_backups, next_backup_path
 from tests.support.marks import WINDOWS, needs_modes, needs_symlinks, not_on_windows
 from tests.transaction.cases import LATE, NEW, OLD, append, contents, failing, refused, replace
 

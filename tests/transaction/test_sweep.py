@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 
 from claude_jsonl_compressor.errors import CompressorError
-from claude_jsonl_compressor.transaction import (
+from claude_jsonl_compressor.transaction.create import write_file
+from claude_jsonl_compressor.transaction.interrupts import (
     deferred_interrupts,
     interruptible_until_commit,
-    write_file,
 )
 from tests.transaction.cases import NEW, OLD, make_session, replace
 from tests.transaction.sweep import FAULTS, Scenario, sweep

@@ -4,7 +4,7 @@ import os
 import threading
 from contextlib import ExitStack
 
-from claude_jsonl_compressor.transaction import list_backups, make_backup
+from claude_jsonl_compressor.transaction.backups import list_backups, make_backup
 from tests.support.marks import only_on_windows
 from tests.transaction.cases import LATE, NEW, OLD, contents, refused, replace
 

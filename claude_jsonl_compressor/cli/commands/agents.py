@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from ...claude.store import Environment
+from ...claude.store.environment import Environment
 from ...errors import CompressorError
 from ...operations.files import data_path
 from .. import flags

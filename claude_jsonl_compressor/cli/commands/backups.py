@@ -6,9 +6,9 @@ from itertools import groupby
 from pathlib import Path
 from typing import Annotated
 
-from ...claude.store import Environment, session_title
+from ...claude.store.environment import Environment
 from ...claude.store.holdings import find_session_or_deleted
-from ...claude.store.listing import RECENT
+from ...claude.store.listing import RECENT, session_title
 from ...masking import Masker
 from ...operations.backups import Backup, BackupList, backups, clean, restore
 from ...options import require

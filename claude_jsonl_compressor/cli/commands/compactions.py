@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Annotated
 from ...analytics.compactions import DEFAULT_THRESHOLD
 from ...analytics.events import Event
 from ...analytics.formatting import event_name, minute, short
-from ...claude.store import Environment
+from ...claude.store.environment import Environment
 from ...claude.transcript.times import epoch_seconds
 from ...masking import masked_note
 from ...operations.files import require_safe_output
 from ...options import require
 from ...text import counted, one_line, printable
-from ...transaction import write_file
+from ...transaction.create import write_file
 from .. import flags
 from ..app import SESSION_PANEL
 from ..flags import flag

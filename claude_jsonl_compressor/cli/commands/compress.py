@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from ...claude.store import Environment
+from ...claude.store.environment import Environment
 from ...errors import UsageError
 from ...model_summary.summarizers import (
     DEFAULT_TIMEOUT,

@@ -7,7 +7,7 @@ from typing import Annotated
 
 from ...analytics.formatting import kind_name, percent, short, tool_name, turns_left
 from ...checks.stuck import STUCK
-from ...claude.store import Environment
+from ...claude.store.environment import Environment
 from ...masking import masked_note
 from ...operations.inspect import Inspection, advised_flags, inspect, is_forkable
 from ...text import counted, one_line

@@ -7,7 +7,8 @@ from typing import Annotated
 import typer
 from rich.cells import cell_len, set_cell_size
 
-from ...claude.store import Environment, SessionEntry
+from ...claude.store.environment import Environment
+from ...claude.store.listing import SessionEntry
 from ...masking import masked_note
 from ...operations.listing import find, list_sessions
 from ...options import require

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from ...claude.store import Environment
+from ...claude.store.environment import Environment
 from ...operations.files import require_safe_output
 from ...operations.pack import check_summary, pack
 from ...operations.two_passes import require_flags_agree

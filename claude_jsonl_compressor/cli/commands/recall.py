@@ -8,8 +8,9 @@ from typing import Annotated
 
 import typer
 
-from ...claude.store import Environment, session_paths
+from ...claude.store.environment import Environment
 from ...claude.store.listing import RECENT
+from ...claude.store.projects import session_paths
 from ...operations.recall import recall, recall_text
 from ...options import require
 from ...retrieval.corpus import SPEAKERS, Filters

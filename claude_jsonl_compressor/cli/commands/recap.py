@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from ...claude.store import Environment
+from ...claude.store.environment import Environment
 from ...operations.recap import recap
 from ...options import DEFAULT_RECAP_TOKENS
 from ...progress import listener

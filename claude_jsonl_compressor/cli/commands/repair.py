@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from ...checks.stuck import ERROR_ELSEWHERE, ERROR_PAST
-from ...claude.store import Environment
+from ...claude.store.environment import Environment
 from ...claude.topology.finding_kinds import UNREADABLE_LINES
 from ...findings import Finding
 from ...operations.validate import validate

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from ...claude.store import Environment
+from ...claude.store.environment import Environment
 from ...masking import masked_note
 from ...operations.search import SearchResult, SessionHits, read_arguments, search
 from ...retrieval.excerpts import excerpt_lines

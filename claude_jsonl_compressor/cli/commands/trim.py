@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from ...claude.store import Environment
+from ...claude.store.environment import Environment
 from ...operations.trim import trim
 from ...options import CheckpointPolicy
 from ...rewrite.trim import TrimOptions

@@ -1,6 +1,6 @@
 """`uncompact`."""
 
-from ...claude.store import Environment
+from ...claude.store.environment import Environment
 from ...operations.uncompact import uncompact
 from .. import flags
 from ..rewriting import chosen_destination, rewrite_reply
