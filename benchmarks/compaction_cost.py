@@ -18,7 +18,8 @@ def write_question(session: Path, path: Path) -> None:
     """As the mod would ask it."""
     sys.path.insert(0, str(ROOT))
     from claude_jsonl_compressor.claude.topology import load
-    from claude_jsonl_compressor.claude.transcript import Flag, open_transcript
+    from claude_jsonl_compressor.claude.transcript.reader import open_transcript
+    from claude_jsonl_compressor.claude.transcript.record import Flag
 
     with open_transcript(session) as transcript:
         rows = [

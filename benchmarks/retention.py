@@ -16,7 +16,8 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from claude_jsonl_compressor import CompressorError, DeterministicSummary, Output, compress
 from claude_jsonl_compressor.claude.topology import load
-from claude_jsonl_compressor.claude.transcript import Flag, open_transcript
+from claude_jsonl_compressor.claude.transcript.reader import open_transcript
+from claude_jsonl_compressor.claude.transcript.record import Flag
 from claude_jsonl_compressor.history import open_history
 from claude_jsonl_compressor.history.sources import Places
 from tests.support.client import Sent, resume

@@ -13,7 +13,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from claude_jsonl_compressor.claude.topology import Conversation, load
-from claude_jsonl_compressor.claude.transcript import open_transcript
+from claude_jsonl_compressor.claude.transcript.reader import open_transcript
 
 
 def steps(conversation: Conversation) -> list[tuple[int, int]]:

@@ -7,10 +7,9 @@ import sqlite3
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from .progress import listener
 
@@ -23,8 +22,7 @@ _TEMPORARY = ""  # SQLite deletes a database with no name when it is closed.
 _Value = TypeVar("_Value")
 
 
-@dataclass(frozen=True, slots=True)
-class Cache:
+class Cache(NamedTuple):
     """One database, which only its owner can read and only one run uses at a time."""
 
     name: str

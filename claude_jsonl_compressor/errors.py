@@ -53,3 +53,12 @@ class ReportFailed(CompressorError):
 
     code = "report-failed"
     exit_status = 3
+
+
+def require(condition: bool, message: str) -> None:
+    if not condition:
+        raise UsageError(message)
+
+
+def require_at_least(flag: str, value: int | None, least: int) -> None:
+    require(value is None or value >= least, f"{flag} must be at least {least}.")

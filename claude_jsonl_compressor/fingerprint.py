@@ -1,6 +1,5 @@
 """Length and SHA-256 together, so that a file that has only grown is still recognized."""
 
-import hashlib
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -31,6 +30,8 @@ class Fingerprint:
 
     @classmethod
     def of(cls, chunks: Iterable[bytes]) -> Self:
+        import hashlib  # Loading OpenSSL would slow a search, which hashes nothing.
+
         digest, size = hashlib.sha256(), 0
         for chunk in chunks:
             digest.update(chunk)

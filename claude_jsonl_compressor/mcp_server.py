@@ -20,7 +20,7 @@ from .claude.store.listing import find_session
 from .claude.store.projects import session_paths
 from .claude.store.registry import callers_session
 from .claude.transcript.speech import Speaker
-from .errors import CompressorError, UsageError
+from .errors import CompressorError, UsageError, require
 from .operations.compactions import compactions
 from .operations.inspect import inspect
 from .operations.listing import list_sessions
@@ -28,7 +28,6 @@ from .operations.recall import MOST_AROUND, recall
 from .operations.recap import recap
 from .operations.search import search_in
 from .operations.stats import stats_of
-from .options import require
 from .text import shorten
 from .version import __version__
 

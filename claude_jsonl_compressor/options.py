@@ -3,20 +3,11 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from .errors import UsageError
+from .errors import require, require_at_least
 
 DEFAULT_TARGET_RATIO = 0.30
 DEFAULT_MIN_RECENT_RECORDS = 120
 DEFAULT_RECAP_TOKENS = 25_000
-
-
-def require(condition: bool, message: str) -> None:
-    if not condition:
-        raise UsageError(message)
-
-
-def require_at_least(flag: str, value: int | None, least: int) -> None:
-    require(value is None or value >= least, f"{flag} must be at least {least}.")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

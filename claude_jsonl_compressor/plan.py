@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
-from .claude.transcript import Record, Transcript
 from .claude.transcript.parsing import BOM
+from .claude.transcript.reader import Transcript
+from .claude.transcript.record import Record
 from .claude.transcript.spans import Edit, splice
 from .claude.transcript.writing import names_other_session, session_edit
 from .findings import Finding

@@ -9,8 +9,8 @@ from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from ..claude.topology import Conversation
-from ..claude.transcript import Record
 from ..claude.transcript.decoded import RecordContent
+from ..claude.transcript.record import Record
 from ..claude.transcript.times import epoch_seconds
 from .analysis import Analysis
 from .compactions import Compaction, CompactionLog

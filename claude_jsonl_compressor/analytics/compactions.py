@@ -9,9 +9,10 @@ from dataclasses import dataclass, field
 from itertools import groupby, takewhile
 from typing import Literal, NamedTuple
 
-from ..claude.transcript import Flag, Record, Transcript
 from ..claude.transcript.boundary import Boundary, plausible_count
 from ..claude.transcript.decoded import RecordContent
+from ..claude.transcript.reader import Transcript
+from ..claude.transcript.record import Flag, Record
 
 _LEAD_UP_LINES = 5
 _MICRO = "microcompact_boundary"

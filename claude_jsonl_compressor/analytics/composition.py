@@ -8,9 +8,9 @@ from itertools import islice
 from operator import attrgetter
 from typing import Literal, NamedTuple
 
-from ..claude.transcript import Flag, Record
 from ..claude.transcript.block_tokens import block_tokens
 from ..claude.transcript.exchanges import Calls
+from ..claude.transcript.record import Flag, Record
 from ..claude.transcript.speech import Speaker, speaker_of, tagged
 from ..history import History, Message
 from ..history.secrets import messages_with_secrets

@@ -4,8 +4,10 @@ from dataclasses import dataclass, replace
 from itertools import chain
 
 from ..claude.topology import load
-from ..claude.transcript import Record, Role, Transcript
 from ..claude.transcript.decoded import RecordContent
+from ..claude.transcript.reader import Transcript
+from ..claude.transcript.record import Record
+from ..claude.transcript.record_types import Role
 from ..claude.transcript.times import epoch_seconds
 from ..history.compactions import earlier_history
 from ..history.secrets import records_with_secrets

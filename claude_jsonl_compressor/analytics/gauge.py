@@ -6,8 +6,8 @@ from typing import Literal, NamedTuple
 
 from ..claude.store.settings import Settings
 from ..claude.topology import Conversation
-from ..claude.transcript import Flag, Record
 from ..claude.transcript.decoded import RecordContent
+from ..claude.transcript.record import Flag, Record
 from ..claude.transcript.tokens import LARGE_WINDOW, SMALL_WINDOW
 from ..findings import Finding, FindingKind
 from ..text import one_line

@@ -12,9 +12,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Self
 
 from ..claude.store.settings import directory_of
-from ..claude.transcript import Record, Transcript, open_outline
 from ..claude.transcript.decoded import RecordContent, visiting_contents
 from ..claude.transcript.errors import LimitExceeded
+from ..claude.transcript.reader import Transcript, open_outline
+from ..claude.transcript.record import Record
 from ..claude.transcript.times import epoch_seconds
 from ..errors import CompressorError, FileAccessError
 from ..fingerprint import file_signature

@@ -10,9 +10,10 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from ..claude.topology.finding_kinds import CALL_UNANSWERED, RESULT_ORPHANED
-from ..claude.transcript import Flag, Record, Transcript
 from ..claude.transcript.content import as_blocks, blocks, is_blank_text
 from ..claude.transcript.parsing import Json, as_list, as_object, as_text, parse_line
+from ..claude.transcript.reader import Transcript
+from ..claude.transcript.record import Flag, Record
 from ..claude.transcript.spans import DELETE, Edit, Key
 from ..findings import Finding, FindingKind
 from ..text import one_line

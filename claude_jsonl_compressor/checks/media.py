@@ -12,9 +12,10 @@ from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple
 
-from ..claude.transcript import Flag, Record, Transcript
 from ..claude.transcript.content import image_size
 from ..claude.transcript.parsing import Json, as_object, as_text
+from ..claude.transcript.reader import Transcript
+from ..claude.transcript.record import Flag, Record
 from ..claude.transcript.tokens import utf8_size
 from ..errors import FileAccessError
 from ..findings import FindingKind

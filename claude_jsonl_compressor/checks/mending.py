@@ -8,10 +8,11 @@ from dataclasses import dataclass
 from ..claude.topology import Conversation
 from ..claude.topology import finding_kinds as kinds
 from ..claude.topology.pointer import strands_newest_message
-from ..claude.transcript import Flag, Record, Role
 from ..claude.transcript.content import blocks_of_type, content_text, strings
 from ..claude.transcript.exchanges import exchanges
 from ..claude.transcript.parsing import as_text
+from ..claude.transcript.record import Flag, Record
+from ..claude.transcript.record_types import Role
 from ..claude.transcript.salvage import buried_records
 from ..findings import Finding
 from ..history.compactions import earlier_history

@@ -8,8 +8,10 @@ from functools import cached_property
 
 from ..claude.topology import Conversation
 from ..claude.topology.finding_kinds import BROKEN_CHAIN, CALL_OPEN
-from ..claude.transcript import Flag, Record, Role, Transcript
 from ..claude.transcript.boundary import LINEAGE_KEY
+from ..claude.transcript.reader import Transcript
+from ..claude.transcript.record import Flag, Record
+from ..claude.transcript.record_types import Role
 from ..errors import CompressorError
 from ..findings import Finding
 from ..history.rounds import read_rounds

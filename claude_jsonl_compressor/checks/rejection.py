@@ -7,8 +7,8 @@ from functools import cached_property
 from itertools import groupby
 
 from ..claude.topology import Conversation
-from ..claude.transcript import Flag, Record
 from ..claude.transcript.content import ApiError, api_error, blocks
+from ..claude.transcript.record import Flag, Record
 from ..findings import Finding, FindingKind
 from ..history.rounds import read_rounds
 from .blocks import SHAPES, Flaw, ServerExchange, placed_blocks, server_exchanges

@@ -6,9 +6,11 @@ from dataclasses import replace
 
 from ..claude.topology import Conversation, Mode
 from ..claude.topology.graph import Graph, stands_for_history
-from ..claude.transcript import Flag, Record, Role, Transcript
 from ..claude.transcript.content import blocks, is_blank_text
 from ..claude.transcript.parsing import as_list, as_object
+from ..claude.transcript.reader import Transcript
+from ..claude.transcript.record import Flag, Record
+from ..claude.transcript.record_types import Role
 from ..claude.transcript.salvage import buried_records
 from ..claude.transcript.spans import Key
 from ..claude.transcript.tokens import Model, model_of

@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from itertools import islice
 
 from ..claude.topology import Mode
-from ..claude.transcript import Flag, Record, Role, Transcript
 from ..claude.transcript.anchors import STUB, Anchor
 from ..claude.transcript.content import THINKING_BLOCKS, blocks, is_blank_text, message_text
 from ..claude.transcript.parsing import Json
+from ..claude.transcript.reader import Transcript
+from ..claude.transcript.record import Flag, Record
+from ..claude.transcript.record_types import Role
 from ..findings import Finding
 from ..history import History, Message
 from ..history.pickups import newest_pick_ups

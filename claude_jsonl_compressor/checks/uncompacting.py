@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from ..claude.topology import Conversation
-from ..claude.transcript import Flag, Record
+from ..claude.transcript.record import Flag, Record
 from ..findings import Finding
 from ..history.compactions import earlier_history
 from .output import Promise, Rewrite

@@ -1,17 +1,19 @@
 """The flags that many commands take: those that name a session, its branch and a destination."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from ..claude.store.environment import Environment
-from ..errors import UsageError
+from ..errors import UsageError, require
 from ..masking import Masker
-from ..options import Selection, require
 from ..progress import listener
 from .app import BRANCH_PANEL, DESTINATION_PANEL, PLACES_PANEL, SESSION_PANEL
 from .suggestions import concerning
+
+if TYPE_CHECKING:
+    from ..options import Selection
 
 _TITLE_CHARACTERS = 50
 
@@ -182,7 +184,9 @@ def selection(
     extension: int | None,
     physical_tail: bool,
     single_chain: bool,
-) -> Selection:
+) -> "Selection":
+    from ..options import Selection
+
     return Selection(
         resume_leaf=resume_leaf,
         strict_pointer=strict_pointer,

@@ -3,10 +3,9 @@
 from collections import Counter
 from pathlib import Path
 
-from ..errors import UsageError
+from ..errors import UsageError, require
 from ..operations.destinations import Destination, DryRun, Fork, Output, Replace
 from ..operations.reports import RewriteReport
-from ..options import require
 from ..plan import Fate
 from .suggestions import again, names_a_live_session, resume_command, undo_command
 from .terminal import Reply, finding_line, size, wrapped

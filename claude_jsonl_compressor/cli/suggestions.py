@@ -14,21 +14,14 @@ from typing import Any
 
 import typer
 
-from ..claude.store.environment import Environment, require_live_session
+from ..claude.store.environment import Environment, own_session, require_live_session
 from ..errors import CompressorError
-from ..options import Cut, Evidence, Selection, SideRecords
 from ..transaction.shell import shell_words
 from .app import build_app
 
 _NAMES = ("cjc", "claude-jsonl-compressor")
 _FOLDERS = ("--root", "--backup-dir")
 _NOT_REPEATED = ("--input", "--scan-titles", "--dry-run", "--confirm-session-closed")
-# Each field is the flag of the same name.
-_OPTIONS = tuple(
-    f"--{field.name.replace('_', '-')}"
-    for group in (Selection, Cut, SideRecords, Evidence)
-    for field in fields(group)
-)
 _IN_A_REMEDY = re.compile(r"`cjc ([a-z][\w -]*)`", re.ASCII)
 _named: ContextVar[Path | None] = ContextVar("named", default=None)
 _running: ContextVar[tuple[str, ...]] = ContextVar("running", default=())
@@ -65,7 +58,9 @@ def runnable(remedy: str) -> str:
 
 def command_line(*arguments: str | Path) -> str:
     """Spell a call of this program, with those of this run's folders and options that it takes."""
-    wanted = _FOLDERS if "--pack" in arguments else _FOLDERS + _OPTIONS  # A pack has the options.
+    # A pack has the options, and a search takes none.
+    has_options = "--pack" not in arguments and _running.get()[:1] != ("search",)
+    wanted = [*_FOLDERS, *(_options() if has_options else ())]
     given = _given([flag for flag in wanted if flag not in arguments])
     carried = [word for flag in given if _takes(str(arguments[0]), flag) for word in given[flag]]
     at = arguments.index("--") if "--" in arguments else len(arguments)
@@ -107,7 +102,7 @@ def _environment() -> Environment:
 
 def resume_command(session: Path) -> str:
     """Inside Claude Code, a second `claude` would only nest."""
-    if Environment.current().own_session:
+    if own_session():
         return f"/resume {session.stem}"
     return shell_words("claude", "--resume", session.stem)
 
@@ -125,6 +120,13 @@ def make_runnable(error: CompressorError) -> None:
 
 def undo_command(session: Path, backup: Path) -> str:
     return command_line("restore", session, "--backup", backup, "--confirm-session-closed")
+
+
+def _options() -> list[str]:
+    from ..options import Cut, Evidence, Selection, SideRecords
+
+    groups = (Selection, Cut, SideRecords, Evidence)  # Each field is the flag of the same name.
+    return [f"--{field.name.replace('_', '-')}" for group in groups for field in fields(group)]
 
 
 def _takes(name: str, flag: str) -> bool:

@@ -7,11 +7,9 @@ import sys
 import textwrap
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, TextIO
+from typing import TYPE_CHECKING, NamedTuple, TextIO
 
-from ..findings import Finding
 from ..progress import Listener, listening
 from ..results import Result
 from ..text import printable
@@ -20,9 +18,10 @@ from .suggestions import runnable
 if TYPE_CHECKING:
     from rich.progress import Progress
 
+    from ..findings import Finding
 
-@dataclass(frozen=True, slots=True)
-class Reply:
+
+class Reply(NamedTuple):
     """What a command returns: the result for --json, and the text for people."""
 
     result: Result
@@ -91,7 +90,7 @@ def size(count: int) -> str:
     return f"{count} B"
 
 
-def finding_line(finding: Finding) -> str:
+def finding_line(finding: "Finding") -> str:
     place = f" (line {finding.line})" if finding.line else ""
     return f"{finding.severity}{place}: {finding.message} {runnable(finding.remedy)}".rstrip()
 

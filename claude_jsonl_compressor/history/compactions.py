@@ -9,9 +9,11 @@ from ..claude.topology.conversation import Conversation, Mode
 from ..claude.topology.graph import Graph, marks_a_rewind, stands_for_history
 from ..claude.topology.parallel import with_parallel_siblings
 from ..claude.topology.pointer import choose, last_pointer
-from ..claude.transcript import Flag, Record, Role, Transcript
 from ..claude.transcript.boundary import Boundary
 from ..claude.transcript.decoded import RecordContent
+from ..claude.transcript.reader import Transcript
+from ..claude.transcript.record import Flag, Record
+from ..claude.transcript.record_types import Role
 
 
 class _Newest(NamedTuple):

@@ -9,10 +9,11 @@ from typing import NamedTuple, TypeVar, cast
 
 from ..claude.store.subagents import thread_of
 from ..claude.topology import Conversation, load
-from ..claude.transcript import FOR_READING, Flag, Record
 from ..claude.transcript.anchors import Anchor
 from ..claude.transcript.exchanges import Exchange
 from ..claude.transcript.memo import KindIndex, Memo
+from ..claude.transcript.reader import FOR_READING
+from ..claude.transcript.record import Flag, Record
 from ..claude.transcript.speech import OLD_CLIENT
 from ..claude.transcript.state import StartUpOutput, start_up_outputs
 from .layers import Layers, Merged, Source, first_versions, is_plain, newest_versions

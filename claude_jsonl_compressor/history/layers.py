@@ -12,10 +12,11 @@ from typing import NamedTuple
 
 from ..claude.topology import Conversation, Mode, load
 from ..claude.topology.graph import stands_for_history
-from ..claude.transcript import Flag, Record, Transcript
 from ..claude.transcript.anchors import STUB_OPENING
 from ..claude.transcript.decoded import RecordContent
 from ..claude.transcript.queued import with_queued_messages
+from ..claude.transcript.reader import Transcript
+from ..claude.transcript.record import Flag, Record
 from ..options import Selection
 from .compactions import whole_history
 from .rounds import COMPACT, UNCOMPACT, Round, next_round_number, read_rounds

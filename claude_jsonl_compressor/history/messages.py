@@ -3,9 +3,9 @@
 import re
 from functools import cached_property
 
-from ..claude.transcript import Flag, Record
 from ..claude.transcript.decoded import Edit, RecordContent, Todo, ToolInput
 from ..claude.transcript.exchanges import Exchange
+from ..claude.transcript.record import Flag, Record
 from ..claude.transcript.record_types import MONITOR_TOOL, REPORTING_TOOLS, SHELL_TOOLS
 from ..claude.transcript.speech import Kind, Speaker, Speech, speaker_of
 from ..claude.transcript.tool_output import (

@@ -14,8 +14,9 @@ from ..claude.store.environment import Environment, real
 from ..claude.store.head_and_tail import marked_records
 from ..claude.store.holdings import Holdings, holdings_under
 from ..claude.store.projects import projects_folders
-from ..claude.transcript import Flag, open_outline
 from ..claude.transcript.errors import LimitExceeded, NotASession, WrongEncoding
+from ..claude.transcript.reader import open_outline
+from ..claude.transcript.record import Flag
 from ..errors import CompressorError
 from ..fingerprint import Fingerprint
 from ..transaction.names import BackupName, backed_up_name, backups_in

@@ -6,8 +6,8 @@ from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
-from ..claude.transcript import Flag, Record
 from ..claude.transcript.labels import PICK_UP_VERSION, Earlier, PickUpNote, require_known
+from ..claude.transcript.record import Flag, Record
 from ..errors import CompressorError
 from .history import History, open_file
 from .layers import Source

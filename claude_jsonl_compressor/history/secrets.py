@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from ..claude.transcript import Flag, Record, Transcript
+from ..claude.transcript.reader import Transcript
+from ..claude.transcript.record import Flag, Record
 from ..claude.transcript.record_types import UNSENT_COPY
 from ..patterns import lazy_pattern
 from .history import History

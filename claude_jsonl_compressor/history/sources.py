@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path, PureWindowsPath
 
-from ..claude.transcript import FOR_READING, Transcript, open_transcript
+from ..claude.transcript.reader import FOR_READING, Transcript, open_transcript
 from ..claude.transcript.record import Thread
 from ..claude.transcript.tokens import Model, NoEstimate
 from ..errors import CompressorError

@@ -5,9 +5,10 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ..claude.transcript import Record, Transcript
 from ..claude.transcript.decoded import RecordContent
 from ..claude.transcript.parsing import Json, as_list, as_object, as_text
+from ..claude.transcript.reader import Transcript
+from ..claude.transcript.record import Record
 from ..findings import Finding, FindingKind
 from ..text import paragraphs
 from .history import History

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..claude.store.subagents import AgentFile, agent_files, agent_files_in_project, agents_folder
-from ..claude.transcript import Flag, Record
+from ..claude.transcript.record import Flag, Record
 from ..claude.transcript.record_types import (
     DELEGATING_TOOLS,
     MESSAGING_TOOL,

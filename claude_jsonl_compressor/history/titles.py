@@ -7,7 +7,7 @@ from pathlib import Path
 from ..claude.store.listing import given_title, session_title
 from ..claude.store.titles import begins_as
 from ..claude.topology import Conversation
-from ..claude.transcript import Flag, Record
+from ..claude.transcript.record import Flag, Record
 from ..text import one_line
 from .compactions import earlier_history
 

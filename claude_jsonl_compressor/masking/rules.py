@@ -118,7 +118,7 @@ class Rules:
         yield from _named_values(text, lower)
         if "PRIVATE KEY" in text:
             yield from _values(_KEY_BLOCK, text, text)
-        for pattern in (_URL_PASSWORD, _URL_TOKEN):
+        for pattern in (_URL_PASSWORD, _URL_TOKEN) if "@" in text else ():
             yield from _values(pattern, text, text)
         for word, pattern in _ARGUMENTS.items():
             if word in lower:

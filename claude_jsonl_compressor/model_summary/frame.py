@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from ..claude.topology.cut import Partition
-from ..claude.transcript import Flag
 from ..claude.transcript.parsing import Json
+from ..claude.transcript.record import Flag
 from ..history import History
 from ..history.rounds import FORMAT_VERSION
 from ..history.stored import sections_of

@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable, Iterable
 from functools import cached_property
 
-from ..claude.transcript import Transcript
 from ..claude.transcript.decoded import RecordContent
+from ..claude.transcript.reader import Transcript
 from ..claude.transcript.speech import without_questions
 from .matching import fold, stems
 from .outline import number_of

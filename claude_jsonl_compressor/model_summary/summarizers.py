@@ -17,8 +17,7 @@ from ..claude.store.settings import Settings, global_config
 from ..claude.transcript.content import message_text
 from ..claude.transcript.parsing import Json, as_object, as_text, encode, parse_line
 from ..claude.transcript.record_types import SYNTHETIC_MODEL
-from ..errors import CompressorError
-from ..options import require
+from ..errors import CompressorError, require
 from ..text import one_line
 
 if TYPE_CHECKING:

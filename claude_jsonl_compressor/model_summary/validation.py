@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 
-from ..claude.transcript import Transcript
+from ..claude.transcript.reader import Transcript
 from ..text import one_line, printable
 from .faults import Fault, FaultCode, SummaryRefused
 from .matching import fold, has_excerpt

@@ -13,8 +13,9 @@ from ..claude.store.environment import Environment, real, require_session_place
 from ..claude.store.head_and_tail import read_ends
 from ..claude.store.holdings import stray_backups
 from ..claude.store.registry import require_closed
-from ..claude.transcript import Record, open_transcript
 from ..claude.transcript.errors import LimitExceeded, NotASession, WrongEncoding
+from ..claude.transcript.reader import open_transcript
+from ..claude.transcript.record import Record
 from ..errors import CompressorError, FileAccessError
 from ..fingerprint import Fingerprint, read_chunks
 from ..history.needs import Held, Reason, Survey

@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from ..claude.store.environment import Environment
-from ..claude.transcript import Flag
 from ..claude.transcript.errors import NotASession
 from ..claude.transcript.parsing import Json, as_list, as_object, as_text
+from ..claude.transcript.record import Flag
 from ..claude.transcript.tokens import Estimator, model_named
 from ..errors import CompressorError, UsageError
 from ..history import History

@@ -11,8 +11,8 @@ from ..claude.store.environment import Environment
 from ..claude.topology import Conversation
 from ..claude.topology.conversation import refusal
 from ..claude.topology.cut import NothingToGain, Partition
-from ..claude.transcript import Flag, Record
 from ..claude.transcript.labels import Kind, with_label
+from ..claude.transcript.record import Flag, Record
 from ..claude.transcript.state import is_in_plan_mode
 from ..claude.transcript.tokens import utf8_size
 from ..errors import CompressorError

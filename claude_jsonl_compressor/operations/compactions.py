@@ -7,9 +7,9 @@ from pathlib import Path
 from ..analytics.compactions import DEFAULT_THRESHOLD, find_compactions
 from ..analytics.events import Event, describe, with_lead_up_text
 from ..claude.store.environment import Environment
-from ..claude.transcript import open_outline
+from ..claude.transcript.reader import open_outline
+from ..errors import require
 from ..masking import Masker
-from ..options import require
 from ..results import Result
 from .files import explained_io
 from .sessions import SessionName, locate

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Literal
 from ..checks.shrinking import CompressPromise
 from ..claude.store.environment import Environment, require_outside_config
 from ..claude.store.settings import project_of
+from ..errors import require
 from ..findings import FindingKind
 from ..history.sources import Places
 from ..model_summary.faults import Fault
@@ -15,7 +16,7 @@ from ..model_summary.frame import InstalledSummary, PriorSummaries, compose, int
 from ..model_summary.pack import Assignment
 from ..model_summary.pack.document import StoredPack
 from ..model_summary.summarizers import Summarizer
-from ..options import Options, require
+from ..options import Options
 from ..rewrite.compress import plan_compression
 from ..rewrite.gain import require_fewer_tokens
 from .delivery import deliver

@@ -14,8 +14,9 @@ from ..checks.stuck import unsendable
 from ..claude.store.registry import require_closed
 from ..claude.store.side_state import copy_side_state
 from ..claude.topology import Conversation, Mode, load
-from ..claude.transcript import Role, read_transcript
 from ..claude.transcript.errors import SourceRewritten
+from ..claude.transcript.reader import read_transcript
+from ..claude.transcript.record_types import Role
 from ..findings import FindingKind
 from ..fingerprint import Fingerprint, file_signature, read_chunks
 from ..history import open_history

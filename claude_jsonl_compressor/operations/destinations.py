@@ -14,11 +14,11 @@ from typing import Self
 from ..claude.store.environment import Environment, require_live_session, require_outside_config
 from ..claude.topology import Conversation, Mode
 from ..claude.topology.stranded import other_writers, strands_turns
+from ..errors import require
 from ..findings import Finding, Refusal
 from ..fingerprint import file_signature
 from ..history.compactions import earlier_history
 from ..history.rounds import read_rounds
-from ..options import require
 from ..text import one_line
 from ..transaction.backups import next_backup_path
 from .files import OutputIsInput, require_safe_output

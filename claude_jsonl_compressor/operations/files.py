@@ -6,12 +6,14 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..claude.store.environment import Environment, require_outside_config
 from ..errors import CompressorError, FileAccessError
-from ..options import Topic
 from ..transaction.errors import TargetExists
+
+if TYPE_CHECKING:
+    from ..options import Topic
 
 _BACKUP = re.compile(r"\.jsonl\.backup\d*$")
 _LARGEST = 64 << 20
@@ -75,7 +77,9 @@ def read_importance_words(path: Path) -> tuple[str, ...]:
     return tuple(_read_json(path, "importance-words", '["word", ...]'))
 
 
-def read_topic_patterns(path: Path) -> tuple[Topic, ...]:
+def read_topic_patterns(path: Path) -> tuple["Topic", ...]:
+    from ..options import Topic
+
     topics = _read_json(path, "topic-patterns", '[{"name": "...", "needles": ["word", ...]}, ...]')
     return tuple(Topic(topic["name"], tuple(topic["needles"])) for topic in topics)
 

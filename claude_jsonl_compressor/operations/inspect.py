@@ -13,12 +13,12 @@ from ..claude.store.environment import Environment, require_live_session
 from ..claude.store.settings import project_of, read_settings
 from ..claude.topology import Conversation, Mode, load
 from ..claude.topology.conversation import refusal
-from ..claude.transcript import FOR_READING, open_transcript
-from ..errors import CompressorError
+from ..claude.transcript.reader import FOR_READING, open_transcript
+from ..errors import CompressorError, require_at_least
 from ..findings import Finding, Refusal
 from ..history import Places, open_history
 from ..masking import Masker
-from ..options import Selection, require_at_least
+from ..options import Selection
 from ..results import Result
 from ..transaction.create import write_file
 from .files import explained_io, require_safe_output

@@ -9,10 +9,9 @@ from ..claude.store.environment import Environment
 from ..claude.store.head_and_tail import marked_lines
 from ..claude.store.listing import SessionEntry, describe_session, find_session
 from ..claude.store.listing import list_sessions as stored_sessions
-from ..claude.transcript import open_transcript
-from ..errors import CompressorError
+from ..claude.transcript.reader import open_transcript
+from ..errors import CompressorError, require_at_least
 from ..masking import Masker
-from ..options import require_at_least
 from ..results import Result
 from ..transaction.backups import make_backup
 from .files import explained_io

@@ -11,8 +11,8 @@ from ..claude.store.head_and_tail import read_ends
 from ..claude.store.listing import find_session, last_worked_in
 from ..claude.store.projects import session_paths
 from ..claude.store.subagents import thread_of
-from ..claude.transcript import Flag, Thread
 from ..claude.transcript.labels import Earlier, PickUpNote
+from ..claude.transcript.record import Flag, Thread
 from ..claude.transcript.tokens import utf8_size
 from ..errors import UsageError
 from ..history import History, Places, open_file

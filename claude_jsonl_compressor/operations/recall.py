@@ -9,13 +9,12 @@ from pathlib import Path
 from ..claude.store.environment import Environment
 from ..claude.store.side_state import saved_outputs
 from ..claude.transcript.anchors import Anchor
-from ..errors import UsageError
+from ..errors import UsageError, require
 from ..history import History, open_file
 from ..history.linked import Link, Links
 from ..history.rounds import Round
 from ..history.sources import Places, source_gone
 from ..history.stored import CUT_OFF
-from ..options import require
 from ..results import Result
 from ..retrieval.anchors import AnchorUnknown, Recalled, resolve
 from ..retrieval.corpus import Corpus, Filters

@@ -7,14 +7,15 @@ from pathlib import Path
 from ..claude.store.environment import Environment
 from ..claude.store.subagents import thread_of
 from ..claude.topology import analyze
-from ..claude.transcript import FOR_READING, open_transcript
+from ..claude.transcript.reader import FOR_READING, open_transcript
 from ..claude.transcript.tokens import utf8_size
+from ..errors import require_at_least
 from ..findings import Finding
 from ..history import open_history
 from ..history.sources import Places
 from ..history.stored import missing_history_findings
 from ..masking import Masker, masked_note
-from ..options import DEFAULT_RECAP_TOKENS, Selection, require_at_least
+from ..options import DEFAULT_RECAP_TOKENS, Selection
 from ..recaps.budget import Budget
 from ..recaps.recap import RecapOptions, write_recap
 from ..recaps.secrets import learn_secrets

@@ -6,7 +6,7 @@ from typing import Any
 from ..checks.output import OutputRejected
 from ..claude.store.environment import Environment
 from ..claude.topology import Conversation, load
-from ..claude.transcript import open_transcript
+from ..claude.transcript.reader import open_transcript
 from ..errors import CompressorError
 from ..findings import Finding
 from ..repairs import Match, Repairs, Rule, Scope, plan_repair, promise_of, second_scan

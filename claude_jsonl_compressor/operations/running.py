@@ -9,8 +9,9 @@ from typing import NamedTuple
 from ..claude.store.environment import Environment
 from ..claude.topology import Conversation, load
 from ..claude.topology.graph import Graph
-from ..claude.transcript import FOR_READING, Flag, Record, Thread, Transcript
 from ..claude.transcript.following import follower_of
+from ..claude.transcript.reader import FOR_READING, Transcript
+from ..claude.transcript.record import Flag, Record, Thread
 from ..errors import CompressorError
 from ..history import History, open_history
 from ..history.sources import Places

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 
 from ..claude.store.environment import Environment
 from ..claude.store.projects import session_paths
+from ..errors import require
 from ..masking import Masker
-from ..options import require
 from ..results import Result
 from ..retrieval.excerpts import Excerpt
 from ..retrieval.query import Query

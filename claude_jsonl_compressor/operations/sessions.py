@@ -8,7 +8,7 @@ from ..claude.store.holdings import find_session_or_deleted, home_of
 from ..claude.store.listing import find_session
 from ..claude.store.projects import projects_folders
 from ..claude.store.registry import require_closed
-from ..claude.transcript import Transcript
+from ..claude.transcript.reader import Transcript
 from ..errors import CompressorError
 from ..progress import listener
 from ..text import counted

@@ -8,7 +8,7 @@ from pathlib import Path
 from ..analytics.stats import SessionActivity, activity_by_session, per_hour, read_digests
 from ..claude.store.environment import Environment
 from ..claude.store.projects import session_paths
-from ..options import require
+from ..errors import require
 from ..results import Result
 from .files import explained_io
 

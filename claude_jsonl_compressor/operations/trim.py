@@ -6,7 +6,8 @@ from functools import partial
 from ..checks.shrinking import TrimPromise
 from ..claude.store.environment import Environment
 from ..claude.topology import analyze
-from ..claude.transcript import Role, open_transcript, skipping
+from ..claude.transcript.reader import open_transcript, skipping
+from ..claude.transcript.record_types import Role
 from ..rewrite.gain import require_gain
 from ..rewrite.trim import Characters, TrimOptions, plan_trim
 from .delivery import deliver

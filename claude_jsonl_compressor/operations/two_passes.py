@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..claude.topology import analyze, load
-from ..claude.transcript import open_transcript
-from ..errors import CompressorError
+from ..claude.transcript.reader import open_transcript
+from ..errors import CompressorError, require
 from ..fingerprint import Fingerprint
 from ..history import open_history
 from ..history.sources import Places
@@ -24,7 +24,7 @@ from ..model_summary.pack.protocol import (
     read_request,
     request_digest,
 )
-from ..options import Options, Selection, require
+from ..options import Options, Selection
 from ..rewrite.compress import Compression, prepare
 from .files import read_text
 

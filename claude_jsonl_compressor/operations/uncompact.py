@@ -6,7 +6,7 @@ from functools import partial
 from ..checks.uncompacting import UncompactPromise
 from ..claude.store.environment import Environment
 from ..claude.topology import Conversation, analyze
-from ..claude.transcript import open_transcript
+from ..claude.transcript.reader import open_transcript
 from ..findings import FindingKind
 from ..options import Selection
 from ..rewrite.uncompact import plan_uncompact

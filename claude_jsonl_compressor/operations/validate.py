@@ -7,7 +7,7 @@ from ..checks.stuck import STUCK
 from ..claude.store.environment import Environment
 from ..claude.topology import Conversation, Mode, load
 from ..claude.topology.conversation import Leaf
-from ..claude.transcript import open_transcript
+from ..claude.transcript.reader import open_transcript
 from ..findings import Finding
 from ..history.rounds import read_rounds
 from ..history.sources import Places, missing_sources

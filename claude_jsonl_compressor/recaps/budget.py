@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from ..claude.topology import Conversation
-from ..claude.transcript import Flag, Record
+from ..claude.transcript.record import Flag, Record
 from ..claude.transcript.tokens import Estimator, utf8_size
 from ..options import DEFAULT_RECAP_TOKENS, Cut
 

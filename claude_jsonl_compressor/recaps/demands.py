@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from ..claude.transcript import Flag
+from ..claude.transcript.record import Flag
 from ..history import History, Message
 from ..text import one_line, printable, shorten
 

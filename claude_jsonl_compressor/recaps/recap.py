@@ -4,8 +4,8 @@ import re
 from collections.abc import Container, Iterable
 from dataclasses import dataclass, replace
 
-from ..claude.transcript import Flag, Record
 from ..claude.transcript.labels import without_frame, without_next_steps
+from ..claude.transcript.record import Flag, Record
 from ..claude.transcript.speech import Kind
 from ..claude.transcript.tokens import utf8_size
 from ..errors import CompressorError

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
-from ..claude.transcript import Flag
 from ..claude.transcript.anchors import Anchor
+from ..claude.transcript.record import Flag
 from ..claude.transcript.speech import APPROVED_PLAN, Kind
 from ..errors import CompressorError
 from ..history import History, UserMessage

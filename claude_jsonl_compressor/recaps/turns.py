@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import chain
 
-from ..claude.transcript import Flag, Thread
+from ..claude.transcript.record import Flag, Thread
 from ..claude.transcript.record_types import PLANNING_TOOLS, REPORTING_TOOLS
 from ..claude.transcript.speech import Kind
 from ..history import History

@@ -13,10 +13,12 @@ from ..claude.topology import Conversation
 from ..claude.topology.conversation import newest_session
 from ..claude.topology.graph import Graph
 from ..claude.topology.pointer import Pointer
-from ..claude.transcript import Flag, Record, Role, Transcript
 from ..claude.transcript.boundary import LOGICAL_PARENT, METADATA, PRESERVED_LIST, PRESERVED_SEGMENT
 from ..claude.transcript.indexing import Indexer
 from ..claude.transcript.parsing import Json, as_list, as_object, as_text, parse_line
+from ..claude.transcript.reader import Transcript
+from ..claude.transcript.record import Flag, Record
+from ..claude.transcript.record_types import Role
 from ..claude.transcript.spans import DELETE, Edit, splice
 from ..plan import Fate, Plan, Step
 from .job import Change

@@ -7,9 +7,11 @@ from ..checks import findings_of
 from ..checks.rejection import SUSPECT_BLOCK, Rejection, last_rejection, suspect_records
 from ..checks.stuck import stuck_findings
 from ..claude.topology import Conversation
-from ..claude.transcript import Record, Role, Transcript
 from ..claude.transcript.content import blocks
 from ..claude.transcript.parsing import Json, encode
+from ..claude.transcript.reader import Transcript
+from ..claude.transcript.record import Record
+from ..claude.transcript.record_types import Role
 from ..claude.transcript.spans import DELETE, Edit
 from ..findings import Finding
 from .options import Repairs, Scope

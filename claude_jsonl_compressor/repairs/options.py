@@ -4,8 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Self
 
-from ..errors import UsageError
-from ..options import require, require_at_least
+from ..errors import UsageError, require, require_at_least
 
 _SAFE, _ON_REQUEST = True, False
 

@@ -11,9 +11,10 @@ from ..claude.topology import Conversation, load
 from ..claude.topology.conversation import refusal
 from ..claude.topology.finding_kinds import POINTER_DIVERGED
 from ..claude.topology.pointer import strands_newest_message
-from ..claude.transcript import Flag, Record, Role
 from ..claude.transcript.boundary import LINEAGE_KEY
 from ..claude.transcript.parsing import as_text, encode
+from ..claude.transcript.record import Flag, Record
+from ..claude.transcript.record_types import Role
 from ..errors import CompressorError
 from ..history.rounds import Round, lineage_json, next_round_number, read_rounds
 from ..options import Selection

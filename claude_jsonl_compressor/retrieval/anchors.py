@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, replace
 
-from ..claude.transcript import Record
 from ..claude.transcript.anchors import STUB, Anchor
 from ..claude.transcript.decoded import RecordContent
+from ..claude.transcript.record import Record
 from ..errors import CompressorError
 from ..history import History
 from ..history.layers import Source, first_uuids

@@ -10,18 +10,18 @@ from itertools import compress, count
 from operator import attrgetter
 from typing import NamedTuple, get_args
 
-from ..claude.transcript import Flag, Record, Role
 from ..claude.transcript.anchors import Anchor
 from ..claude.transcript.decoded import RecordContent, ToolInput
 from ..claude.transcript.labels import pick_up_note
-from ..claude.transcript.record_types import REPORTING_TOOLS, SHELL_TOOLS
+from ..claude.transcript.record import Flag, Record
+from ..claude.transcript.record_types import REPORTING_TOOLS, SHELL_TOOLS, Role
 from ..claude.transcript.speech import Kind, Speaker, speaker_of
 from ..claude.transcript.tokens import utf8_size
+from ..errors import require
 from ..history import History
 from ..history.layers import first_uuids
 from ..history.messages import is_announcement
 from ..history.subagents import Subagent, reporter, subagents_of
-from ..options import require
 from ..text import one_line
 from .excerpts import FILE_LABELS, searchable_text
 from .query import Query, folded

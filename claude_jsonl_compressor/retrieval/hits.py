@@ -8,7 +8,7 @@ from itertools import compress, filterfalse, takewhile
 from typing import NamedTuple, TypeVar
 
 from ..claude.transcript.speech import Speaker
-from ..options import require
+from ..errors import require
 from .corpus import Corpus, Filters
 from .excerpts import Excerpt, Hit, label_of, matching_text
 from .passages import both_ends
@@ -116,7 +116,7 @@ def in_order(corpus: Corpus, asked: Asked, filters: Filters) -> Ranking:
     if corpus.has_lost_sources or not (quotations := corpus.our_quotations()):
         return ranking
     # Our recaps only quote what is here, and each of them would match what it quotes.
-    return replace(ranking, order=sorted(ranking.order, key=quotations.__contains__))
+    return ranking._replace(order=sorted(ranking.order, key=quotations.__contains__))
 
 
 def ranked_page(

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from ..claude.store.head_and_tail import read_ends
 from ..claude.store.subagents import agents_folder
-from ..claude.transcript import open_outline
 from ..claude.transcript.errors import LimitExceeded, NotASession
+from ..claude.transcript.reader import open_outline
 from ..claude.transcript.record_types import REANNOUNCED_ATTACHMENTS, UNSENT_COPY
 from ..errors import CompressorError, FileAccessError
 from ..history import History, open_file

@@ -5,12 +5,10 @@ import sqlite3
 import unicodedata
 from collections.abc import Iterable
 from contextlib import closing
-from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple, Self
 
-from ..errors import CompressorError
-from ..options import require
+from ..errors import CompressorError, require
 
 # Chinese, Japanese and Korean, where a word need not end at a space.
 UNSPACED = "\u3005\u3040-\u30ff\u3400-\u9fff\uac00-\ud7a3\uf900-\ufaff\U00020000-\U0003134f"
@@ -36,8 +34,7 @@ class Word(NamedTuple):
     typed: bool  # False for a part of what was typed, such as one name of a path.
 
 
-@dataclass(frozen=True, slots=True)
-class Query:
+class Query(NamedTuple):
     words: tuple[Word, ...]
     phrases: tuple[str, ...]  # Words that were typed side by side.
 

@@ -13,7 +13,6 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from contextlib import closing
-from dataclasses import dataclass
 from functools import cache, lru_cache, partial
 from itertools import accumulate, filterfalse, groupby, islice
 from pathlib import Path
@@ -94,8 +93,7 @@ class Match(NamedTuple):
         return [self.passages[0], self.complement] if self.complement else self.passages[:1]
 
 
-@dataclass(frozen=True, slots=True)
-class Ranking:
+class Ranking(NamedTuple):
     order: list[int]  # The texts that match, best first; of equals, the last.
     match: Callable[[int], Match]  # A huge session has too many to make them all.
     complete: Callable[[], Iterable[int]]  # Gives the texts that have every word.
@@ -121,8 +119,12 @@ def rank(
     texts: Texts,
     among: Iterable[int] | None = None,
     rarity: list[float] | None = None,
+    breadth: int = 1,
 ) -> Ranking:
-    """Where the texts were picked for the query, `rarity` gives that of each word before then."""
+    """Where the texts were picked for the query, `rarity` gives that of each word before then.
+
+    `breadth` multiplies the number of passages that are ranked in full.
+    """
     scan = texts.scan(query, among)
     sizes = scan.sizes()
     here = _rarity(sizes, scan.count, len(query.words))
@@ -130,7 +132,9 @@ def rank(
     share, share_here = cache(partial(_share, rarity)), cache(partial(_share, here))
     groups = sorted(sizes.items(), key=lambda group: (share(group[0]), group), reverse=True)
     scored: dict[int, list[tuple[float, _Passage]]] = defaultdict(list)
-    for passage, score in _bm25(query, texts, _likeliest(scan, groups, texts)):
+    for passage, score in _bm25(
+        query, texts, _likeliest(scan, groups, texts, _MOST_RANKED * breadth)
+    ):
         held = share(passage.words)
         # BM25 takes a word's rarity from the rows that it has.
         corrected = score * held / share_here(passage.words)
@@ -159,15 +163,17 @@ def rank(
     return Ranking(order, match, partial(_complete, query, scan, sizes.keys()), needles)
 
 
-def _likeliest(scan: Scan, groups: list[tuple[int, int]], texts: Texts) -> list[_Passage]:
+def _likeliest(
+    scan: Scan, groups: list[tuple[int, int]], texts: Texts, most: int
+) -> list[_Passage]:
     """Choose the passages with the weightiest words; of equals, talk first and then the newest.
 
     `groups` are the sets of words, the weightiest first, each with its number of passages.
     """
     at, starts, ends = scan.passages.texts, scan.passages.starts, scan.passages.ends
-    whole = bisect_right(list(accumulate(size for _, size in groups)), _MOST_RANKED)
+    whole = bisect_right(list(accumulate(size for _, size in groups)), most)
     chosen = list(scan.holding([words for words, _ in groups[:whole]]))
-    room, cut = _MOST_RANKED - len(chosen), [words for words, _ in groups[whole : whole + 1]]
+    room, cut = most - len(chosen), [words for words, _ in groups[whole : whole + 1]]
     talk = set(islice((n for n in scan.holding(cut) if texts.is_talk(at[n])), room * 2 // 3))
     chosen += [*talk, *islice(filterfalse(talk.__contains__, scan.holding(cut)), room - len(talk))]
     return sorted(_Passage(at[n], starts[n], ends[n], scan.words[n]) for n in chosen)

@@ -14,7 +14,7 @@ from itertools import accumulate, chain, compress
 from operator import or_
 from typing import NamedTuple, Self
 
-from ..claude.transcript import Record
+from ..claude.transcript.record import Record
 from .passages import PASSAGE, passages
 from .query import Query
 

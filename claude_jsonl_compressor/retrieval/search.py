@@ -11,9 +11,8 @@ from typing import NamedTuple
 
 from ..claude.transcript.anchors import Anchor
 from ..claude.transcript.decoded import RecordContent
-from ..errors import CompressorError
+from ..errors import CompressorError, require
 from ..masking import Masker
-from ..options import require
 from .blocks import Place, checksum, expressions
 from .excerpts import Excerpt, label_of, matching_text, searchable_text
 from .index import Candidate, Facts, Index, source_key
@@ -71,7 +70,8 @@ def search_index(
                 record.sessions.update(holders)
     records = sorted(found.values(), key=lambda record: record.time)
     texts = TextList((record.text, record.place.weight) for record in records)
-    ranking = rank(query, texts, rarity=index.rarity(asked))
+    # The texts are from many sessions, and with each word there are more ways to match.
+    ranking = rank(query, texts, rarity=index.rarity(asked), breadth=len(query.words))
     best: dict[int, Group] = {}
     taken: Counter[int] = Counter()
     others_too: dict[int, Group] = {}

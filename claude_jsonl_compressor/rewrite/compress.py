@@ -5,7 +5,7 @@ from functools import cached_property
 
 from ..claude.topology import Conversation, Mode
 from ..claude.topology.cut import NothingToGain, Partition
-from ..claude.transcript import Flag
+from ..claude.transcript.record import Flag
 from ..claude.transcript.writing import NewCompaction, derived_uuids
 from ..findings import FindingKind
 from ..history import History

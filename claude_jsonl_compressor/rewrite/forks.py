@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ..claude.topology import Conversation
 from ..claude.topology.finding_kinds import CALL_OPEN
-from ..claude.transcript import Role
+from ..claude.transcript.record_types import Role
 from ..claude.transcript.side_records import (
     TITLE_TYPE,
     may_be_title,

@@ -6,7 +6,6 @@ from enum import IntEnum, StrEnum
 from typing import NamedTuple
 
 from ..claude.topology import Conversation
-from ..claude.transcript import Flag, Record, Transcript
 from ..claude.transcript.anchors import Anchor
 from ..claude.transcript.exchanges import Calls
 from ..claude.transcript.parts import (
@@ -23,6 +22,8 @@ from ..claude.transcript.parts import (
     command_of,
     file_range_of,
 )
+from ..claude.transcript.reader import Transcript
+from ..claude.transcript.record import Flag, Record
 from ..claude.transcript.record_types import (
     EDITING_TOOLS,
     LISTING_ATTACHMENTS,

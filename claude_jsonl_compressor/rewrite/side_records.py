@@ -6,9 +6,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from ..claude.topology import Conversation
-from ..claude.transcript import Flag, Record, Role, Transcript
 from ..claude.transcript.decoded import RecordContent
-from ..claude.transcript.record_types import role_of
+from ..claude.transcript.reader import Transcript
+from ..claude.transcript.record import Flag, Record
+from ..claude.transcript.record_types import Role, role_of
 from ..claude.transcript.side_records import (
     NewPointer,
     UnknownRecord,

@@ -14,7 +14,7 @@ from ..claude.topology.cut import (
     partition,
     shortest_tail,
 )
-from ..claude.transcript import Flag, Record
+from ..claude.transcript.record import Flag, Record
 from ..claude.transcript.spans import Edit
 from ..claude.transcript.writing import parent_edits
 from ..options import Cut, Selection

@@ -12,13 +12,14 @@ from dataclasses import dataclass
 from ..checks.media import over_limits
 from ..claude.topology import Conversation, Mode
 from ..claude.topology.cut import NothingToGain, TargetNotReached
-from ..claude.transcript import Flag, Record
 from ..claude.transcript.parts import Parts
+from ..claude.transcript.record import Flag, Record
 from ..claude.transcript.spans import Edit
 from ..claude.transcript.writing import lineage_edit, outdated_by_trim, parent_edits
+from ..errors import require_at_least
 from ..findings import FindingKind
 from ..history.rounds import Round, lineage_json, next_round_number, read_rounds
-from ..options import Selection, SideRecords, require_at_least
+from ..options import Selection, SideRecords
 from ..plan import Fate, Plan, Step
 from .removals import (
     Rank,

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from itertools import pairwise, takewhile
 
 from ..claude.topology import Conversation
-from ..claude.transcript import Flag, Record, Role, Transcript
 from ..claude.transcript.decoded import RecordContent
-from ..claude.transcript.record_types import REANNOUNCED_ATTACHMENTS
+from ..claude.transcript.reader import Transcript
+from ..claude.transcript.record import Flag, Record
+from ..claude.transcript.record_types import REANNOUNCED_ATTACHMENTS, Role
 from ..claude.transcript.spans import Edit
 from ..claude.transcript.speech import Kind
 from ..claude.transcript.writing import lineage_edit, outdated_by_trim, parent_edits

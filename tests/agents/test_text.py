@@ -3,7 +3,8 @@
 import pytest
 
 from claude_jsonl_compressor.claude.topology import load
-from claude_jsonl_compressor.claude.transcript import Flag, open_transcript
+from claude_jsonl_compressor.claude.transcript.reader import open_transcript
+from claude_jsonl_compressor.claude.transcript.record import Flag
 from claude_jsonl_compressor.operations.mod import answer
 from tests.agents.shapes import RULE, varied
 from tests.support.builder import SESSION, Builder, encode, filler

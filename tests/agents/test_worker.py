@@ -16,7 +16,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from claude_jsonl_compressor.claude.transcript import following, open_transcript, reader
+from claude_jsonl_compressor.claude.transcript import following, reader
+from claude_jsonl_compressor.claude.transcript.reader import open_transcript
 from claude_jsonl_compressor.operations import running
 from claude_jsonl_compressor.operations.mod import answer
 from claude_jsonl_compressor.retrieval import scanning

@@ -7,7 +7,7 @@ import pytest
 
 from claude_jsonl_compressor.claude.store.listing import session_title
 from claude_jsonl_compressor.claude.topology import load
-from claude_jsonl_compressor.claude.transcript import open_transcript
+from claude_jsonl_compressor.claude.transcript.reader import open_transcript
 from claude_jsonl_compressor.history.titles import title_of
 from tests.backups.work import fork, grow, start, trim
 from tests.support import shared

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from claude_jsonl_compressor.claude.topology import analyze
-from claude_jsonl_compressor.claude.transcript import open_transcript
+from claude_jsonl_compressor.claude.transcript.reader import open_transcript
 from claude_jsonl_compressor.fingerprint import Fingerprint
 from claude_jsonl_compressor.history import open_history
 from claude_jsonl_compressor.history.rounds import COMPACT, Round, lineage_json

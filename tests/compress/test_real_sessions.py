@@ -6,8 +6,8 @@ import statistics
 import pytest
 
 from claude_jsonl_compressor import CompressorError, DeterministicSummary, Output, compress
-from claude_jsonl_compressor.claude.transcript import Flag
 from claude_jsonl_compressor.claude.transcript.content import message_text
+from claude_jsonl_compressor.claude.transcript.record import Flag
 from tests.support import shared
 from tests.support.cli import EXAMPLE, EXAMPLE_SUMMARY, cjc, records
 from tests.support.client import resume

@@ -3,7 +3,7 @@
 from contextlib import contextmanager
 
 from claude_jsonl_compressor.claude.topology import load
-from claude_jsonl_compressor.claude.transcript import open_transcript
+from claude_jsonl_compressor.claude.transcript.reader import open_transcript
 from claude_jsonl_compressor.claude.transcript.speech import Kind
 from claude_jsonl_compressor.history import Notice, Places, ToolCall, UserMessage, open_history
 from tests.support.builder import Builder

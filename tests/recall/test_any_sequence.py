@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from claude_jsonl_compressor.claude.topology import load
 from claude_jsonl_compressor.claude.topology.cut import NothingToGain
-from claude_jsonl_compressor.claude.transcript import open_transcript
+from claude_jsonl_compressor.claude.transcript.reader import open_transcript
 from claude_jsonl_compressor.operations.compress import DeterministicSummary, compress
 from claude_jsonl_compressor.operations.destinations import Fork, Replace
 from claude_jsonl_compressor.operations.recall import recall

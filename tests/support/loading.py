@@ -5,8 +5,8 @@ import re
 
 from claude_jsonl_compressor import Selection
 from claude_jsonl_compressor.claude.topology import load
-from claude_jsonl_compressor.claude.transcript import open_transcript, read_transcript
 from claude_jsonl_compressor.claude.transcript.content import record_text
+from claude_jsonl_compressor.claude.transcript.reader import open_transcript, read_transcript
 from claude_jsonl_compressor.operations.mod import answer
 from tests.support.cli import cjc, records
 

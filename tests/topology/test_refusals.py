@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from claude_jsonl_compressor.claude.transcript import FOR_READING, open_transcript
+from claude_jsonl_compressor.claude.transcript.reader import FOR_READING, open_transcript
 from tests.support.builder import OTHER_SESSION, SESSION, Builder, encode
 from tests.support.cli import cjc, refused, run, tree
 from tests.support.loading import codes, compressed

@@ -1,7 +1,8 @@
 """A subagent's file, as the real client writes it, loads like any conversation."""
 
 from claude_jsonl_compressor.claude.topology import analyze, load
-from claude_jsonl_compressor.claude.transcript import Flag, Thread, open_transcript
+from claude_jsonl_compressor.claude.transcript.reader import open_transcript
+from claude_jsonl_compressor.claude.transcript.record import Flag, Thread
 from claude_jsonl_compressor.claude.transcript.speech import Kind
 from tests.support.client import tool_call
 from tests.support.headless import Headless, bulk, full

@@ -5,7 +5,8 @@ import io
 import pytest
 
 from claude_jsonl_compressor.claude.topology import analyze, load
-from claude_jsonl_compressor.claude.transcript import Flag, Thread, read_transcript
+from claude_jsonl_compressor.claude.transcript.reader import read_transcript
+from claude_jsonl_compressor.claude.transcript.record import Flag, Thread
 from claude_jsonl_compressor.claude.transcript.speech import Kind, speaker_of
 from tests.support.builder import Builder
 

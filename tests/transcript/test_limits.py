@@ -4,8 +4,8 @@ import sys
 
 import pytest
 
-from claude_jsonl_compressor.claude.transcript import Flag
 from claude_jsonl_compressor.claude.transcript.parsing import parse_line
+from claude_jsonl_compressor.claude.transcript.record import Flag
 from claude_jsonl_compressor.claude.transcript.tokens import utf8_size
 from tests.support.builder import Builder
 from tests.support.cli import ROOT, cjc, refused

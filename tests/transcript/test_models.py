@@ -6,7 +6,7 @@ import struct
 
 import pytest
 
-from claude_jsonl_compressor.claude.transcript import read_transcript
+from claude_jsonl_compressor.claude.transcript.reader import read_transcript
 from tests.support.builder import Builder
 from tests.support.cli import cjc
 

@@ -3,9 +3,8 @@
 import hashlib
 import io
 
-from claude_jsonl_compressor.claude.transcript import read_transcript
 from claude_jsonl_compressor.claude.transcript.indexing import Indexer
-from claude_jsonl_compressor.claude.transcript.reader import Scan
+from claude_jsonl_compressor.claude.transcript.reader import Scan, read_transcript
 from tests.support.builder import Builder
 
 

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from claude_jsonl_compressor.claude.topology import analyze
-from claude_jsonl_compressor.claude.transcript import open_transcript
 from claude_jsonl_compressor.claude.transcript.content import message_text
+from claude_jsonl_compressor.claude.transcript.reader import open_transcript
 from claude_jsonl_compressor.claude.transcript.speech import person_words
 from claude_jsonl_compressor.history import open_history
 from claude_jsonl_compressor.history.sources import Places

@@ -39,11 +39,15 @@ class Environment:
             cache_dir=platformdirs.user_cache_path(_APP, appauthor=False),
             cwd=cwd,
             home=home,
-            own_session=os.environ.get("CLAUDE_CODE_SESSION_ID") or None,
+            own_session=own_session(),
         )
 
     def absolute(self, path: str | Path) -> Path:
         return anchored(path, self.cwd, self.home)
+
+
+def own_session() -> str | None:
+    return os.environ.get("CLAUDE_CODE_SESSION_ID") or None
 
 
 def anchored(path: str | Path, cwd: Path, home: Path) -> Path:

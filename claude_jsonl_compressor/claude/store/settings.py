@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from ..transcript import Transcript
 from ..transcript.parsing import Json, as_object, as_text
+from ..transcript.reader import Transcript
 from .environment import Environment, real
 from .head_and_tail import read_ends, read_object
 from .projects import folder_name

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from ..transcript import Thread
 from ..transcript.parsing import as_text
+from ..transcript.record import Thread
 from .head_and_tail import read_object
 
 _FOLDER = "subagents"

@@ -8,8 +8,9 @@ from operator import attrgetter
 from ...findings import Finding, Refusal
 from ...options import Selection
 from ...text import one_line
-from ..transcript import Record, Transcript
 from ..transcript.parsing import as_text
+from ..transcript.reader import Transcript
+from ..transcript.record import Record
 from . import finding_kinds as kinds
 from .graph import Graph
 from .parallel import with_parallel_siblings

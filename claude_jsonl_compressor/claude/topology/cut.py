@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ...errors import CompressorError
 from ...findings import Finding, FindingKind
 from ...options import DEFAULT_MIN_RECENT_RECORDS, DEFAULT_TARGET_RATIO, Cut
-from ..transcript import Flag, Record
+from ..transcript.record import Flag, Record
 from ..transcript.tokens import LARGE_WINDOW, SMALL_WINDOW
 from .conversation import Conversation, Mode
 

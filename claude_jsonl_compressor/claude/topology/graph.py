@@ -6,11 +6,12 @@ from datetime import UTC, datetime
 from functools import cached_property
 from itertools import islice
 
-from ..transcript import Flag, Record, Role, Transcript
 from ..transcript.boundary import Boundary
 from ..transcript.memo import Memo
 from ..transcript.parsing import as_text
-from ..transcript.record_types import LINKED_ROLES
+from ..transcript.reader import Transcript
+from ..transcript.record import Flag, Record
+from ..transcript.record_types import LINKED_ROLES, Role
 
 
 @dataclass(frozen=True, slots=True)

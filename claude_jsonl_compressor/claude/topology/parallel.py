@@ -4,7 +4,7 @@ from bisect import bisect
 from collections import defaultdict
 from heapq import merge
 
-from ..transcript import Flag, Record
+from ..transcript.record import Flag, Record
 from .graph import Graph
 
 

@@ -6,7 +6,8 @@ from itertools import takewhile
 
 from ...findings import Finding
 from ...options import Selection
-from ..transcript import Flag, Record, Role
+from ..transcript.record import Flag, Record
+from ..transcript.record_types import Role
 from . import finding_kinds as kinds
 from .graph import Chain, Graph, marks_a_rewind, stands_for_history
 from .parallel import with_parallel_siblings

@@ -5,9 +5,10 @@ from dataclasses import replace
 from itertools import groupby
 
 from ...findings import Finding
-from ..transcript import Flag, Record, Role
 from ..transcript.boundary import Boundary
 from ..transcript.parsing import as_object, as_text
+from ..transcript.record import Flag, Record
+from ..transcript.record_types import Role
 from ..transcript.salvage import buried_records
 from . import finding_kinds as kinds
 from .graph import Chain, Graph

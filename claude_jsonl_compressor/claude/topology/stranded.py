@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 from ...findings import Finding
 from ...text import one_line
-from ..transcript import Flag, Record, Role
 from ..transcript.boundary import Boundary
 from ..transcript.parsing import as_object, as_text
+from ..transcript.record import Flag, Record
+from ..transcript.record_types import Role
 from . import finding_kinds as kinds
 from .graph import Graph, marks_a_rewind, stands_for_history
 

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field, replace
 from itertools import takewhile
 
 from ...findings import Finding
-from ..transcript import Flag, Record, Transcript
 from ..transcript.exchanges import Slot, tool_slots
+from ..transcript.reader import Transcript
+from ..transcript.record import Flag, Record
 from . import finding_kinds as kinds
 
 

@@ -1,7 +1,6 @@
 """What a compaction's boundary record says."""
 
-from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 from .parsing import Json, as_list, as_object, as_text
 
@@ -11,8 +10,7 @@ PRESERVED_LIST, PRESERVED_SEGMENT = "preservedMessages", "preservedSegment"
 LINEAGE_KEY = "jsonlCompressor"  # Our own member, there or at any record's top level.
 
 
-@dataclass(frozen=True, slots=True)
-class Boundary:
+class Boundary(NamedTuple):
     """What a compaction's boundary says. Any record reads as one; what it does not say is empty."""
 
     logical_parent: str  # The last record of the history before it. Often dangles.

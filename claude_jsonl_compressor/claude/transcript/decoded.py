@@ -4,7 +4,7 @@ import base64
 import binascii
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 from .boundary import LINEAGE_KEY, Boundary
 from .content import (
@@ -20,10 +20,12 @@ from .content import (
 from .exchanges import hides_failure, input_in, result_in, subject_of, was_interrupted
 from .labels import Labelled, PickUpNote, is_pick_up_output, our_text, pick_up_note, recall_label
 from .parsing import Json, as_list, as_object, as_text, parse_line
-from .reader import Transcript, Visit
 from .record import Record
 from .speech import Speech, hooked_call, speech_of
 from .tool_output import without_reminder
+
+if TYPE_CHECKING:
+    from .reader import Transcript, Visit
 
 
 class Edit(NamedTuple):
@@ -159,7 +161,7 @@ class RecordContent:
     _body: Json
 
     @classmethod
-    def of(cls, transcript: Transcript, record: Record) -> Self:
+    def of(cls, transcript: "Transcript", record: Record) -> Self:
         return cls(transcript.body(record))
 
     @classmethod
@@ -316,7 +318,7 @@ class RecordContent:
         return [each for each in stored if each]
 
 
-def visiting_contents(visit: Callable[[Record, RecordContent], None]) -> Visit:
+def visiting_contents(visit: Callable[[Record, RecordContent], None]) -> "Visit":
     """Let `visit` see each record while the file is indexed, so that none is parsed twice."""
     return lambda record, body: visit(record, RecordContent(body))
 

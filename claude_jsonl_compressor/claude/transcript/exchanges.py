@@ -1,12 +1,14 @@
 """Which call, tool, input and result belong together."""
 
 from collections.abc import Container, Iterable, Iterator
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from .content import blocks, strings
 from .parsing import Json, as_object, as_text
-from .reader import Transcript
 from .record import Record
+
+if TYPE_CHECKING:
+    from .reader import Transcript
 
 # The member of a tool's input that best says what a call was about.
 _SUBJECTS = (
@@ -40,7 +42,7 @@ class Exchange(NamedTuple):
 class Calls:
     """The calls among some records, by id."""
 
-    def __init__(self, transcript: Transcript, records: Iterable[Record]) -> None:
+    def __init__(self, transcript: "Transcript", records: Iterable[Record]) -> None:
         self._transcript = transcript
         self.callers = {call: record for record in records for call in record.calls}
 
@@ -99,7 +101,7 @@ def _block(body: Json, kind: str, call: str) -> Json:
     return {}
 
 
-def tool_slots(transcript: Transcript, record: Record) -> Iterator[tuple[str, Slot]]:
+def tool_slots(transcript: "Transcript", record: Record) -> Iterator[tuple[str, Slot]]:
     """Each call and result of the record, with its tool id."""
     return slots_in(record, transcript.body(record))
 

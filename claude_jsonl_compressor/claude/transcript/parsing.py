@@ -1,6 +1,5 @@
 """Turns one line into one object, accepting what the client's JSON parser accepts."""
 
-import hashlib
 import json
 import mmap
 import re
@@ -123,6 +122,8 @@ def _pieces(raw: bytes, at: int, end: int) -> Iterator[bytes]:
 
 def _ends(pieces: Iterator[str]) -> Abridged:
     head, before_last, last = next(pieces), "", ""
+    import hashlib  # Seldom needed, and slow to load.
+
     size, cut, digest = len(head.encode()), 0, hashlib.sha256()
     for piece in pieces:
         encoded = piece.encode()

@@ -2,9 +2,10 @@
 
 from itertools import islice
 
-from . import Flag, Record, Transcript
 from .content import record_text
 from .parsing import Json, as_text
+from .reader import Transcript
+from .record import Flag, Record
 
 _LOG = "queue-operation"
 _DELIVERED = ("", "absorbed_mid_turn")  # The reasons for a removal; old clients give none.

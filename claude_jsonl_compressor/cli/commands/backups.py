@@ -9,9 +9,9 @@ from typing import Annotated
 from ...claude.store.environment import Environment
 from ...claude.store.holdings import find_session_or_deleted
 from ...claude.store.listing import RECENT, session_title
+from ...errors import require
 from ...masking import Masker
 from ...operations.backups import Backup, BackupList, backups, clean, restore
-from ...options import require
 from ...text import counted, one_line
 from .. import flags
 from ..flags import flag

@@ -10,9 +10,9 @@ from ...analytics.events import Event
 from ...analytics.formatting import event_name, minute, short
 from ...claude.store.environment import Environment
 from ...claude.transcript.times import epoch_seconds
+from ...errors import require
 from ...masking import masked_note
 from ...operations.files import require_safe_output
-from ...options import require
 from ...text import counted, one_line, printable
 from ...transaction.create import write_file
 from .. import flags

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from ...claude.store.environment import Environment
-from ...errors import UsageError
+from ...errors import UsageError, require
 from ...model_summary.summarizers import (
     DEFAULT_TIMEOUT,
     AnthropicSummarizer,
@@ -28,7 +28,7 @@ from ...operations.compress import (
 from ...operations.destinations import Output
 from ...operations.files import require_safe_output
 from ...operations.two_passes import require_flags_agree
-from ...options import CheckpointPolicy, Options, require
+from ...options import CheckpointPolicy, Options
 from ...text import counted
 from .. import flags, option_flags
 from ..app import SUMMARY_PANEL

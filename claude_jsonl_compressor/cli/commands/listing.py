@@ -9,9 +9,9 @@ from rich.cells import cell_len, set_cell_size
 
 from ...claude.store.environment import Environment
 from ...claude.store.listing import SessionEntry
+from ...errors import require
 from ...masking import masked_note
 from ...operations.listing import find, list_sessions
-from ...options import require
 from ...text import one_line
 from .. import flags
 from ..flags import flag

@@ -11,8 +11,8 @@ import typer
 from ...claude.store.environment import Environment
 from ...claude.store.listing import RECENT
 from ...claude.store.projects import session_paths
+from ...errors import require
 from ...operations.recall import recall, recall_text
-from ...options import require
 from ...retrieval.corpus import SPEAKERS, Filters
 from .. import flags
 from ..flags import flag

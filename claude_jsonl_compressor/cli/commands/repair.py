@@ -1,7 +1,6 @@
 """`validate` and `repair`, and the findings that they print."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 from typing import Annotated
@@ -141,7 +140,7 @@ def repair_command(
     if report.operation_state != "dry-run":
         untried = [finding for finding in remaining if finding.rule not in report.rules]
         lines += _next_repair(report.written.path or path, Cure.of(rules_named(untried)))
-    return replace(reply, text="\n".join(lines))
+    return reply._replace(text="\n".join(lines))
 
 
 def _mended(matches: list[Match]) -> Iterator[str]:

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 
-from ...claude.transcript import Flag, Record
 from ...claude.transcript.decoded import RecordContent
+from ...claude.transcript.record import Flag, Record
 from ...claude.transcript.record_types import (
     ACKNOWLEDGING_TOOLS,
     EDITING_TOOLS,

@@ -14,9 +14,9 @@ from ...checks.rejection import SUSPECT_THINKING
 from ...checks.session import blanks_in_results, first_stale_thinking, is_blank_prompt
 from ...claude.topology import Conversation
 from ...claude.topology.finding_kinds import BLANK_TEXT
-from ...claude.transcript import Flag, Record
 from ...claude.transcript.content import THINKING_BLOCKS, blocks, is_blank_text
 from ...claude.transcript.parsing import replace_lone_surrogates
+from ...claude.transcript.record import Flag, Record
 from ...claude.transcript.spans import DELETE, Edit, members
 from ...findings import Finding, FindingKind
 from ..job import Change, Job, without_blocks

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from ...checks import kinds
 from ...checks.session import exact_repeats
 from ...claude.topology import Conversation, finding_kinds
-from ...claude.transcript import Record
+from ...claude.transcript.record import Record
 from ...claude.transcript.salvage import pieces_of
 from ...findings import Finding, FindingKind
 from ..job import Change, Job

@@ -19,9 +19,10 @@ from ...claude.topology.stranded import (
     shortcuts,
     without_summary,
 )
-from ...claude.transcript import Flag, Record, Role
 from ...claude.transcript.boundary import METADATA, PRESERVED_LIST, PRESERVED_SEGMENT, Boundary
 from ...claude.transcript.parsing import as_list, as_object, as_text
+from ...claude.transcript.record import Flag, Record
+from ...claude.transcript.record_types import Role
 from ...claude.transcript.spans import Edit
 from ...errors import UsageError
 from ...findings import Finding, FindingKind

@@ -8,9 +8,9 @@ from ...checks.blocks import Flaw, removal_label
 from ...checks.media import content_flaws, media_in, over_limits, too_large
 from ...checks.rejection import suspect_blocks
 from ...checks.session import HUGE_LINE
-from ...claude.transcript import Flag, Record
 from ...claude.transcript.content import THINKING_BLOCKS
 from ...claude.transcript.parsing import Json, parse_line
+from ...claude.transcript.record import Flag, Record
 from ...claude.transcript.spans import Edit, Key, Member, members, splice
 from ...claude.transcript.speech import person_words
 from ...findings import FindingKind

@@ -15,10 +15,11 @@ from ...checks.rejection import SUSPECT_SERVER_TOOL, suspect_exchanges
 from ...checks.session import VALID_TOOL_ID
 from ...claude.topology import finding_kinds
 from ...claude.topology.tool_pairing import find_repeats
-from ...claude.transcript import Flag, Record, Role
 from ...claude.transcript.content import blocks
 from ...claude.transcript.exchanges import Slot, tool_slots
 from ...claude.transcript.parsing import Json, as_list, as_object, as_text
+from ...claude.transcript.record import Flag, Record
+from ...claude.transcript.record_types import Role
 from ...claude.transcript.spans import DELETE, Edit, members_along
 from ...claude.transcript.speech import speech_of
 from ...errors import CompressorError
