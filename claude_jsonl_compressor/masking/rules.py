@@ -65,9 +65,10 @@ _ARGUMENTS = {
     "mysql": lazy_pattern(r"mysql\w* [^\n]{,200}?(?<= )-p[\"']?([^\s\"']{4,})"),
 }
 # In a line of JSON, in lower case. Each begins with a literal, which a search skips to quickly.
+# "Tokens" is no name here, since every reply counts its own.
 _VALUE = rb"""[\w-]{,24}+\\*["']?\]?(?: ?[:=]+| is:?) *\\*["'`]?[^\s"'\\]{6}"""
 _CLUES = [
-    *(lazy_pattern(name + _VALUE) for name in (rb"ke[yn]", rb"cre[td]", rb"p(?:ass|w)")),
+    *(lazy_pattern(name + _VALUE) for name in (rb"ke(?:y|n(?!s))", rb"cre[td]", rb"p(?:ass|w)")),
     lazy_pattern(rb'://[^\s:/@"]*+:[^\s/@"]++@'),
 ]
 _NAME_CHARACTERS = string.ascii_letters + string.digits + "_-"

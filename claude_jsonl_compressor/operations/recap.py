@@ -21,7 +21,6 @@ from ..recaps.recap import RecapOptions, write_recap
 from ..recaps.secrets import learn_secrets
 from ..results import Result
 from ..text import paragraphs, printable
-from ..transaction.create import write_file
 from .files import explained_io, require_safe_output
 from .sessions import SessionName, locate, warn_of_unreadable
 
@@ -89,6 +88,8 @@ def recap(
                 learn_secrets(masker, history, text, written.sources)
     text = paragraphs(masker.mask(text), *masked_note(masker.count))
     if output:
+        from ..transaction.create import write_file
+
         write_file(output, [printable(text).encode(errors="replace"), b"\n"])
     warnings = [finding for finding in conversation.findings if finding.severity == "warning"]
     return Recap(
