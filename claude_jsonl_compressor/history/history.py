@@ -117,6 +117,7 @@ class History:
         copies = (r for s in self.sources for r in s.transcript.among(s.records, Flag.COPY))
         originals = {record.uuid: record.copy_of for record in copies}
         staying = frozenset(uuid for record in kept for uuid in (record.uuid, record.copy_of))
+        staying -= {""}
         while earlier := {originals[u] for u in staying if u in originals} - staying:
             staying |= earlier
         if staying and staying not in self._without:
@@ -146,6 +147,10 @@ class History:
     ) -> _State:
         """Return what `Memo.fold` does for these records. `extend` gets the first new position."""
         return self._memo.fold((self._view, topic), self.records, new, extend, (self._found, given))
+
+    def remembered(self, topic: str, new: Callable[[], _State]) -> _State:
+        """Return a place for facts of single records, which outlast a rewind."""
+        return self._memo.topics.of((topic, *self._found), new)
 
     def positions(
         self, flags: int = 0, kind: str | None = None, tools: Collection[str] = ()

@@ -1,11 +1,11 @@
 """The records of each round that were never rewound, and their merging into one list."""
 
 from collections import deque
-from collections.abc import Callable, Container, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Set
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain, compress, count, groupby, takewhile
+from itertools import chain, compress, count, groupby, islice, takewhile
 from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
@@ -237,11 +237,12 @@ class Merged(NamedTuple):
     def pairs(self) -> Iterator[_Pair]:
         return zip(self.sources, self.records, strict=True)
 
-    def less(self, uuids: Container[str]) -> "Merged":
+    def less(self, uuids: Set[str]) -> "Merged":
         sources, records = list(self.sources), list(self.records)
-        gone = list(compress(count(), map(uuids.__contains__, map(_UUID, records))))
         # From the end, and a run at a time: what goes is mostly the newest records.
-        for _, run in groupby(enumerate(reversed(gone)), sum):
+        is_gone = map(uuids.__contains__, map(_UUID, reversed(records)))
+        gone = list(islice(compress(count(len(records) - 1, -1), is_gone), len(uuids)))
+        for _, run in groupby(enumerate(gone), sum):
             places = [at for _, at in run]
             del sources[places[-1] : places[0] + 1], records[places[-1] : places[0] + 1]
         return Merged(sources, records)

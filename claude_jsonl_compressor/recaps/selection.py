@@ -10,6 +10,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from functools import cache, lru_cache, partial
 from heapq import nlargest
+from itertools import accumulate
 from sys import intern
 from typing import NamedTuple
 
@@ -44,7 +45,10 @@ def select(
     `size` measures a message, and `mark` is the size of a gap's mark. The messages at the places
     in `keep` stay as they are, even if they do not fit.
     """
-    sizes = [size(m if at in keep else _shortest(m)) for at, m in enumerate(messages)]
+
+    @cache  # In a long session, most messages never come up.
+    def least(at: int) -> int:
+        return size(messages[at] if at in keep else _shortest(messages[at]))
 
     def marks(kept: Collection[int]) -> int:
         gaps = sum(bool(messages[at].gap) or at + 1 not in kept for at in kept)
@@ -52,11 +56,12 @@ def select(
         return mark * (gaps - ends_whole + (bool(messages) and 0 not in kept))
 
     def fits(kept: Collection[int]) -> bool:
-        return sum(sizes[at] for at in kept) + marks(kept) <= room
+        totals = accumulate(map(least, kept), initial=marks(kept))
+        return all(map(room.__ge__, totals))
 
     def shortened(kept: set[int]) -> dict[int, Quote]:
         places = sorted(kept.difference(keep))
-        left = room - marks(kept) - sum(sizes[at] for at in keep)
+        left = room - marks(kept) - sum(map(least, keep))
         fitted = _shortened([messages[at] for at in places], left, size)
         return {at: messages[at] for at in keep} | dict(zip(places, fitted, strict=True))
 
@@ -68,7 +73,7 @@ def select(
         weighty = {
             at for at in kept if at in keep or _traits_of(messages[at]).importance > Importance.BARE
         }
-        if sum(sizes[at] for at in kept - weighty) > marks(weighty) - marks(kept):
+        if sum(map(least, kept - weighty)) > marks(weighty) - marks(kept):
             shown = shortened(weighty)
     return _with_gaps(messages, shown)
 

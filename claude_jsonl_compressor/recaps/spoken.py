@@ -162,8 +162,8 @@ def _originals(history: History) -> tuple[list[Quote], int]:
     passed_over = {
         at for at in spoken[_OLDEST_READ:-_NEWEST_READ] if not records[at].flags & Flag.PIN
     }
-    # The loop below fills it, so that a running session reads each message once.
-    read = history.fold("actions", dict[int, _Action], lambda *_: None)
+    # A running session reads each message once, and keeps those that this reading needed.
+    read, known = history.remembered("actions", dict[tuple[int, int, int], _Action]), {}
     messages: list[Quote] = []
     gaps = Counter[int]()
     request = unpinned = None  # The places of the newest prompt, and of the newest that is no pin.
@@ -175,19 +175,20 @@ def _originals(history: History) -> tuple[list[Quote], int]:
             request = None
             gaps[-1 if unpinned is None else unpinned] += 1
             continue
-        if position not in read:
-            read[position] = _Action.at(history, position)
-        quote, interrupts, starts_turn = read[position]
+        record = records[position]
+        key = history.source_at(position).round, record.line, record.flags
+        known[key] = action = read.get(key) or _Action.at(history, position)
+        quote, interrupts, starts_turn = action
         if interrupts and request is not None:
             messages[request] = replace(messages[request], interrupted=True)
         if quote:
             request = len(messages) if starts_turn else request
-            unpinned = unpinned if records[position].flags & Flag.PIN else len(messages)
+            unpinned = unpinned if record.flags & Flag.PIN else len(messages)
             messages.append(quote)
     for place in gaps.keys() - {-1}:
         messages[place] = replace(messages[place], gap=gaps[place])
-    for position in passed_over & read.keys():
-        del read[position]
+    read.clear()
+    read.update(known)
     return messages + [pin for pick_up in waiting for pin in pick_up.pins], len(passed_over)
 
 

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from itertools import takewhile
+from itertools import islice, takewhile
 
 from ...findings import Finding
 from ..transcript.exchanges import Slot, tool_slots
@@ -15,7 +15,7 @@ from . import finding_kinds as kinds
 def _cut_off_results(transcript: Transcript, live: list[Record]) -> set[str]:
     """The file starts within a reply, or just below it: the client drops results without a call."""
     first = next((record for record in live if record.is_message), live[0])
-    if any(r.response or r.is_prompt for r in transcript.records[: first.line - 1]):
+    if any(r.response or r.is_prompt for r in islice(transcript.records, first.line - 1)):
         return set()
     opening = takewhile(lambda r: r.response in ("", first.response) and not r.is_prompt, live)
     results = set[str]()

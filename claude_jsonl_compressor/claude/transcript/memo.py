@@ -45,12 +45,14 @@ class Memo:
         """
         seen, was_given, last = self.topics.pop(topic, ([], None, None))
         state: _State = last
-        is_continued = seen is records or (seen and records[: len(seen)] == seen)
-        if not is_continued or was_given != given:
-            seen, state = [], new()
-        if len(seen) < len(records):
-            extend(state, len(seen))
-        self.topics[topic] = records, given, state
+        start = len(seen)
+        if self.is_kept:  # To grow a list of our own and compare is far quicker than to slice.
+            seen += records[start:]
+        if not (start and was_given == given and (seen is records or seen == records)):
+            seen, start, state = list(records) if self.is_kept else records, 0, new()
+        if start < len(records):
+            extend(state, start)
+        self.topics[topic] = seen, given, state
         return state
 
     def kinds(self, topic: Hashable, records: list[Record]) -> "KindIndex":
