@@ -2,8 +2,8 @@
 """What a question costs the process of a running session, after the file has grown. Linux only.
 
 Each session is cut short, asked once, and then given back its end piece by piece. After each piece
-comes a new query or a compaction. Figures are medians of CPU time, beside the best fresh
-`cjc recall` and the best floor of the same run.
+comes a new query or a compaction, and directly after that the floor and a fresh `cjc recall`, so
+that they share the machine's noise. Figures are medians of CPU time, and of its ratios.
 """
 
 import argparse
@@ -15,6 +15,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
@@ -22,7 +23,16 @@ from compaction_cost import write_question
 from make_session import make_session
 from speed import ROOT, Bench, floor
 
-QUERIES = ("why did the test fail", "retry timeout", "which config was decided", "cache order")
+QUERIES = (
+    "why did the test fail",
+    "retry timeout",
+    "which config was decided",
+    "cache order",
+    "what does the parser return",
+    "request handler error",
+    "schema",
+    "why keep the index",
+)
 MOST_APPENDED = 1_000_000
 
 
@@ -57,7 +67,7 @@ class Worker:
 def cut_into_pieces(path: Path, count: int) -> list[bytes]:
     """Take whole lines off the file's end, and return them."""
     size = path.stat().st_size
-    step = min(size // 100, MOST_APPENDED)
+    step = min(size // 200, MOST_APPENDED)
     with path.open("r+b") as file:
         file.seek(size - step * count)
         file.readline()
@@ -70,8 +80,6 @@ def cut_into_pieces(path: Path, count: int) -> list[bytes]:
 def compare(session: Path, scratch: Path) -> None:
     path = Path(shutil.copyfile(session, scratch / "growing.jsonl"))
     bench, worker = Bench(scratch), Worker(scratch)
-    fresh = min(bench.measure("recall", path, query).seconds for query in QUERIES[1:])
-    least = min(floor([path]) for _ in range(2))
     recalls, compactions = [], []
     with worker.process, ProcessPoolExecutor(1) as pool:
         for at, piece in enumerate(cut_into_pieces(path, 2 * len(QUERIES))):
@@ -79,19 +87,27 @@ def compare(session: Path, scratch: Path) -> None:
                 file.write(piece)
             if at % 2:
                 pool.submit(write_question, path, scratch / "question").result()
-                compactions.append(worker.cost((scratch / "question").read_text()))
+                cost = worker.cost((scratch / "question").read_text())
+                compactions.append((cost, cost / floor([path])))
             else:
-                asked = {"ask": "recall", "input": {"query": QUERIES[at // 2]}}
-                recalls.append(worker.cost(json.dumps(asked | {"session": str(path)})))
+                asked = {"ask": "recall", "input": {"query": (query := QUERIES[at // 2])}}
+                cost = worker.cost(json.dumps(asked | {"session": str(path)}))
+                least, fresh = floor([path]), bench.measure("recall", path, query).seconds
+                recalls.append((cost, cost / fresh, cost / least))
         megabytes = worker.megabytes()
         pool.shutdown()  # Its process holds the worker's input open too.
-    recall, compaction = statistics.median(recalls[1:]), statistics.median(compactions[1:])
     print(
-        f"{session.stem:18} recall {recall:.3f} s, {recall / fresh:.2f} x a fresh one,"
-        f" {recall / least:.2f} x the floor; compaction {compaction:.3f} s,"
-        f" {compaction / least:.2f} x the floor; {megabytes:.0f} MB",
+        f"{session.stem:18}",
+        "recall {:.3f} s, {:.3f} x a fresh one, {:.2f} x the floor;".format(*_medians(recalls)),
+        "compaction {:.3f} s, {:.2f} x the floor;".format(*_medians(compactions)),
+        f"{megabytes:.0f} MB",
         flush=True,
     )
+
+
+def _medians(rows: Sequence[tuple[float, ...]]) -> Iterator[float]:
+    """The first question of each kind reads all that it needs, and is left out."""
+    return map(statistics.median, zip(*rows[1:], strict=True))
 
 
 def main() -> None:
