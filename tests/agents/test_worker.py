@@ -159,6 +159,16 @@ def test_they_do_while_work_arrives_a_few_lines_at_a_time(seed, home, checked_re
     assert len(recaps) > 15
 
 
+@pytest.mark.parametrize("ending", [b"", b"\n", b"glued\n"])
+def test_they_do_when_a_last_line_with_no_end_changes(ending, home, checked_replies):
+    b = Builder().turns(6, size=6000)
+    b.user("Please handle the walrus")
+    path = home.install(b.data()[:-1])
+    checked_replies(path, b.leaf)
+    path.write_bytes(b.data()[:-1].replace(b"walrus", b"heron!") + ending)
+    checked_replies(path, b.leaf)
+
+
 def test_only_what_was_appended_is_parsed(tmp_path, monkeypatch):
     b, parsed, parse = Builder().turns(5), [], reader.parse_line
     follower = following.Follower(path := b.write(tmp_path / "session.jsonl"))

@@ -102,6 +102,8 @@ class _Index:
         self._checksums: list[int] = []  # Of each block before the last mark.
         self._records: list[Record] = []
         self._memo = Memo(is_kept=True)
+        # The offset and text of a last line with no end, from which the memo may have learned.
+        self._unended: tuple[int, bytes] | None = None
 
     def read(self, file: IO[bytes], size: int, estimator: Estimator) -> Transcript:
         status = os.fstat(file.fileno())
@@ -119,11 +121,14 @@ class _Index:
             assert scan.digest
             self._checksums[blocks.start :] = checksums
             self._marks.append(_Mark(end, scan.digest.copy()))
-        # The rest of a line that has no end may yet come, so nothing of it is kept.
-        whole, torn = self._records[: scan.line], scan.read(file, size)
-        memo = self._memo if all(record.role is Role.UNREADABLE for record in torn) else Memo()
-        records = whole + torn if torn else whole
-        return transcript_of(file, records, scan.fingerprint, estimator, self._thread, memo)
+        # The rest of a line that has no end may yet come, so its record is not kept.
+        whole, unended = self._records[: scan.line], scan.read(file, size)
+        if self._unended and _line_at(file, self._unended[0]) != self._unended[1]:
+            self._memo, self._unended = Memo(is_kept=True), None
+        if unended and unended[0].role is not Role.UNREADABLE:
+            self._unended = end, _line_at(file, end)
+        records = whole + unended if unended else whole
+        return transcript_of(file, records, scan.fingerprint, estimator, self._thread, self._memo)
 
     def _scan_from(self, file: IO[bytes], offset: int, estimator: Estimator) -> Scan:
         """Return a scan that goes on from the start of a line that was read, or of the next."""
@@ -146,6 +151,11 @@ class _Index:
                 blocks = blocks[:: len(blocks) // _MOST_COMPARED + 1]
         end = self._marks[-1].offset
         return all(_checksum(file, block, end) == self._checksums[block] for block in blocks)
+
+
+def _line_at(file: IO[bytes], offset: int) -> bytes:
+    file.seek(offset)
+    return file.readline().rstrip(b"\r\n")
 
 
 def _checksum(file: IO[bytes], block: int, end: int) -> int:
