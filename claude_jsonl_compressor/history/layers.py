@@ -238,6 +238,7 @@ class Merged(NamedTuple):
         return zip(self.sources, self.records, strict=True)
 
     def less(self, uuids: Set[str]) -> "Merged":
+        """Each uuid stands once, so the search ends when all are found."""
         sources, records = list(self.sources), list(self.records)
         # From the end, and a run at a time: what goes is mostly the newest records.
         is_gone = map(uuids.__contains__, map(_UUID, reversed(records)))

@@ -11,10 +11,8 @@ from .linked import Links
 from .subagents import subagents_of
 
 _MARK = OUTPUTS.encode()
-# In a line of JSON: the first line of a result, or the member that names the pages of a PDF.
-_NOTICE = lazy_pattern(
-    r'(?<!\\)"(?:outputDir": ?"|(?:<persisted-output>\\n)?[^"\\]{,200}saved to)(?:[^"\\]|\\\\)*'
-)
+# In a line of JSON: the client's notices, and the member that names the pages of a PDF.
+_NOTICE = lazy_pattern(r'(?:saved to|"outputDir": ?")(?:[^"\\]|\\\\)*')
 
 
 def side_files(history: History) -> dict[Path, Path]:

@@ -9,7 +9,7 @@ import re
 import string
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, lru_cache
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Literal, NamedTuple, Self
@@ -64,12 +64,24 @@ _ARGUMENTS = {
     "curl ": lazy_pattern(r"curl [^\n]{,300}?(?:-u|--user) [\"']?[^\s:]+:([^\s\"']{3,})"),
     "mysql": lazy_pattern(r"mysql\w* [^\n]{,200}?(?<= )-p[\"']?([^\s\"']{4,})"),
 }
-# In a line of JSON, in lower case. Each begins with a literal, which a search skips to quickly.
-# "Tokens" is no name here, since every reply counts its own.
-_VALUE = rb"""[\w-]{,24}+\\*["']?\]?(?: ?[:=]+| is:?) *\\*["'`]?[^\s"'\\]{6}"""
+# Where `_NAMED` or `_ARGUMENTS` may match in a line of JSON, in lower case. Each begins with a
+# literal, which a search skips to quickly. "Tokens" is left out, since every reply counts its own.
+_VALUE = (
+    rb"""[\w-]{,24}+\\*["']?\]?(?: *+[:=]+>? *+| is:? |>|\xef\xbc\x9a| (?=[^\s\\]*\d))"""
+    rb"""\\*["'`]?[^\s"'\\]{6}"""
+)
+_NAMES = (
+    "ke(?:y|n(?!s))",
+    "cre[td]",
+    "p(?:ass|w|at(?<=_pat))",
+    "auth",
+    "salt",
+    "kie",
+    "密(?:码|钥)",
+)
 _CLUES = [
-    *(lazy_pattern(name + _VALUE) for name in (rb"ke(?:y|n(?!s))", rb"cre[td]", rb"p(?:ass|w)")),
-    lazy_pattern(rb'://[^\s:/@"]*+:[^\s/@"]++@'),
+    *(lazy_pattern(name.encode() + _VALUE) for name in _NAMES),
+    *map(lazy_pattern, (rb'://[^\s:/@"]*+:[^\s/@"]++@', b"bearer ", b"curl ", b"mysql")),
 ]
 _NAME_CHARACTERS = string.ascii_letters + string.digits + "_-"
 _CLOSING = ",;.:)]}\\"
@@ -114,16 +126,10 @@ class Rules:
 
     def spans(self, text: str) -> Iterator[Span]:
         """Yield the place of each secret. They may overlap."""
-        lower = text.replace("İ", "I").lower()  # The one letter whose lower case is longer.
         yield from self._tokens(text)
-        yield from _named_values(text, lower)
+        yield from _named(text)
         if "PRIVATE KEY" in text:
             yield from _values(_KEY_BLOCK, text, text)
-        for pattern in (_URL_PASSWORD, _URL_TOKEN) if "@" in text else ():
-            yield from _values(pattern, text, text)
-        for word, pattern in _ARGUMENTS.items():
-            if word in lower:
-                yield from _values(pattern, lower, text)
 
     @staticmethod
     def looks_random(text: str) -> bool:
@@ -156,25 +162,30 @@ class Rules:
                     yield max(start, found.start() + shift), end - (word[-1] == ".")
 
 
-class SecretsInJson:
-    """Finds the secrets that have a name in lines of JSON, at far less cost than parsing them."""
+def named_in_json(line: bytes) -> Iterator[str]:
+    """Yield the secrets that have a name in a line of JSON, at far less cost than parsing it."""
+    lower = line.lower()
+    for start in [found.start() for clue in _CLUES for found in clue.finditer(lower)]:
+        before = line[max(start - _CONTEXT, 0) : start].rpartition(b"\\n")[2]
+        place = before + line[start : start + 2 * _LONGEST_NESTING].partition(b"\\n")[0]
+        text = place.decode(errors="replace").replace('\\"', '"').replace("\\t", "\t")
+        yield from (text[start:end] for start, end in _named_in_line(text))
 
-    def __init__(self) -> None:
-        self._places: set[bytes] = set()
-        self._secrets: set[str] = set()
 
-    def has_new(self, line: bytes) -> bool:
-        """Return whether the line names a secret that no line before it did."""
-        lower, known = line.lower(), len(self._secrets)
-        for start in [found.start() for clue in _CLUES for found in clue.finditer(lower)]:
-            before = line[max(start - _CONTEXT, 0) : start].rpartition(b"\\n")[2]
-            place = before + line[start : start + _LONGEST_NESTING].partition(b"\\n")[0]
-            if place not in self._places:
-                self._places.add(place)
-                text = place.decode("ascii", "replace").replace('\\"', '"').replace("\\t", "\t")
-                spans = [*_named_values(text, text.lower()), *_values(_URL_PASSWORD, text, text)]
-                self._secrets.update(text[start:end] for start, end in spans)
-        return len(self._secrets) > known
+@lru_cache(maxsize=1024)  # A file that is read again repeats its lines.
+def _named_in_line(text: str) -> list[Span]:
+    return list(_named(text))
+
+
+def _named(text: str) -> Iterator[Span]:
+    """Yield the place of each secret that its name or its place in a command gives away."""
+    lower = text.replace("İ", "I").lower()  # The one letter whose lower case is longer.
+    yield from _named_values(text, lower)
+    for pattern in (_URL_PASSWORD, _URL_TOKEN) if "@" in text else ():
+        yield from _values(pattern, text, text)
+    for word, pattern in _ARGUMENTS.items():
+        if word in lower:
+            yield from _values(pattern, lower, text)
 
 
 def _values(pattern: re.Pattern[str], searched: str, text: str) -> Iterator[Span]:

@@ -92,16 +92,16 @@ def _backups_of(session: Path, backup_dir: Path | None, env: Environment) -> lis
     stray = (b.path for b in stray_backups(env, None, session.name))
     seen = {path.resolve() for path in found}
     found = [*(path for path in stray if path not in seen), *found]
-    named = map(Path, read_ends(session).source_paths()) if session.is_file() else ()
-    own = (path for path in named if path.name.startswith(f"{session.name}.backup"))
-    elsewhere = {path.resolve() for path in own if path.is_file()} - set(map(Path.resolve, found))
-    return list(merge(found, sorted(elsewhere, key=_age), key=_age))
-
-
-def _age(backup: Path) -> tuple[int, int]:
-    """Numbers order only one folder's backups. A trim keeps the time of the last write."""
-    status = backup.stat()
-    return status.st_mtime_ns, status.st_ctime_ns
+    seen.update(found)
+    sources = list(map(Path, read_ends(session).source_paths())) if session.is_file() else []
+    own = (path for path in sources if path.name.startswith(f"{session.name}.backup"))
+    elsewhere = [path for path in own if path.is_file() and path.resolve() not in seen]
+    # Numbers order only one folder's. The source of the newest round, which is named first, is
+    # older only than what was made since.
+    newest, older = (
+        (elsewhere[:1], elsewhere[1:]) if elsewhere[:1] == sources[:1] else ([], elsewhere)
+    )
+    return [*older, *merge(found, newest, key=lambda path: path.stat().st_ctime_ns)]
 
 
 def _described(held: Held) -> Backup:

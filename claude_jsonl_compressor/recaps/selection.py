@@ -57,7 +57,7 @@ def select(
 
     def fits(kept: Collection[int]) -> bool:
         totals = accumulate(map(least, kept), initial=marks(kept))
-        return all(map(room.__ge__, totals))
+        return all(total <= room for total in totals)
 
     def shortened(kept: set[int]) -> dict[int, Quote]:
         places = sorted(kept.difference(keep))

@@ -50,3 +50,15 @@ def test_restore_goes_back_one_step_though_that_backup_was_put_elsewhere(home, t
     assert session.read_bytes() == before
     restore(session)
     assert session.read_bytes() == after
+
+
+def test_an_older_backup_elsewhere_is_not_taken_for_its_later_time(home, tmp_path):
+    session = start(home)
+    copy = trim(session, "--backup-dir", tmp_path / "elsewhere")
+    grow(session)
+    before = session.read_bytes()
+    trim(session)
+    copy.touch()
+
+    restore(session)
+    assert session.read_bytes() == before

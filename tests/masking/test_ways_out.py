@@ -78,6 +78,15 @@ def test_recall_and_a_compression_stay_exact(session, tmp_path):
         '     3\tDB_PASSWORD = "{}"',
         "database:\n  password: {}\n  port: 5432",
         '{{"client_secret": "{}", "port": 80}}',
+        'password    = "{}"',
+        "'password' => '{}',",
+        "<password>{}</password>",
+        "psql --password {}",
+        "mysql -u root -p{} db",
+        "curl -u admin:{} https://example.org",
+        "Authorization: Bearer {}",
+        "GITHUB_PAT={}",
+        "密码：{}",
         "Connecting to postgres://admin:{}@db.example.org/app",
     ],
 )
@@ -87,6 +96,7 @@ def test_a_secret_that_was_named_long_ago_is_masked_where_it_is_repeated(home, n
     built.user("Look around")
     output = "import os\n" * 300 + named.format(PASSWORD) + "\nimport re" * 300
     built.exchange("Read", {"file_path": "/app/settings.py"}, output)
+    built.attachment("hook_success", hookEvent="PostToolUse", content="", stdout=output)
     for number in range(300):
         built.exchange("Read", {"file_path": f"/app/part{number}.py"}, f"size = {number}")
     built.user("How does it log in?")
@@ -95,7 +105,7 @@ def test_a_secret_that_was_named_long_ago_is_masked_where_it_is_repeated(home, n
     session = home.install(built.data())
     if is_trimmed:
         cjc("trim", session, "--replace-original", "--confirm-session-closed")
-        assert session.read_text("utf-8").count(PASSWORD) == 1
+        assert session.read_text("utf-8").count(PASSWORD) == 2  # The hook's, and the reply's.
 
     for command in (("recap", session), ("search", "walrus")):
         printed = run(*command).out

@@ -88,11 +88,12 @@ def test_it_has_a_parents_output_and_none_that_a_tool_only_listed(home):
     b = Builder().turns(10)
     b.user("Look around")
     b.exchange("Bash", {"command": "make"}, saved(home, "inherited.txt", "parent"))
-    listed = saved(home, "foreign.txt", "stranger")
-    b.exchange("Bash", {"command": "grep -r walrus"}, f"Matches:\n{listed}")
+    page, listed = (saved(home, n, "other").split(": ")[1] for n in ("page.txt", "foreign.txt"))
+    b.exchange("WebFetch", {"url": "https://example.org"}, f"A page\n[Binary also saved to {page}]")
+    b.exchange("Bash", {"command": "find ~/.claude"}, listed)
     b.turns(40, "later").pointer()
     fork = forked(home.install(b.data()), WAYS[0])
-    assert [path.name for path in fork.with_suffix("").rglob("*.txt")] == ["inherited.txt"]
+    assert {path.stem for path in fork.with_suffix("").rglob("*.txt")} == {"inherited", "page"}
 
 
 def test_a_fork_of_a_fork_outlives_both(session):

@@ -113,6 +113,11 @@ def rewound_far_back(b, work):
     noted(b, "DEAD", explicit=True)
 
 
+def rewound_and_not_answered_yet(b, work):
+    rewound_after_the_note(b, work)
+    b.pointer("00000000-0000-0000-0000-000000000000", explicit=True)
+
+
 def first_prompt_rewound(b, work):
     b.user("DEAD")
     noted(b, "DEAD")
@@ -133,7 +138,14 @@ def blocked_by_a_hook(b, work):
 
 @pytest.mark.parametrize("length", [10, 100_000, 17_000_000])
 @pytest.mark.parametrize(
-    "shape", [rewound_after_the_note, noted_at_the_rewind, first_prompt_rewound, blocked_by_a_hook]
+    "shape",
+    [
+        rewound_after_the_note,
+        rewound_and_not_answered_yet,
+        noted_at_the_rewind,
+        first_prompt_rewound,
+        blocked_by_a_hook,
+    ],
 )
 def test_a_prompt_that_was_undone_is_no_title(shape, length, tmp_path):
     b = Builder()

@@ -348,3 +348,20 @@ def test_no_rule_is_named_where_it_would_lose_the_preserved_records():
     (finding,) = [f for f in loaded(b.data()).findings if f.severity != "note"]
 
     assert (finding.code, finding.rule) == ("boundary-bypassed", None)
+
+
+@pytest.mark.parametrize("is_compacted_again", [False, True])
+def test_rewinds_among_preserved_turns_are_no_second_writer(is_compacted_again, home):
+    b = Builder().turns(5)
+    kept = [b.user("First"), b.assistant("One"), b.user("Second"), b.assistant("Two")]
+    summary = b.compact("SUMMARY", kept)
+    for fork in (kept[1], summary):
+        b.leaf = fork
+        b.user("Otherwise")
+        b.pointer("00000000-0000-0000-0000-000000000000", explicit=True)
+        b.assistant("Done")
+    if is_compacted_again:
+        b.compact("SUMMARY")
+    b.turns(60, "later").pointer()
+
+    assert "two-writers" not in codes(cjc("trim", home.install(b.data()), *REPLACE))

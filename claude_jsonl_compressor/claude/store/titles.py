@@ -9,7 +9,7 @@ from ...text import one_line
 from ..transcript.content import is_blocked_prompt
 from ..transcript.parsing import Json, as_text
 from ..transcript.record import Thread
-from ..transcript.record_types import TITLES
+from ..transcript.record_types import TITLES, ZERO_UUID
 from .head_and_tail import Ends, is_command, read_object, typed, wider_tail
 
 _LENGTH = 200
@@ -69,21 +69,21 @@ def _any_prompt(path: Path, ends: Ends) -> str | None:
     if records and not is_whole:
         with suppress(OSError):
             records, is_whole = wider_tail(path)
-    live = _live_and_dead(records if is_whole else ends.head + records, over_gaps=is_whole)[0]
+    live = _live_and_dead(records if is_whole else ends.head + records, is_whole=is_whole)[0]
     prompts = sorted(typed(live if is_whole else live[::-1]), key=is_command)
     return _first([_noted_prompt(records), *prompts])
 
 
-def _live_and_dead(
-    records: list[Json], *, over_gaps: bool = False
-) -> tuple[list[Json], list[Json]]:
+def _live_and_dead(records: list[Json], *, is_whole: bool = False) -> tuple[list[Json], list[Json]]:
     """Tell the branch that a resume goes on from, as far as it lies here, from the rest."""
     unreached = {r["uuid"]: r for r in records if as_text(r.get("uuid")) and Thread.MAIN.holds(r)}
-    before = {later: earlier for earlier, later in pairwise(unreached)} if over_gaps else {}
+    before = {later: earlier for earlier, later in pairwise(unreached)} if is_whole else {}
     uuid = ""
     for record in records:
         if record.get("type") == _POINTER and record.get("explicit"):
-            uuid = as_text(record.get("leafUuid"))  # If it is not here, all that is was rewound.
+            # A leaf that lies before these records has rewound them all.
+            named = as_text(record.get("leafUuid"))
+            uuid = named if named in unreached or not (is_whole or named == ZERO_UUID) else uuid
         elif record.get("type") in ("user", "assistant") and Thread.MAIN.holds(record):
             uuid = as_text(record.get("uuid"))
     while node := unreached.pop(uuid, None):

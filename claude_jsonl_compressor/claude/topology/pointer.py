@@ -7,13 +7,11 @@ from itertools import takewhile
 from ...findings import Finding
 from ...options import Selection
 from ..transcript.record import Flag, Record
-from ..transcript.record_types import Role
+from ..transcript.record_types import ZERO_UUID, Role
 from . import finding_kinds as kinds
 from .graph import Chain, Graph, marks_a_rewind, stands_for_history
 from .parallel import with_parallel_siblings
 from .stranded import without_summary
-
-ZERO_UUID = "00000000-0000-0000-0000-000000000000"
 
 
 @dataclass(frozen=True, slots=True)

@@ -107,10 +107,12 @@ def _first_spoken(branch: list[Record]) -> Record | None:
 
 def _outlived_its_fork(graph: Graph, fork: Record, branch: list[Record], loaded: bytearray) -> bool:
     """A rewound branch stops before the live one goes on. Another writer's keeps growing."""
-    replies = (r for r in reversed(branch) if r.response and not r.flags & Flag.SYNTHETIC)
-    if not (last := next(replies, None)):
+    if not (replies := [r for r in branch if r.response and not r.flags & Flag.SYNTHETIC]):
         return False
-    meanwhile = graph.records[fork.line : graph.first_line(last)]
+    # A resume can bring back the prompts that this branch began by rewinding.
+    opening = graph.records[branch[0].line - 2 : replies[0].line]
+    start = branch[0] if any(marks_a_rewind(graph, record) for record in opening) else fork
+    meanwhile = graph.records[start.line : graph.first_line(replies[-1])]
     prompts = {r for r in meanwhile if loaded[r.line] and r.is_prompt}
     if not prompts or not any(record.is_prompt for record in branch):
         return False

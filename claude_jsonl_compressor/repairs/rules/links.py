@@ -10,7 +10,6 @@ from dataclasses import asdict, replace
 from ...claude.topology import Conversation, load
 from ...claude.topology import finding_kinds as kinds
 from ...claude.topology.conversation import refusal
-from ...claude.topology.pointer import ZERO_UUID
 from ...claude.topology.soundness import looping_copies
 from ...claude.topology.stranded import (
     bypassing,
@@ -22,7 +21,7 @@ from ...claude.topology.stranded import (
 from ...claude.transcript.boundary import METADATA, PRESERVED_LIST, PRESERVED_SEGMENT, Boundary
 from ...claude.transcript.parsing import as_list, as_object, as_text
 from ...claude.transcript.record import Flag, Record
-from ...claude.transcript.record_types import Role
+from ...claude.transcript.record_types import ZERO_UUID, Role
 from ...claude.transcript.spans import Edit
 from ...errors import UsageError
 from ...findings import Finding, FindingKind
