@@ -1,6 +1,7 @@
-"""Regular expressions that are compiled when first used, since most runs use few of them."""
+"""Regular expressions that cost little where they are not needed, as most are not in most runs."""
 
 import re
+from collections.abc import Callable
 from typing import Any, AnyStr, cast
 
 
@@ -17,3 +18,9 @@ class _LazyPattern:
         member = getattr(re.compile(self.pattern, self._flags), name)
         setattr(self, name, member)  # Later uses cost no more than a compiled pattern's.
         return member
+
+
+def any_word(words: str) -> Callable[[str], bool]:
+    """Return a test for one of these whole words. Most texts lack even their letters in a row."""
+    listed, whole = words.split(), lazy_pattern(rf"\b(?:{'|'.join(words.split())})\b")
+    return lambda text: any(map(text.__contains__, listed)) and bool(whole.search(text))

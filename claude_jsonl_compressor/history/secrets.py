@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from ..claude.transcript.decoded import RecordContent
+from ..claude.transcript.parsing import content_span
 from ..claude.transcript.reader import Transcript
 from ..claude.transcript.record import Flag, Record
-from ..claude.transcript.record_types import UNSENT_COPY
 from ..patterns import lazy_pattern
 from .history import History
 from .messages import Message, ToolRecord
@@ -25,25 +25,43 @@ def messages_with_secrets(history: History) -> Iterator[Message]:
             yield ToolRecord(source, record)
 
 
+def is_searched_whole(history: History) -> bool:
+    return all(source.transcript.fingerprint.size <= _MOST_SEARCHED for source in history.sources)
+
+
 def records_with_secrets(transcript: Transcript, records: list[Record]) -> Iterator[Record]:
     """Yield those that show a .env file, and for each secret with a name, one that names it."""
     from ..masking.rules import named_in_json
 
-    env_files, known, left = _env_files(transcript, records), set[str](), _MOST_SEARCHED
-    yield from env_files
+    yield from _env_files(transcript, records)
+    known: set[str] = set()
+    for batch in _newest_batches(records):
+        lines = [
+            raw[slice(*content_span(raw))][:_LONGEST_LINE]
+            for raw in map(transcript.whole_line, batch)
+        ]
+        for number, secrets in named_in_json(lines).items():
+            if new := secrets - known:
+                # It may stand in a member that is no text of the record, or have escapes.
+                text = RecordContent.of(transcript, batch[number]).full_text
+                if shown := {secret for secret in new if secret.partition("\\")[0] in text}:
+                    known |= shown
+                    yield batch[number]
+
+
+def _newest_batches(records: list[Record]) -> Iterator[list[Record]]:
+    """Yield the records that may have text, a megabyte at a time. Many short searches cost more."""
+    batch, size = [], 0
     for record in reversed(records):
         has_text = record.calls or record.results or record.flags & (Flag.PERSON | Flag.TEXT)
-        if not (has_text or record.type == "attachment"):
-            continue
-        line = transcript.whole_line(record)
-        if new := set(named_in_json(line.partition(UNSENT_COPY)[0][:_LONGEST_LINE])) - known:
-            # It may stand in a member that is no text of the record. Escapes spell it otherwise.
-            text = RecordContent.of_line(line).full_text
-            if shown := {secret for secret in new if secret.partition("\\")[0] in text}:
-                known |= shown
-                yield record
-        if (left := left - record.length) < 0:
-            return
+        if has_text or record.type == "attachment":
+            batch.append(record)
+            if size >> 20 < (size := size + record.length) >> 20:
+                yield batch
+                batch = []
+            if size > _MOST_SEARCHED:
+                break
+    yield batch
 
 
 def _env_files(transcript: Transcript, records: list[Record]) -> list[Record]:

@@ -1,7 +1,7 @@
 """Hiding passwords and keys in text that leaves its own session."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -47,6 +47,11 @@ class Masker:
         """Note the secrets of a text from which parts will be shown."""
         if not self._show:
             self._find(text)
+
+    def learn_keys(self, text: str) -> None:
+        """Do as `learn`, for a text whose secrets with a name are learned in another way."""
+        if not self._show:
+            self._note(text[start:end] for start, end in self._rules.spans(text, by_name=False))
 
     def mask(self, text: str) -> str:
         if self._show:
@@ -97,13 +102,16 @@ class Masker:
             return self._searched[text]
         found = [(start, end, text[start:end]) for start, end in self._rules.spans(text)]
         self._searched[text] = found
-        for secret in {secret for _, _, secret in found} - self._known:
+        self._note(secret for _, _, secret in found)
+        return found
+
+    def _note(self, secrets: Iterable[str]) -> None:
+        for secret in set(secrets) - self._known:
             # A password that is a word, such as "postgres", is one only where it is named so.
             if len(secret) >= _SHORTEST_KNOWN and not re.fullmatch(_WORD, secret):
                 self._known.add(secret)
                 for at in range(len(secret) - _PIECE + 1):
                     self._pieces.setdefault(secret[at : at + _PIECE], secret)
-        return found
 
     def _repeats(self, text: str) -> Iterator[_Found]:
         """Yield the known secrets, and those parts of them that no ordinary text would hold."""

@@ -7,10 +7,13 @@ library only the patterns are used, never the verifiers.
 import json
 import re
 import string
+from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property, lru_cache
 from importlib.util import find_spec
+from itertools import accumulate
 from pathlib import Path
 from typing import Literal, NamedTuple, Self
 
@@ -49,9 +52,10 @@ _URL_PASSWORD = lazy_pattern(
     r"://[^\s:/@\"'<>]{,100}:(?!\d+/)([^\s/\"'<>]{1,200}|[\w+/=]{1,200})@[\w\[]"
 )
 _URL_TOKEN = lazy_pattern(r"://(\w{20,200})@\w")
-# These two are searched for in lower case.
+# These are searched for in lower case.
+_NAMES = "pass|pw|secret|token|key|credential|auth|salt|cookie|_pat|密码|密钥"
 _NAMED = lazy_pattern(
-    r"(?:pass|pw|secret|token|key|credential|auth|salt|cookie|_pat|密码|密钥)[\w-]{,24}+(?P<close>\\?[\"']\]?)?"
+    rf"(?:{_NAMES})[\w-]{{,24}}+(?P<close>\\?[\"']\]?)?"
     r"(?P<sign>=(?![=>])| ?: *+(?![=:])| +(?::?=|=>) +| is:? |[ >：])"
     r"(?:(?P<quote>\\?[\"'`])(?P<quoted>[^\"'`\n]{3,500}?)(?P=quote)"
     r"|[\"'`]?(?P<bare>[^\s\"'`]{1,4000}))"
@@ -64,25 +68,17 @@ _ARGUMENTS = {
     "curl ": lazy_pattern(r"curl [^\n]{,300}?(?:-u|--user) [\"']?[^\s:]+:([^\s\"']{3,})"),
     "mysql": lazy_pattern(r"mysql\w* [^\n]{,200}?(?<= )-p[\"']?([^\s\"']{4,})"),
 }
-# Where `_NAMED` or `_ARGUMENTS` may match in a line of JSON, in lower case. Each begins with a
-# literal, which a search skips to quickly. "Tokens" is left out, since every reply counts its own.
-_VALUE = (
-    rb"""[\w-]{,24}+\\*["']?\]?(?: *+[:=]+>? *+| is:? |>|\xef\xbc\x9a| (?=[^\s\\]*\d))"""
-    rb"""\\*["'`]?[^\s"'\\]{6}"""
+# What follows one of `_NAMES` where `_NAMED` may match, in a line of JSON.
+_THEN_A_VALUE = lazy_pattern(
+    rb"""[\w-]{,24}+\\*["']?\]?"""
+    rb"""(?: *+[:=]+>? *+| is:? |>|\xef\xbc\x9a| (?=[^\s\\]*\d))\\*["'`]?[^\s"'\\]{6}"""
 )
-_NAMES = (
-    "ke(?:y|n(?!s))",
-    "cre[td]",
-    "p(?:ass|w|at(?<=_pat))",
-    "auth",
-    "salt",
-    "kie",
-    "密(?:码|钥)",
-)
-_CLUES = [
-    *(lazy_pattern(name.encode() + _VALUE) for name in _NAMES),
-    *map(lazy_pattern, (rb'://[^\s:/@"]*+:[^\s/@"]++@', b"bearer ", b"curl ", b"mysql")),
-]
+_THEN_A_PASSWORD = lazy_pattern(rb'[^\s:/@"]*+:[^\s/@"]++@')
+_CLUES: dict[str, re.Pattern[bytes] | None] = {
+    **dict.fromkeys(_NAMES.split("|"), _THEN_A_VALUE),
+    **dict.fromkeys(("bearer ", "curl ", "mysql")),
+    "://": _THEN_A_PASSWORD,
+}
 _NAME_CHARACTERS = string.ascii_letters + string.digits + "_-"
 _CLOSING = ",;.:)]}\\"
 _LONGEST_NESTING = 200
@@ -124,10 +120,10 @@ class Rules:
         self._cache_dir = cache_dir
         self._plain: set[str] = set()  # Tokens that are no key anywhere, such as paths.
 
-    def spans(self, text: str) -> Iterator[Span]:
-        """Yield the place of each secret. They may overlap."""
+    def spans(self, text: str, *, by_name: bool = True) -> Iterator[Span]:
+        """Yield the place of each secret, or only of those with a known form. They may overlap."""
         yield from self._tokens(text)
-        yield from _named(text)
+        yield from _named(text) if by_name else ()
         if "PRIVATE KEY" in text:
             yield from _values(_KEY_BLOCK, text, text)
 
@@ -162,14 +158,27 @@ class Rules:
                     yield max(start, found.start() + shift), end - (word[-1] == ".")
 
 
-def named_in_json(line: bytes) -> Iterator[str]:
-    """Yield the secrets that have a name in a line of JSON, at far less cost than parsing it."""
-    lower = line.lower()
-    for start in [found.start() for clue in _CLUES for found in clue.finditer(lower)]:
-        before = line[max(start - _CONTEXT, 0) : start].rpartition(b"\\n")[2]
-        place = before + line[start : start + 2 * _LONGEST_NESTING].partition(b"\\n")[0]
-        text = place.decode(errors="replace").replace('\\"', '"').replace("\\t", "\t")
-        yield from (text[start:end] for start, end in _named_in_line(text))
+def named_in_json(lines: list[bytes]) -> dict[int, set[str]]:
+    """Return the secrets that have a name in each line of JSON, at far less cost than parsing."""
+    lower, starts = b"".join(lines).lower(), [0, *accumulate(map(len, lines))]
+    secrets = defaultdict[int, set[str]](set)
+    for place in sorted(_clues_in(lower)):
+        number = bisect_right(starts, place) - 1
+        line, at = lines[number], place - starts[number]
+        before = line[max(at - _CONTEXT, 0) : at].rpartition(b"\\n")[2]
+        around = before + line[at : at + 2 * _LONGEST_NESTING].partition(b"\\n")[0]
+        text = around.decode(errors="replace").replace('\\"', '"').replace("\\t", "\t")
+        secrets[number].update(text[start:end] for start, end in _named_in_line(text))
+    return secrets
+
+
+def _clues_in(lower: bytes) -> Iterator[int]:
+    """To find each word in turn is several times as quick as one pattern for them all."""
+    for word, then in _CLUES.items():
+        needle, at = word.encode(), -1
+        while (at := lower.find(needle, at + 1)) >= 0:
+            if not then or then.match(lower, at + len(needle)):
+                yield at
 
 
 @lru_cache(maxsize=1024)  # A file that is read again repeats its lines.

@@ -9,12 +9,13 @@ from typing import NamedTuple
 
 from ..claude.transcript.record_types import EDITING_TOOLS
 from ..history import ToolCall
+from ..patterns import any_word, lazy_pattern
 from .programs import commands_of, git_arguments, is_absolute, is_within, path_key
 from .shell import Command, resolved
 
-MAY_CHANGE_FILES = re.compile(
-    r">(?!&| ?/dev/)|\b(?:mv|rm|tee|cp|restore|checkout|sed(?=(?s:.*)\W-(?:[nErsz]*i|in-place)))\b"
-)
+_REDIRECT = re.compile(r">(?!&| ?/dev/)")
+_NAMES_A_CHANGE = any_word("mv rm tee cp restore checkout")
+_SED_IN_PLACE = lazy_pattern(r"\bsed\b(?s:.*)\W-(?:[nErsz]*i|in-place)")
 _CHANGING = frozenset({"sed", "rm", "tee", "mv", "cp", "checkout", "restore"})
 _SCRATCH = re.compile(r"(?:/private)?/(?:tmp|var/tmp|var/folders|dev)/|.*/AppData/Local/Temp/")
 _NO_PLAIN_CHANGE = {"--cached", "--dry-run", "--help", "-t", "-n", "-i", "-u", "--no-clobber"}
@@ -46,13 +47,20 @@ def files_changed_by(call: ToolCall, folder: str = "") -> list[FileChange]:
     """Return what the call is proved to have changed, less a command's scratch files."""
     if call.tool in EDITING_TOOLS:
         return [FileChange(call.file_path, Change.EDITED)] if call.succeeded else []
-    if call.tool != "Bash" or not MAY_CHANGE_FILES.search(call.command):
+    if call.tool != "Bash" or not may_change_files(call.command):
         return []
     return proved_changes(commands_of(call, folder), call.cwd)
 
 
 def proved_changes(commands: list[Command], cwd: str) -> list[FileChange]:
     return [c for c in changes_in(commands) if c.proved and not _is_scratch(c.path, cwd)]
+
+
+def may_change_files(script: str) -> bool:
+    """Telling this spares most scripts the parser."""
+    if _REDIRECT.search(script) or _NAMES_A_CHANGE(script):
+        return True
+    return "sed" in script and bool(_SED_IN_PLACE.search(script))
 
 
 def changes_in(commands: list[Command]) -> Iterator[FileChange]:

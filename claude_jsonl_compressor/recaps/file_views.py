@@ -7,17 +7,18 @@ from itertools import groupby
 
 from ..claude.transcript.record_types import EDITING_TOOLS, REPORTING_TOOLS
 from ..history.messages import Notice, ToolCall
+from ..patterns import any_word
 from ..text import printable
-from .file_changes import MAY_CHANGE_FILES, changes_in
+from .file_changes import changes_in, may_change_files
 from .programs import commands_of, git_arguments, is_within, job_of, path_key
 from .shell import Command
 
 _NUMBERED = re.compile(r"^ *(\d+)(?:[\t→](.*))?$", re.MULTILINE)
 # Commands that change files which they need not name.
-_REWRITES_ANY = re.compile(
-    r"\b(?:fmt|format|gofmt|goimports|rustfmt|black|isort|prettier|patch|codemod)\b"
-    r"|--(?:fix|write)\b"
+_NAMES_A_FORMATTER = any_word(
+    "fmt format gofmt goimports rustfmt black isort prettier patch codemod"
 )
+_FIXES = re.compile(r"--(?:fix|write)\b")
 _GIT_REWRITES = re.compile(
     r"\b(?:checkout|switch|stash|pull|merge|rebase|reset|revert|cherry-pick|apply|am|restore)\b"
 )
@@ -214,10 +215,8 @@ class FileViews:
     def _command(self, call: ToolCall, step: int) -> None:
         script = call.command
         named = [view for view in self.views.values() if view.name in script]
-        may_rewrite = _REWRITES_ANY.search(script) or (
-            "git" in script and _GIT_REWRITES.search(script)
-        )
-        if not (named or may_rewrite or MAY_CHANGE_FILES.search(script)):
+        may_rewrite = _may_format(script) or ("git" in script and _GIT_REWRITES.search(script))
+        if not (named or may_rewrite or may_change_files(script)):
             return
         commands = [command for command in commands_of(call) if command.ran is not False]
         for change in changes_in(commands):
@@ -233,6 +232,10 @@ class FileViews:
                 view.doubt = doubt
 
 
+def _may_format(script: str) -> bool:
+    return _NAMES_A_FORMATTER(script) or bool(_FIXES.search(script))
+
+
 def _only_looks(command: Command) -> bool:
     in_place = any(word.startswith("-i") for word in command.words) and command.program != "grep"
     return bool(_LOOKS_ONLY.fullmatch(command.program)) and not in_place
@@ -242,7 +245,7 @@ def _rewrites_any(command: Command) -> bool:
     if git := git_arguments(command):
         return bool(_GIT_REWRITES.fullmatch(git[0]))
     is_dry = "--check" in command.words
-    return bool(_REWRITES_ANY.search(command.text)) and not (is_dry or _only_looks(command))
+    return _may_format(command.text) and not (is_dry or _only_looks(command))
 
 
 def _may_write(command: Command) -> bool:

@@ -25,20 +25,21 @@ from ..errors import CompressorError
 from ..history import History, Message, Summary, ToolCall
 from ..history.stored import stored_summaries
 from ..history.subagents import open_subagent, subagents_of
+from ..patterns import any_word
 from ..text import one_line
 from .commits import Commits, makes_commit
 from .file_changes import (
     GONE,
-    MAY_CHANGE_FILES,
     Files,
     changes_in,
     is_inferred,
+    may_change_files,
     proved_changes,
     put_back,
 )
 from .outcomes import MOST_FAILURES, Failures
 from .programs import commands_of, git_arguments, job_of, path_key
-from .shell import Command, commands_in, folder_after
+from .shell import Command, commands_in, folder_after, resolved
 
 _OPENING = "## Ledger\n\nRead from the tool calls by code"
 HEADING = f"{_OPENING}: the state when this was written, after any messages that were kept."
@@ -71,7 +72,8 @@ _TODO_LENGTH = 400  # A todo is an instruction, so more of it is kept.
 _MOVES_GIT = re.compile(
     r"\b(?:commit|cherry-pick|revert|log|rebase|filter-|pull|reset|branch|checkout|switch)"
 )
-_CHANGES_FOLDER = re.compile(r"\b(?:cd|pushd|popd|Set-Location)\b")
+_FIRST_FOLDER = re.compile(r"""cd (["']?)((?:/|[A-Za-z]:[/\\])[^\s"'$`;&|]*)\1 ?(?:&&|\n)""")
+_CHANGES_FOLDER = any_word("cd pushd popd Set-Location")
 
 Line = tuple[str, str]  # Text and anchor.
 Lists = dict[str, list[Line]]  # Each oldest first.
@@ -263,7 +265,7 @@ class _State:
         if self._stale_cwd and self._stale_cwd != call.cwd:
             self._stale_cwd = ""
         folder = "." if self._stale_cwd else call.cwd
-        may_change = call.tool == "Bash" and bool(MAY_CHANGE_FILES.search(script))
+        may_change = call.tool == "Bash" and may_change_files(script)
         moves_git = "git" in script and bool(_MOVES_GIT.search(script))
         if (
             call.failed
@@ -281,14 +283,14 @@ class _State:
             self._failures.enter(script, commands, call.output, call.anchor)
             if moves_git:
                 self._commits.enter(commands, call.output, call.anchor)
-        moves = _CHANGES_FOLDER.findall(script)
-        if moves and call.succeeded and not resets_folder(call.output):
-            stays = len(moves) == 1 and script.startswith((f"cd {call.cwd} ", f"cd {call.cwd}\n"))
-            is_followed = (
-                stays
-                or call.cwd_after != call.cwd
-                or path_key(call.cwd) == path_key(folder_after(script, call.whole_output, folder))
-            )
+        if _CHANGES_FOLDER(script) and call.succeeded and not resets_folder(call.output):
+            is_followed = call.cwd_after != call.cwd
+            if not is_followed:
+                # Most begin with their only `cd`, and need not be parsed.
+                first = None if _CHANGES_FOLDER(script[2:]) else _FIRST_FOLDER.match(script)
+                after = first and resolved("", first[2])
+                after = after or folder_after(script, call.whole_output, folder)
+                is_followed = path_key(call.cwd) == path_key(after)
             self._stale_cwd = "" if is_followed else call.cwd
 
     def _files(self, command: Command, call: ToolCall, unchanged: set[str]) -> None:

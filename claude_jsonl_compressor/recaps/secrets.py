@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 
 from ..history import History
-from ..history.secrets import messages_with_secrets
+from ..history.secrets import is_searched_whole, messages_with_secrets
 from ..masking import Masker
 
 _ANCHOR = re.compile(r"R\d+:L\d{1,12}")
@@ -13,18 +13,20 @@ _ANCHOR = re.compile(r"R\d+:L\d{1,12}")
 
 def learn_secrets(masker: Masker, history: History, recap: str, files: Iterable[str]) -> None:
     """`files` are the whole texts of those that the recap shows in part."""
+    for message in messages_with_secrets(history):
+        masker.learn(message.text)
+    learn = masker.learn_keys if is_searched_whole(history) else masker.learn
     for whole in chain(files, _quoted_records(history, recap)):
-        masker.learn(whole)
+        learn(whole)
 
 
 def _quoted_records(history: History, text: str) -> Iterator[str]:
-    """Yield the whole of each record that the recap may quote a part of, or that names a secret.
+    """Yield the whole of each record that the recap may quote a part of.
 
-    A key that was cut in two, or parted from its name, can be recognized only there. Applying
-    every rule to every record would cost more than the recap.
+    A key that was cut in two can be recognized only there. Applying every rule to every record
+    would cost more than the recap.
     """
     anchors = set(_ANCHOR.findall(text))
-    yield from (message.text for message in messages_with_secrets(history))
     records = history.records
     cited = history.anchored(anchors, range(len(records)))
     calls = {call for at in cited for call in records[at].calls + records[at].results}

@@ -9,8 +9,9 @@ from pathlib import Path
 from ..claude.store.head_and_tail import read_ends
 from ..claude.store.subagents import agents_folder
 from ..claude.transcript.errors import LimitExceeded, NotASession
+from ..claude.transcript.parsing import content_span
 from ..claude.transcript.reader import open_outline
-from ..claude.transcript.record_types import REANNOUNCED_ATTACHMENTS, UNSENT_COPY
+from ..claude.transcript.record_types import REANNOUNCED_ATTACHMENTS
 from ..errors import CompressorError, FileAccessError
 from ..history import History, open_file
 from ..history.linked import Links
@@ -175,8 +176,7 @@ def _spelled_out(corpus: Corpus, at: int, text: str) -> int:
     )
     if _ESCAPED_LETTER.search(line) or folded(others).encode("ascii", "ignore"):
         return 0
-    end = line.find(UNSENT_COPY)
-    return end if corpus.records[at].results and b'"message":' in line[: max(end, 0)] else len(line)
+    return content_span(line)[1] if corpus.records[at].results else len(line)
 
 
 class _Filling:

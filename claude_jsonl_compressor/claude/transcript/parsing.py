@@ -240,3 +240,13 @@ def as_list(value: object) -> list[Any]:
 
 def as_text(value: object) -> str:
     return value if isinstance(value, str) else ""
+
+
+def content_span(raw: bytes) -> tuple[int, int]:
+    """Return bounds that hold all of a line's text, without the bulk that follows a message."""
+    start = raw.find(b'"content":', message) if (message := raw.find(b'"message":{')) >= 0 else -1
+    if start < 0 or b'"attachment":' in raw[:start]:
+        return 0, len(raw)
+    end = raw.rfind(b',"toolUseResult":', start)
+    end = end if end >= 0 else raw.rfind(b',"usage":{"input_tokens":', start)
+    return start, end if end >= 0 else len(raw)

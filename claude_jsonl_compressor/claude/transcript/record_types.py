@@ -41,7 +41,6 @@ _FAMILIES = {"api-request": Role.TEXT_COPY, "marble-origami-": Role.OBSOLETE}
 # Record type and member, in the picker's order.
 TITLES = (("custom-title", "customTitle"), ("ai-title", "aiTitle"))
 ZERO_UUID = "00000000-0000-0000-0000-000000000000"  # The leaf of the pointer that marks a rewind.
-UNSENT_COPY = b',"toolUseResult":'  # What follows this in a line repeats the tool's result.
 SYNTHETIC_MODEL = "<synthetic>"  # Of a reply that the client made up.
 CONTEXT_USAGE = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 
