@@ -15,7 +15,6 @@ from ..cache import Cache
 from ..claude.transcript.parsing import encode
 from ..fingerprint import file_signature
 from .blocks import BLOCK_TOKENIZER, Block, Place
-from .query import in_memory
 from .ranking import rarity_of
 
 _MOST_CANDIDATES = 20_000
@@ -148,7 +147,6 @@ class Index:
 
 def with_index(folder: Path, work: Callable[[Index], _Value]) -> _Value:
     """Call `work` with the index in this cache folder, as `Cache.use` does."""
-    in_memory().close()  # Refuses a SQLite that has no FTS5.
     return _CACHE.use(folder, lambda db: work(Index(db)))
 
 

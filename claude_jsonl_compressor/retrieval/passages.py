@@ -14,7 +14,7 @@ _MARGIN = 200
 _SNAP = 60
 _MOST_PLACES = 12
 _STRIDE = 4096
-_BLANKS = re.compile(r"[^\S\n]+")
+_BLANKS = re.compile(r"[^\S\n]{2,}|[^\S\n ]")
 _BREAKS = re.compile(r" ?\n\s*")
 
 

@@ -1,10 +1,13 @@
 """From what a person typed to the words to look for. Nothing typed is ever FTS5 syntax."""
 
+import atexit
 import re
 import sqlite3
+import threading
 import unicodedata
-from collections.abc import Iterable
-from contextlib import closing
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from functools import cache
 from itertools import pairwise
 from typing import NamedTuple, Self
 
@@ -25,7 +28,13 @@ _COMMON = frozenset(
     will with would you your""".split()  # noqa: SIM905
 )
 
-TOKENIZER = "porter unicode61 remove_diacritics 0"
+_TOKENIZER = "tokenize='porter unicode61 remove_diacritics 0'"
+_TABLES = f"""
+CREATE VIRTUAL TABLE words USING fts5(word, {_TOKENIZER});
+CREATE VIRTUAL TABLE stems USING fts5vocab(words, instance);
+CREATE VIRTUAL TABLE passages USING fts5(text, substrings, content='', {_TOKENIZER});
+"""
+_TABLES_IN_USE = threading.Lock()
 
 
 class Word(NamedTuple):
@@ -98,9 +107,7 @@ def _parts(word: str, alone: bool) -> list[str]:
 def _needles(words: list[str]) -> list[str]:
     """The start that a word shares with its other forms, going by SQLite's own stemmer."""
     longest = [max(_PIECE.findall(word), key=len, default="") for word in words]
-    with closing(in_memory()) as db:
-        db.execute(f"CREATE VIRTUAL TABLE words USING fts5(word, tokenize='{TOKENIZER}')")
-        db.execute("CREATE VIRTUAL TABLE stems USING fts5vocab(words, instance)")
+    with empty_tables() as db:
         db.executemany("INSERT INTO words(rowid, word) VALUES (?, ?)", enumerate(longest))
         stems = dict(db.execute("SELECT doc, CAST(term AS BLOB) FROM stems"))
     needles = []
@@ -121,14 +128,28 @@ class SearchUnavailable(CompressorError):
     code = "search-unavailable"
 
 
-def in_memory() -> sqlite3.Connection:
-    db = sqlite3.connect(":memory:")
+@contextmanager
+def empty_tables() -> Iterator[sqlite3.Connection]:
+    """Lend a database in memory. To make it anew would cost a running session's recall a tenth."""
+    with _TABLES_IN_USE:
+        db = _tables()
+        try:
+            yield db
+        finally:
+            db.rollback()
+
+
+@cache
+def _tables() -> sqlite3.Connection:
+    db = sqlite3.connect(":memory:", check_same_thread=False)
     if not db.execute("SELECT sqlite_compileoption_used('ENABLE_FTS5')").fetchone()[0]:
         db.close()
         raise SearchUnavailable(
             "This Python's SQLite was built without full-text search (FTS5).",
             remedy="Use a Python from python.org or uv. `recall --regex` works without it.",
         )
+    db.executescript(_TABLES)
+    atexit.register(db.close)
     return db
 
 

@@ -12,7 +12,6 @@ import time
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping
-from contextlib import closing
 from functools import cache, lru_cache, partial
 from itertools import accumulate, filterfalse, groupby, islice
 from pathlib import Path
@@ -21,7 +20,7 @@ from typing import NamedTuple, Protocol
 from ..claude.transcript.parsing import encode
 from ..errors import CompressorError, UsageError
 from .passages import PASSAGE, Span
-from .query import TOKENIZER, Query, any_of, checked, folded, in_memory, literal
+from .query import Query, any_of, checked, empty_tables, folded, literal
 from .scanning import Scan
 
 _MOST_RANKED = 300  # Passages.
@@ -237,9 +236,7 @@ def _bm25(query: Query, texts: Texts, indexed: list[_Passage]) -> list[tuple[_Pa
         return []
     said = any_of(map(literal, [*(word.text for word in query.words), *query.phrases]))
     inside = any_of(f"s{number}" for number in range(len(query.words)))
-    with closing(in_memory()) as db:
-        columns = f"text, substrings, content='', tokenize='{TOKENIZER}'"
-        db.execute(f"CREATE VIRTUAL TABLE passages USING fts5({columns})")
+    with empty_tables() as db:
         insert = "INSERT INTO passages(rowid, text, substrings) VALUES (?, ?, ?)"
         db.executemany(insert, _rows(query, texts, indexed))
         # BM25 gives no weight to a word in half of the rows, so rows stand in for those left out.

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from claude_jsonl_compressor import recall
 from claude_jsonl_compressor.operations.recall import recall_text
 from claude_jsonl_compressor.retrieval import ranking
+from claude_jsonl_compressor.retrieval.query import Query
 from tests.support.builder import Builder, filler
 from tests.support.cli import cjc, run
 
@@ -169,3 +170,14 @@ def test_the_text_is_bounded_whatever_matches(home, limit):
         text = recall_text(recall(path, limit=limit, **asked), as_tool=True)
         assert len(text) < (22_000 if limit == 10 else 30_000)
         assert "--" not in text
+
+
+def test_one_query_leaves_nothing_behind_for_the_next():
+    def scores(words, texts):
+        found = ranking.rank(Query.of(words), ranking.TextList((text, 1.0) for text in texts))
+        return [(match.at, match.score) for match in found.best()]
+
+    texts = ["the retry limit", "we retried twice", "no limit at all"]
+    first = scores("retry limits", texts)
+    scores("limit", [filler("limit", 5000)] * 20)
+    assert len(first) == 3 and scores("retry limits", texts) == first

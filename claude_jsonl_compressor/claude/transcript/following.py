@@ -31,7 +31,7 @@ from .tokens import Estimator, Model
 
 _MOST_SUBAGENT_BYTES = 48 << 20  # The index and words of a subagent take about as much as its file.
 _BLOCK = 1 << 16
-_MOST_COMPARED = 64  # Blocks of a file that has only grown, to judge by its size and identity.
+_MOST_COMPARED = 32  # Blocks of a file that has only grown, to judge by its size and identity.
 
 
 class Follower:
