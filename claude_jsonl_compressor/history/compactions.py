@@ -123,7 +123,6 @@ def _stretches(conversation: Conversation, later: list[Record]) -> Iterator[list
     starts = [record.line for record in transcript.find(Flag.BOUNDARY)]
     while later[0].flags & Flag.BOUNDARY and not newest.is_rewound(later):
         end = conversation.graph.first_line(later[0]) - 1
-        boundary = RecordContent.of(transcript, later[0]).boundary
         del starts[bisect_right(starts, end) :]
         rows = _rows_of_a_mod(transcript, later[0])
         gone = _absent(rows, later)
@@ -135,6 +134,7 @@ def _stretches(conversation: Conversation, later: list[Record]) -> Iterator[list
             "live before", dict[tuple[int, int], tuple[_Newest, list[Record]]]
         )
         if (place := (end, later[0].line)) not in known:
+            boundary = RecordContent.of(transcript, later[0]).boundary
             known[place] = _live_before(conversation, starts, end, boundary)
         newest, before = known[place]
         if not (later := _less_rebuilt_turns(_until(before, rewound), rows, gone)):

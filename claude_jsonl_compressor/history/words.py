@@ -69,6 +69,9 @@ class Quote:
             return f"{self.head}\n{mark.replace('…', '… spaces at line ends:', 1)}"
         return "\n".join([self.head, mark, *(f"{rule}\n[…]" for rule in self.rules), self.tail])
 
+    def __hash__(self) -> int:
+        return hash(self.anchor)
+
     def __str__(self) -> str:
         return self._shown
 

@@ -13,7 +13,8 @@ from .file_changes import changes_in, may_change_files
 from .programs import commands_of, git_arguments, is_within, job_of, path_key
 from .shell import Command
 
-_NUMBERED = re.compile(r"^ *(\d+)(?:[\t→](.*))?$", re.MULTILINE)
+# Starting on a literal lets the search skip from line to line.
+_NUMBERED = re.compile(r"\n *(\d+)(?:[\t→](.*))?$", re.MULTILINE)
 # Commands that change files which they need not name.
 _NAMES_A_FORMATTER = any_word(
     "fmt format gofmt goimports rustfmt black isort prettier patch codemod"
@@ -122,7 +123,8 @@ class FileView:
 
 
 def _numbered_lines(output: str, step: int) -> list[Line]:
-    return [Line(text, int(number), step) for number, text in _NUMBERED.findall(printable(output))]
+    found = _NUMBERED.findall(f"\n{printable(output)}")
+    return [Line(text, int(number), step) for number, text in found]
 
 
 def _text(lines: list[Line]) -> str:

@@ -34,7 +34,7 @@ class _Log:
 
     def extend(self, transcript: Transcript, start: int) -> None:
         if not self._has_removals:  # Most logs have none, and need not be parsed.
-            new = (record for record in transcript.find(kind=_LOG) if record.line > start)
+            new = (record for record in transcript.records[start:] if record.type == _LOG)
             if not any(b'"remove"' in transcript.whole_line(record) for record in new):
                 return
             self._has_removals, start = True, 0
