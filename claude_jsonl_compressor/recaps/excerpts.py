@@ -19,7 +19,7 @@ _SHORTEST_SENTENCE = 30  # Bytes. Less is "Perfect!".
 _SENTENCE_END = re.compile(r"(?<=[.!?:])\s+|(?<=[。！？：])|\n")
 _ANNOUNCING = re.compile(
     r"(?:(?:now|next|first|then|ok|okay|good|great|perfect|so|finally|and),? )*"
-    r"(?:let me|let's|i'll|i will|i'm going to|i need to|need to|now\b"
+    r"(?:let me|let['’]s|i['’]ll|i will|i['’]m going to|i need to|need to|now\b"
     r"|(?!(?:some|no|every|any)thing|during)[a-z]{3,}ing\b(?! is| was))|让我|现在|接下来|我来|次に",
     re.IGNORECASE,
 )
