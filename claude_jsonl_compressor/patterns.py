@@ -22,5 +22,6 @@ class _LazyPattern:
 
 def any_word(words: str) -> Callable[[str], bool]:
     """Return a test for one of these whole words. Most texts lack even their letters in a row."""
-    listed, whole = words.split(), lazy_pattern(rf"\b(?:{'|'.join(words.split())})\b")
+    listed = words.split()
+    whole = lazy_pattern(rf"\b(?:{'|'.join(listed)})\b")
     return lambda text: any(map(text.__contains__, listed)) and bool(whole.search(text))

@@ -15,6 +15,7 @@ _LONGEST_ENV_CALL = 8000  # Bytes. A longer one writes code that only mentions t
 _LONGEST_ENV_RESULT = 100_000
 _LONGEST_LINE = 2 << 20  # More is an image.
 _MOST_ENV_RECORDS = 40
+_BATCH = 1 << 20
 _MOST_SEARCHED = 32 << 20  # Bytes of a file's newest records. All would double a huge file's time.
 
 
@@ -51,14 +52,15 @@ def records_with_secrets(transcript: Transcript, records: list[Record]) -> Itera
 
 def _newest_batches(records: list[Record]) -> Iterator[list[Record]]:
     """Yield the records that may have text, a megabyte at a time. Many short searches cost more."""
-    batch, size = [], 0
+    batch, size, batch_ends = [], 0, _BATCH
     for record in reversed(records):
         has_text = record.calls or record.results or record.flags & (Flag.PERSON | Flag.TEXT)
         if has_text or record.type == "attachment":
             batch.append(record)
-            if size >> 20 < (size := size + record.length) >> 20:
+            size += record.length
+            if size >= batch_ends:
                 yield batch
-                batch = []
+                batch, batch_ends = [], size + _BATCH
             if size > _MOST_SEARCHED:
                 break
     yield batch
