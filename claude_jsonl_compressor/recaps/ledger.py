@@ -72,7 +72,7 @@ _TODO_LENGTH = 400  # A todo is an instruction, so more of it is kept.
 _MOVES_GIT = re.compile(
     r"\b(?:commit|cherry-pick|revert|log|rebase|filter-|pull|reset|branch|checkout|switch)"
 )
-_FIRST_FOLDER = re.compile(r"""cd (["']?)((?:/|[A-Za-z]:[/\\])[^\s"'$`;&|]*)\1 ?(?:&&|\n)""")
+_FIRST_FOLDER = re.compile(r"""cd (["']?)((?:/|[A-Za-z]:[/\\])[^\s"'$`;&|]*)\1(?:[ \n]|&&)""")
 _CHANGES_FOLDER = any_word("cd pushd popd Set-Location")
 
 Line = tuple[str, str]  # Text and anchor.
