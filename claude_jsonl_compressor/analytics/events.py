@@ -112,7 +112,7 @@ class _Times:
 def with_lead_up_text(events: list[Event], transcript: Transcript, masker: Masker) -> list[Event]:
     """Give the lines before each event their text, where that text was never rewound."""
     # A `History` would refuse some of the files that `compactions` must answer for.
-    if not any(record.role is Role.NODE for record in transcript.records):
+    if not events or not any(record.role is Role.NODE for record in transcript.records):
         return events
     conversation = load(transcript)
     if conversation.errors:  # What is live is ambiguous, so any line may be a rewound one.

@@ -16,7 +16,6 @@ _LONGEST_ENV_RESULT = 100_000
 _LONGEST_LINE = 2 << 20  # More is an image.
 _MOST_ENV_RECORDS = 40
 _BATCH = 1 << 20
-_MOST_SEARCHED = 32 << 20  # Bytes of a file's newest records. All would double a huge file's time.
 
 
 def messages_with_secrets(history: History) -> Iterator[Message]:
@@ -26,17 +25,13 @@ def messages_with_secrets(history: History) -> Iterator[Message]:
             yield ToolRecord(source, record)
 
 
-def is_searched_whole(history: History) -> bool:
-    return all(source.transcript.fingerprint.size <= _MOST_SEARCHED for source in history.sources)
-
-
 def records_with_secrets(transcript: Transcript, records: list[Record]) -> Iterator[Record]:
     """Yield those that show a .env file, and for each secret with a name, one that names it."""
     from ..masking.rules import named_in_json
 
     yield from _env_files(transcript, records)
     known: set[str] = set()
-    for batch in _newest_batches(records):
+    for batch in _batches(records):
         lines = [
             raw[slice(*content_span(raw))][:_LONGEST_LINE]
             for raw in map(transcript.whole_line, batch)
@@ -50,19 +45,16 @@ def records_with_secrets(transcript: Transcript, records: list[Record]) -> Itera
                     yield batch[number]
 
 
-def _newest_batches(records: list[Record]) -> Iterator[list[Record]]:
+def _batches(records: list[Record]) -> Iterator[list[Record]]:
     """Yield the records that may have text, a megabyte at a time. Many short searches cost more."""
-    batch, size, batch_ends = [], 0, _BATCH
+    batch, size = [], 0
     for record in reversed(records):
         has_text = record.calls or record.results or record.flags & (Flag.PERSON | Flag.TEXT)
         if has_text or record.type == "attachment":
             batch.append(record)
-            size += record.length
-            if size >= batch_ends:
+            if (size := size + record.length) >= _BATCH:
                 yield batch
-                batch, batch_ends = [], size + _BATCH
-            if size > _MOST_SEARCHED:
-                break
+                batch, size = [], 0
     yield batch
 
 

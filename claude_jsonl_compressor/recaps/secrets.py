@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 
 from ..history import History
-from ..history.secrets import is_searched_whole, messages_with_secrets
+from ..history.secrets import messages_with_secrets
 from ..masking import Masker
 
 _ANCHOR = re.compile(r"R\d+:L\d{1,12}")
@@ -15,9 +15,8 @@ def learn_secrets(masker: Masker, history: History, recap: str, files: Iterable[
     """`files` are the whole texts of those that the recap shows in part."""
     for message in messages_with_secrets(history):
         masker.learn(message.text)
-    learn = masker.learn_keys if is_searched_whole(history) else masker.learn
     for whole in chain(files, _quoted_records(history, recap)):
-        learn(whole)
+        masker.learn_keys(whole)
 
 
 def _quoted_records(history: History, text: str) -> Iterator[str]:

@@ -110,3 +110,16 @@ def test_a_secret_that_was_named_long_ago_is_masked_where_it_is_repeated(home, n
     for command in (("recap", session), ("search", "walrus")):
         printed = run(*command).out
         assert "logs in with [masked]" in printed and not leaks(printed)
+
+
+def test_so_is_one_that_was_named_forty_megabytes_ago(home):
+    built = Builder()
+    built.user("Look around")
+    built.exchange("Read", {"file_path": "/app/settings.py"}, f"DB_PASSWORD={PASSWORD}")
+    for number in range(400):
+        built.exchange("Read", {"file_path": f"/app/part{number}.py"}, "size " * 20_000)
+    built.user("How does it log in?")
+    built.assistant(f"It logs in with {PASSWORD} and then uploads.")
+
+    printed = run("recap", home.install(built.data())).out
+    assert "logs in with [masked]" in printed and not leaks(printed)
